@@ -1,6 +1,8 @@
 /* User-defined ops in the accumulate calls. */
 #include "linked.h"
 
+#include <stdio.h>
+
 static bool same_map(struct map one, struct map other)
 {
     return one.scale == other.scale && one.shift == other.shift;
@@ -116,10 +118,16 @@ void run_user_ops(void)
 struct unit {
     int64_t twin, word, other_twin;
 };
-enum { UNITS = 2000, HOT = 3 };
+enum { UNITS = 2000, HOT = 3, THREADS = 3 };
+enum { BURST = 100 }; /* short updates of a hot unit for each long one */
 static const int hot_units[HOT] = {0, 1365, UNITS - 1}; /* in different stripes of the gate */
 
 enum way { USER_ONE, USER_ALL, BULK, FETCH_ADD, COMPARE_SWAP, INLINE_ADD, INLINE_SWAP, WAYS };
+static const char *const way_names[WAYS] = {
+    [USER_ONE] = "a user's op on one unit",   [USER_ALL] = "a user's op on all units",
+    [BULK] = "MPI_SUM on all units",          [FETCH_ADD] = "MPI_Fetch_and_op",
+    [COMPARE_SWAP] = "MPI_Compare_and_swap",  [INLINE_ADD] = "inline fetch-and-add",
+    [INLINE_SWAP] = "inline compare-and-swap"};
 
 struct race {
     MPI_Win win;
@@ -127,6 +135,9 @@ struct race {
     MPI_Op op;
     shmlane_target words;
     struct unit ones[UNITS];
+    int rank;
+    long rounds;
+    _Atomic long updates[WAYS]; /* calls that changed the target, however many elements */
 };
 
 static void add_units(void *in, void *inout, int *count, MPI_Datatype *type)
@@ -170,12 +181,46 @@ static void add_one(const struct race *race, enum way way, int unit)
     MPI_Win_flush(0, race->win);
 }
 
+static void update_in_every_way(int thread, void *context)
+{
+    struct race *race = context;
+    long updates[WAYS] = {0};
+    for (long step = 0; step < race->rounds * WAYS; step++) {
+        const enum way way = (enum way)((step + (long)race->rank * THREADS + thread) % WAYS);
+        for (int i = 0; i < (way == USER_ALL || way == BULK ? 1 : BURST * HOT); i++) {
+            add_one(race, way, hot_units[i % HOT]);
+            updates[way]++;
+        }
+    }
+    for (int way = 0; way < WAYS; way++)
+        race->updates[way] += updates[way];
+}
+
+static void print_updates(const struct race *race, const struct node_window *window)
+{
+    long updates[WAYS], total = 0;
+    for (int way = 0; way < WAYS; way++)
+        updates[way] = race->updates[way];
+    MPI_Allreduce(MPI_IN_PLACE, updates, WAYS, MPI_LONG, MPI_SUM, window->comm);
+    if (window->rank != 0)
+        return;
+    for (int way = 0; way < WAYS; way++) {
+        printf("%12ld by %s\n", updates[way], way_names[way]);
+        total += updates[way];
+    }
+    printf("%12ld updates from %d ranks of %d threads, none lost or torn\n", total, window->size,
+           THREADS);
+}
+
 static void user_ops_race_with_every_other_update(void)
 {
-    enum { BURST = 100 }; /* short updates for each long one */
+    int level;
+    MPI_Query_thread(&level);
+    CHECK_THAT(level == MPI_THREAD_MULTIPLE, "the race needs MPI_THREAD_MULTIPLE");
     struct node_window window = node_window_open(UNITS * sizeof(struct unit));
     struct race *race = allocate(sizeof *race);
-    const long rounds = scaled(600);
+    race->rank = window.rank;
+    race->rounds = scaled(200);
     race->win = window.win;
     race->type = contiguous(3, MPI_INT64_T);
     MPI_Op_create(add_units, true, &race->op);
@@ -183,21 +228,18 @@ static void user_ops_race_with_every_other_update(void)
     shmlane_target_resolve(window.win, 0, 0, (MPI_Aint)3 * UNITS, MPI_INT64_T, &race->words);
     for (int i = 0; i < UNITS; i++)
         race->ones[i] = (struct unit){1, 1, 1};
-    for (long step = 0; step < rounds * WAYS; step++) {
-        const enum way way = (enum way)((step + window.rank) % WAYS);
-        for (int i = 0; i < (way == USER_ALL || way == BULK ? 1 : BURST * HOT); i++)
-            add_one(race, way, hot_units[i % HOT]);
-    }
+    run_threads(THREADS, update_in_every_way, race);
     node_window_settle(&window);
 
     const struct unit *units = window.base;
-    const long each = rounds * window.size;
+    const long each = race->rounds * THREADS * window.size;
     for (int i = 0; window.rank == 0 && i < UNITS; i++) {
         const long bursts = i == hot_units[0] || i == hot_units[1] || i == hot_units[2] ? BURST : 0;
         CHECK_EQUAL(units[i].twin, each * (2 + bursts));
         CHECK_EQUAL(units[i].other_twin, each * (2 + bursts));
         CHECK_EQUAL(units[i].word, each * (2 + (WAYS - 2) * bursts));
     }
+    print_updates(race, &window);
     MPI_Op_free(&race->op);
     MPI_Type_free(&race->type);
     free(race);

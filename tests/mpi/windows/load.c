@@ -6,6 +6,7 @@
 #include <complex.h>
 #include <pthread.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,8 +20,11 @@ struct worker {
     int number; /* among all threads of all ranks */
     size_t misalignment;
     long rounds;
+    long updates; /* atomic calls that changed the target, however many elements */
     uint64_t added[2][CELLS];
 };
+
+static long updates_of_this_rank;
 
 static int thread_count(void)
 {
@@ -95,6 +99,7 @@ static void *update_cells(void *argument)
         MPI_Win_flush(target, win);
         for (int i = 0; i < fetched; i++)
             check_whole(found[i]);
+        worker->updates += count > 0;
         for (int i = 0; i < count; i++)
             worker->added[side][first + i * stride] += STEP;
     }
@@ -110,6 +115,10 @@ static void run_threads(void *(*work)(void *), struct worker *workers)
     work(&workers[0]);
     for (int i = 1; i < count; i++)
         pthread_join(threads[i], NULL);
+    for (int i = 0; i < count; i++) {
+        updates_of_this_rank += workers[i].updates;
+        workers[i].updates = 0;
+    }
 }
 
 /* `rounds` is shared among all threads of all ranks. */
@@ -161,7 +170,7 @@ static void misaligned_updates_lose_nothing(const struct window *window)
 static void *update_wide_elements(void *argument)
 {
     enum { COUNT = 100 };
-    const struct worker *worker = argument;
+    struct worker *worker = argument;
     MPI_Win win = worker->window->win;
     MPI_Aint where = at(worker->window, 0, 0);
     MPI_Datatype type = MPI_C_DOUBLE_COMPLEX;
@@ -175,6 +184,7 @@ static void *update_wide_elements(void *argument)
         MPI_Accumulate(steps, round % 4 ? 1 : COUNT, MPI_DOUBLE, 0, where + 2048,
                        round % 4 ? 1 : COUNT, MPI_DOUBLE, MPI_SUM, win);
         MPI_Win_flush(0, win);
+        worker->updates += 3;
         CHECK_THAT(creal(found) == cimag(found), "torn value %g%+gi", creal(found), cimag(found));
     }
     return NULL;
@@ -228,7 +238,9 @@ static void locks_protect_plain_counters(const struct window *window)
 
 static void *add_one(void *argument)
 {
-    fetch_and_op(((struct worker *)argument)->window, 0, 0, 1, MPI_SUM);
+    struct worker *worker = argument;
+    fetch_and_op(worker->window, 0, 0, 1, MPI_SUM);
+    worker->updates++;
     return NULL;
 }
 
@@ -247,6 +259,15 @@ static void short_lived_threads_can_all_update(const struct window *window)
     free(workers);
 }
 
+static void print_updates(void)
+{
+    long updates;
+    MPI_Reduce(&updates_of_this_rank, &updates, 1, MPI_LONG, MPI_SUM, 0, MPI_COMM_WORLD);
+    if (world_rank == 0)
+        printf("%ld updates from %d ranks of %d threads, none lost or torn\n", updates, world_size,
+               thread_count());
+}
+
 void load_cases(void)
 {
     RUN_ON(MAIN_FLAVOURS | OVER_MIXED, short_and_long_updates_lose_nothing);
@@ -254,4 +275,5 @@ void load_cases(void)
     RUN_ON(ALLOCATED | OVER_HEAP, floating_and_wide_elements_lose_nothing);
     RUN_ON(ALLOCATED | OVER_HEAP, locks_protect_plain_counters);
     RUN_ON(ALLOCATED, short_lived_threads_can_all_update);
+    print_updates();
 }
