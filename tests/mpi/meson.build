@@ -22,8 +22,8 @@ foreach name, parts : {
   endforeach
   mpi_programs += {name: executable('test-' + name, sources, dependencies: mpi_test_support)}
 endforeach
-foreach name : ['counted', 'death', 'lifecycle', 'memory', 'messages', 'restricted', 'reuse',
-    'waiting']
+foreach name : ['counted', 'death', 'lifecycle', 'live', 'memory', 'messages', 'restricted', 'reuse',
+    'scarce', 'waiting']
   mpi_programs += {name: executable('test-' + name, 'process' / name + '.c',
     dependencies: mpi_test_support)}
 endforeach
@@ -104,7 +104,13 @@ stress_jobs = {
   'atomicity on 2 ranks, lock-free': [2, [threaded, 'SHMLANE_LOCKFREE=1'], 'windows', ['load']],
   'atomicity on 8 ranks of 3 threads': [8, [counted, threaded], 'windows', ['load']],
   'growth': [2, [counted], 'memory', ['growth']],
+  # 'scarce' replaces malloc, so all its jobs are in this suite, which the sanitizers leave out.
+  'one rank with a full segment': [2, [counted], 'scarce', ['segment']],
+  'one rank with no heap': [2, [counted], 'scarce', ['heap']],
 }
+foreach kind : ['communicators', 'windows', 'types', 'nonblocking', 'persistent', 'blocks', 'regions']
+  stress_jobs += {'ten times the live ' + kind: [2, [counted], 'live', [kind]]}
+endforeach
 
 # launch ends a job that hangs, and TEST_TIME_FACTOR stretches its limit, so Meson's is off.
 preload = ['--preload', libshmlane]
@@ -120,6 +126,14 @@ foreach directory, job : {'proc': ['1', 'UCX_TLS=self'], 'shm': ['2', 'UCX_TLS=^
            mpi_programs['restricted'], 'outside'],
     suite: ['mpi', 'without-' + directory], is_parallel: false, timeout: 0)
 endforeach
+
+test('a small shm', find_program('process/with-small-shm'),
+  args: [files('launch'), '-n', '2', preload, counted, mpi_programs['scarce'], 'small-shm'],
+  suite: ['mpi', 'stress'], is_parallel: false, timeout: 0)
+test('one rank with no heap in a collective', expect,
+  args: ['failure', 'the handler was told.*other ranks are waiting', files('launch'), '-n', '2',
+         '--timeout', '10', preload, mpi_programs['scarce'], 'heap-in-a-collective'],
+  suite: ['mpi', 'stress'], is_parallel: false, timeout: 0)
 
 # name: [outcome, a line of the output, settings, program, argument]
 outcomes = {

@@ -1,0 +1,272 @@
+/* usage: scarce segment|heap|heap-in-a-collective|small-shm
+ * Memory is short on the last rank alone, or /dev/shm is small. A call works, or is left to the
+ * host by all ranks, or fails with MPI_ERR_NO_MEM. */
+#include "support/system.h"
+#include "support/workload.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+
+#define WORLD MPI_COMM_WORLD
+enum { KIB = 1024, MIB = 1024 * KIB, SEGMENT_BYTES = 16 * MIB };
+
+/* ---- A heap that refuses the library, and nobody else ---- */
+
+/* When positive, the library's allocations count it down, and the one that reaches 0 fails. */
+static _Thread_local int countdown;
+
+static bool refuses(const void *caller)
+{
+    Dl_info object;
+    return countdown > 0 && dladdr(caller, &object) && strstr(object.dli_fname, "libshmlane") &&
+           --countdown == 0;
+}
+
+void *__libc_malloc(size_t bytes);
+void *__libc_calloc(size_t count, size_t bytes);
+
+__attribute__((visibility("default"))) void *malloc(size_t bytes)
+{
+    return refuses(__builtin_return_address(0)) ? NULL : __libc_malloc(bytes);
+}
+
+__attribute__((visibility("default"))) void *calloc(size_t count, size_t bytes)
+{
+    return refuses(__builtin_return_address(0)) ? NULL : __libc_calloc(count, bytes);
+}
+
+static bool is_last(void)
+{
+    return world_rank == world_size - 1;
+}
+
+static void refuse_allocation(int number)
+{
+    test_context("allocation %d fails", number);
+    countdown = is_last() ? number : -1;
+}
+
+/* Collective. Whether the library made as many allocations as it took to be refused. */
+static bool was_refused(void)
+{
+    int refused = countdown == 0;
+    countdown = 0;
+    MPI_Bcast(&refused, 1, MPI_INT, world_size - 1, WORLD);
+    return refused;
+}
+
+/* ---- What must hold however the memory ran out ---- */
+
+/* Returns whether the window was served. */
+static bool check_window_alike(int code, MPI_Win win, long *own)
+{
+    const int class = class_of(code), served = class == MPI_SUCCESS && window_is_served(win);
+    int highest[] = {class, served};
+    MPI_Allreduce(MPI_IN_PLACE, highest, 2, MPI_INT, MPI_MAX, WORLD);
+    CHECK(class == highest[0] && served == highest[1]);
+    CHECK(class == MPI_SUCCESS || class == MPI_ERR_NO_MEM);
+    if (class == MPI_SUCCESS) {
+        add_to_neighbour(win, own);
+        MPI_Win_free(&win);
+    }
+    return served;
+}
+
+static void check_forwarded_and_free(MPI_Comm comm)
+{
+    CHECK_COMM(comm, FORWARDED);
+    sum_ranks(comm, 4);
+    sum_ranks_nonblocking(comm);
+    MPI_Comm_free(&comm);
+}
+
+/* ---- The cases ---- */
+
+static void each_allocation_of_a_window_may_fail(void)
+{
+    for (int number = 1;; number++) {
+        MPI_Win win;
+        long *own;
+        refuse_allocation(number);
+        const int code = MPI_Win_allocate(64, 1, MPI_INFO_NULL, WORLD, &own, &win);
+        const bool refused = was_refused();
+        CHECK(check_window_alike(code, win, own) == !refused);
+        CHECK(refused || number > 1);
+        if (!refused)
+            return;
+    }
+}
+
+static int start_sum(bool persistent, int *value, MPI_Comm comm, MPI_Request *request)
+{
+    return persistent ? MPI_Allreduce_init(MPI_IN_PLACE, value, 1, MPI_INT, MPI_SUM, comm,
+                                           MPI_INFO_NULL, request)
+                      : MPI_Iallreduce(MPI_IN_PLACE, value, 1, MPI_INT, MPI_SUM, comm, request);
+}
+
+/* Returns whether there was an allocation of that number. */
+static bool check_start(bool persistent, int number)
+{
+    MPI_Comm comm;
+    MPI_Request request;
+    int value = 1;
+    MPI_Comm_dup(WORLD, &comm);
+    refuse_allocation(number);
+    const int code = start_sum(persistent, &value, comm, &request);
+    const bool refused = was_refused();
+    CHECK_CLASS(code, refused && is_last() ? MPI_ERR_NO_MEM : MPI_SUCCESS);
+    if (code != MPI_SUCCESS)
+        CHECK_SUCCESS(start_sum(persistent, &value, comm, &request));
+    if (persistent)
+        CHECK_SUCCESS(MPI_Start(&request));
+    CHECK_SUCCESS(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    CHECK_EQUAL(value, world_size);
+    if (persistent)
+        MPI_Request_free(&request);
+    MPI_Comm_free(&comm);
+    return refused;
+}
+
+static void a_request_that_got_no_heap_can_be_made_again(void)
+{
+    for (int persistent = 0; persistent < 2; persistent++) {
+        int number = 1;
+        while (check_start(persistent, number))
+            number++;
+        CHECK(number > 1);
+    }
+    CHECK_CALLS("MPI_Iallreduce", SERVED);
+    CHECK_CALLS("MPI_Allreduce_init", SERVED);
+}
+
+static void a_communicator_that_got_no_heap_is_the_hosts(void)
+{
+    MPI_Comm comm;
+    refuse_allocation(1);
+    CHECK_SUCCESS(MPI_Comm_dup(WORLD, &comm));
+    CHECK(was_refused());
+    check_forwarded_and_free(comm);
+}
+
+static void print_error(MPI_Comm *comm, int *code, ...)
+{
+    char message[MPI_MAX_ERROR_STRING];
+    int length;
+    (void)comm;
+    CHECK_CLASS(*code, MPI_ERR_NO_MEM);
+    MPI_Error_string(*code, message, &length);
+    fprintf(stderr, "the handler was told: %s\n", message);
+    sleep_seconds(0.1); /* the launcher drops output that it has not read when a rank dies */
+}
+
+/* The caller checks that the job ends, and what it printed. */
+static void a_step_that_peers_wait_for_ends_the_job(void)
+{
+    enum { MOST_ALLOCATIONS = 10 };
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(print_error, &handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    CHECK_EQUAL(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}), 0);
+    for (int number = 1; number <= MOST_ALLOCATIONS; number++) {
+        MPI_Comm comm;
+        refuse_allocation(number);
+        MPI_Comm_dup(WORLD, &comm);
+        was_refused();
+        MPI_Comm_free(&comm);
+    }
+}
+
+static void a_full_segment_is_survived(void)
+{
+    enum { BLOCK_BYTES = 4 * KIB, BLOCKS = SEGMENT_BYTES / BLOCK_BYTES, COUNT = 10000 };
+    static void *blocks[BLOCKS];
+    static int values[COUNT];
+    MPI_Comm comm;
+    MPI_Win win;
+    MPI_Request request;
+    long *own;
+    for (int i = 0; is_last() && i < BLOCKS; i++) /* the last of them come from the host */
+        CHECK_SUCCESS(MPI_Alloc_mem(BLOCK_BYTES, MPI_INFO_NULL, &blocks[i]));
+
+    CHECK_SUCCESS(MPI_Comm_dup(WORLD, &comm));
+    check_forwarded_and_free(comm);
+    int code = MPI_Win_allocate(BLOCK_BYTES, 1, MPI_INFO_NULL, WORLD, &own, &win);
+    CHECK(!check_window_alike(code, win, own));
+    forget_calls();
+    sum_ranks(WORLD, 100000);
+    CHECK_CALLS("MPI_Allreduce", SERVED);
+
+    values[COUNT - 1] = 1;
+    code = MPI_Iallreduce(MPI_IN_PLACE, values, COUNT, MPI_INT, MPI_SUM, WORLD, &request);
+    CHECK_CLASS(code, is_last() ? MPI_ERR_NO_MEM : MPI_SUCCESS);
+    if (is_last()) {
+        for (int i = 0; i < BLOCKS; i++)
+            CHECK_SUCCESS(MPI_Free_mem(blocks[i]));
+        CHECK_SUCCESS(
+            MPI_Iallreduce(MPI_IN_PLACE, values, COUNT, MPI_INT, MPI_SUM, WORLD, &request));
+    }
+    CHECK_SUCCESS(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    CHECK_EQUAL(values[COUNT - 1], world_size);
+    CHECK(use_window(WORLD, ALLOCATED_WINDOW));
+}
+
+static void a_window_may_be_larger_than_dev_shm(void)
+{
+    enum { BYTES = 80 * MIB };
+    struct statvfs shm;
+    MPI_Win win;
+    char *own, last = 0;
+    CHECK_EQUAL(statvfs("/dev/shm", &shm), 0);
+    CHECK_EQUAL(shm.f_blocks * shm.f_frsize, 64 * MIB);
+    CHECK_SUCCESS(MPI_Win_allocate(BYTES, 1, MPI_INFO_NULL, WORLD, &own, &win));
+    CHECK_WINDOW(win, SERVED);
+    memset(own, 1 + world_rank, BYTES);
+    MPI_Win_fence(0, win);
+    MPI_Get(&last, 1, MPI_CHAR, next_rank(), BYTES - 1, 1, MPI_CHAR, win);
+    MPI_Win_fence(0, win);
+    CHECK_EQUAL(last, 1 + next_rank());
+    MPI_Win_free(&win);
+    sum_ranks(WORLD, MIB);
+    CHECK_CALLS("MPI_Allreduce", SERVED);
+}
+
+static void segment_cases(void)
+{
+    RUN(a_full_segment_is_survived);
+}
+
+static void heap_cases(void)
+{
+    RUN(each_allocation_of_a_window_may_fail);
+    RUN(a_request_that_got_no_heap_can_be_made_again);
+    RUN(a_communicator_that_got_no_heap_is_the_hosts);
+}
+
+static void fatal_cases(void)
+{
+    RUN(a_step_that_peers_wait_for_ends_the_job);
+}
+
+static void small_shm_cases(void)
+{
+    RUN(a_window_may_be_larger_than_dev_shm);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct group groups[] = {{"segment", segment_cases},
+                                          {"heap", heap_cases},
+                                          {"heap-in-a-collective", fatal_cases},
+                                          {"small-shm", small_shm_cases}};
+    CHECK(argc == 2);
+    if (strcmp(argv[1], "segment") == 0) /* a segment is a file, so this makes it short */
+        CHECK_EQUAL(setrlimit(RLIMIT_FSIZE, &(struct rlimit){SEGMENT_BYTES, SEGMENT_BYTES}), 0);
+    test_init(&argc, &argv, MPI_THREAD_SINGLE);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    test_run_groups(argc, argv, groups, LENGTH(groups));
+    return test_finalize();
+}
