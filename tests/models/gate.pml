@@ -1,11 +1,18 @@
 /* The gate (atomics/gate.c): no update is lost and nobody waits for ever.
  *
  * Each thread makes any mix of short and long updates on two stripes. A long update reads and
- * writes in separate steps, so an update that falls between them is seen to be lost. The `hungry`
- * flag is left out, since it only delays a thread for a bounded time. */
+ * writes in separate steps, so an update that falls between them is seen to be lost.
+ *
+ * HUNGRY adds the flag of that name, and pays for it with fewer updates. The C holds back from a
+ * flagged stripe for a bounded time. Here a thread may also do so for as long as the flag is set,
+ * so a flag that nobody will clear shows as a deadlock. */
 
 #define THREADS 3
-#define UPDATES (_pid == 0 -> 1 : 2) /* of each thread */
+#ifdef HUNGRY
+#define UPDATES 1 /* of each thread */
+#else
+#define UPDATES (_pid == 0 -> 1 : 2)
+#endif
 #define STRIPES 2
 #define NOWHERE 0 /* a lane holds this, or 1 + a stripe */
 
@@ -24,6 +31,48 @@ inline lane_claim()
     atomic { lanes_used = (lanes_used > _pid -> lanes_used : _pid + 1) }
 }
 
+#ifdef HUNGRY
+bit hungry[STRIPES];
+byte done;
+
+#ifdef BUG_HUNGRY_HOLD_BACK_TOO
+#define may_pass(flag, with_lane) (!flag || with_lane || !courteous)
+#else
+#define may_pass(flag, with_lane) (!flag || is_hungry || with_lane || !courteous)
+#endif
+
+/* A pass through the loop that could change nothing is left out, so that waiting blocks. */
+#define can_act(with_lane)                                                                         \
+    (state[stripe] == CLOSED -> !is_hungry || !hungry[stripe] : may_pass(hungry[stripe], with_lane))
+
+/* Without a lane, leaves the stripe's former state in `seen`. */
+inline stripe_change(wanted, with_lane)
+{
+    if :: courteous = false :: !with_lane -> courteous = true fi;
+    do
+    :: atomic { can_act(with_lane) -> seen = state[stripe] }
+       saw_flag = hungry[stripe];
+       if
+       :: seen == CLOSED ->
+          atomic { is_hungry = true; hungry[stripe] = hungry[stripe] || !saw_flag }
+       :: seen != CLOSED && may_pass(saw_flag, with_lane) ->
+          if :: with_lane -> inside[_pid] = stripe + 1 :: else fi;
+          if
+          :: atomic { state[stripe] == seen -> state[stripe] = wanted; break }
+          :: atomic { state[stripe] != seen -> seen = 0; saw_flag = false }
+             inside[_pid] = NOWHERE
+          fi
+       :: else
+       fi;
+       atomic { seen = 0; saw_flag = false }
+    od;
+    atomic { is_hungry = false; courteous = false; seen = (with_lane -> 0 : seen) }
+    if
+    :: saw_flag -> atomic { hungry[stripe] = false; saw_flag = false }
+    :: else
+    fi
+}
+#else
 /* Leaves the stripe's former state in `seen`. */
 inline stripe_change(wanted, with_lane)
 {
@@ -37,6 +86,7 @@ inline stripe_change(wanted, with_lane)
        fi
     od
 }
+#endif
 
 inline short_update()
 {
@@ -77,12 +127,17 @@ inline gate_close()
 #endif
         if
         :: has(stripes, stripe) ->
+#ifdef HUNGRY
+           stripe_change(CLOSED, false);
+           atomic { were_open = were_open | (seen == OPEN) << stripe; seen = 0 }
+#else
            /* Without a lane, stripe_change is one compare-and-swap that is tried until it works. */
            atomic {
                state[stripe] != CLOSED ->
                were_open = were_open | (state[stripe] == OPEN) << stripe;
                state[stripe] = CLOSED
            }
+#endif
         :: else
         fi
     }
@@ -119,6 +174,9 @@ inline long_update()
 active [THREADS] proctype thread()
 {
     byte update, stripe, stripes, were_open, seen, step, lane;
+#ifdef HUNGRY
+    bit is_hungry, saw_flag, courteous;
+#endif
     for (update : 1 .. UPDATES) {
         if
         :: if :: stripe = 0 :: stripe = 1 fi;
@@ -128,4 +186,10 @@ active [THREADS] proctype thread()
         fi;
         atomic { stripe = 0; stripes = 0; step = 0 }
     }
+#ifdef HUNGRY
+    atomic { /* a flag that stayed would slow every later update */
+        done++;
+        assert(done < THREADS || (!hungry[0] && !hungry[1]))
+    }
+#endif
 }

@@ -4,7 +4,7 @@
  * The ranks run any sequence of collectives that fits in TURNS turns, each with a short or a long
  * payload. The rotations are shorter than in the C, so that they come round. A payload is its
  * turn's number. In the tree ranks 0 and 1 are the tops, and rank 2 is a child of rank 1. The ring,
- * whose slots are handed on by `stage`, is not modelled. */
+ * whose slots are handed on by `stage`, is in ring.pml. */
 
 #define RANKS 3
 #define LONG_SLOTS 2
