@@ -117,12 +117,6 @@ static const char *name_of(enum algorithm algorithm)
     return algorithm == RECURSIVE_DOUBLING ? "doubling" : algorithm_names[algorithm];
 }
 
-static size_t whole_length(const struct machine *machine, enum collective collective, size_t bytes)
-{
-    const size_t blocks = collective == COLLECTIVE_REDUCE_SCATTER ? (size_t)machine->size : 1;
-    return collective == COLLECTIVE_BARRIER ? 0 : round_up(bytes, blocks * ELEMENT_BYTES);
-}
-
 static struct outcome mean_outcome(const struct machine *machine, struct call call)
 {
     struct outcome outcome;
@@ -139,7 +133,7 @@ static struct outcome mean_outcome(const struct machine *machine, struct call ca
 static void print_transfers(const struct machine *machine, const struct options *options)
 {
     const enum collective collective = options->collective;
-    const size_t bytes = whole_length(machine, collective, options->bytes);
+    const size_t bytes = schedule_length(machine, collective, options->bytes);
     const enum algorithm chosen = schedule_chosen(machine, collective, bytes);
     printf("%s of %zu bytes: lines moved, and the critical path\n", collective_names[collective],
            bytes);
@@ -164,7 +158,7 @@ static void print_sweep(const struct machine *machine, const struct options *opt
         if (schedule_exists(collective, algorithm))
             printf("%11s ", name_of(algorithm));
     putchar('\n');
-    size_t bytes = whole_length(machine, collective, options->bytes);
+    size_t bytes = schedule_length(machine, collective, options->bytes);
     do {
         const enum algorithm chosen = schedule_chosen(machine, collective, bytes);
         printf("%10zu", bytes);

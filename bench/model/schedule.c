@@ -198,7 +198,7 @@ static void ring(struct actor *actor, const struct reduction *reduction)
     const int before = roster_after(roster, actor->rank, -1);
     const bool scatters = reduction->collective == COLLECTIVE_REDUCE_SCATTER;
     for (size_t done = 0; done < blocks.longest; done += most) {
-        const uint32_t turn = ++actor->turn;
+        const uint32_t turn = actor->turn += LONG_SLOTS / 2; /* so it alternates two slots */
         act_claim(actor, slot_at(actor->rank, turn, slot_bytes), EVERYONE);
         for (int step = 0; step < actor->size; step++) {
             const int owner = roster_after(roster, actor->rank, -step - 1);
@@ -255,6 +255,8 @@ static void bcast(struct actor *actor, enum algorithm algorithm, size_t bytes)
 {
     const bool is_tree = algorithm == ALGORITHM_TREE, is_root = actor->rank == ROOT;
     const uint32_t turn = ++actor->turn;
+    if (bytes + sizeof(size_t) > CELL_BYTES) /* the cell also carries the length */
+        bytes = larger(bytes, CELL_BYTES + 1);
     if (!is_root)
         take(actor, is_tree ? roster_toward(actor->roster, actor->rank, ROOT) : ROOT, turn, bytes);
     if (is_root || (is_tree && roster_neighbour(actor->roster, actor->rank, 1) >= 0)) {
@@ -269,14 +271,14 @@ static void allgather(struct actor *actor, size_t bytes)
     const uint32_t turn = ++actor->turn;
     give(actor, turn, bytes, EVERYONE);
     act_work(actor, bytes);
-    if (bytes <= CELL_BYTES && actor->size > 2)
+    if (bytes <= SHORT_SLOT_BYTES && actor->size > 2)
         act_await_many(actor, NULL, actor->size, turn);
     for (int step = 1; step < actor->size; step++)
         take(actor, roster_after(actor->roster, actor->rank, step), turn, bytes);
     act_finish_with_all(actor, turn);
 }
 
-static struct reduction reduction_for(const struct actor *actor, struct call call)
+struct reduction schedule_reduction(const struct actor *actor, struct call call)
 {
     static const struct combiner doubles = {.unit = ELEMENT_BYTES};
     struct reduction reduction = {.collective = call.collective,
@@ -318,7 +320,7 @@ static void pass_chunk(struct actor *actor, struct call call, const struct reduc
 
 static void perform(struct actor *actor, struct call call)
 {
-    const struct reduction reduction = reduction_for(actor, call);
+    const struct reduction reduction = schedule_reduction(actor, call);
     if (call.algorithm == ALGORITHM_SLICES) {
         slices(actor, &reduction);
     } else if (call.algorithm == ALGORITHM_RING) {
@@ -340,6 +342,12 @@ struct script *schedule_script(const struct machine *machine, struct call call)
         for (int made = 0; made <= call.repeats && script->step_count <= MOST_STEPS; made++)
             perform(&script->actors[rank], call);
     return script;
+}
+
+size_t schedule_length(const struct machine *machine, enum collective collective, size_t bytes)
+{
+    const size_t blocks = collective == COLLECTIVE_REDUCE_SCATTER ? (size_t)machine->size : 1;
+    return collective == COLLECTIVE_BARRIER ? 0 : round_up(bytes, blocks * ELEMENT_BYTES);
 }
 
 bool schedule_exists(enum collective collective, enum algorithm algorithm)
