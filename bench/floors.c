@@ -89,7 +89,6 @@ static void run_xadd(struct trial *trial, long calls)
             atomic_fetch_add(&counter, 1);
 }
 
-static const struct fixture no_fixture = {0};
 const struct method xadd_floor = {"xadd", &no_fixture, run_xadd, NULL};
 
 static const char *open_vectors(struct trial *trial)

@@ -55,7 +55,6 @@ static bool check_pingpong(struct trial *trial)
     return !in_pair() || vector_holds(&trial->vector, trial->output, of_rank(1 - team.rank));
 }
 
-static const struct fixture no_fixture = {0};
 static const struct fixture pingpong_fixture = {
     .open = open_pingpong, .fill = fill_pingpong, .check = check_pingpong};
 

@@ -6,22 +6,10 @@
 
 #include "team.h"
 
-#pragma weak shmlane_version
-#pragma weak shmlane_win_served
-#pragma weak shmlane_comm_served
-#pragma weak shmlane_call_counts
-
-static const char NOT_LOADED[] = "shmlane is not loaded";
-
-const char *library_version(void)
-{
-    return shmlane_version ? shmlane_version() : "(not loaded)";
-}
-
 struct call_counts library_counts(const char *call)
 {
     struct call_counts counts = {0};
-    if (call && shmlane_call_counts)
+    if (call)
         shmlane_call_counts(call, &counts.accelerated, &counts.forwarded);
     return counts;
 }
@@ -29,30 +17,41 @@ struct call_counts library_counts(const char *call)
 const char *why_comm_declined(MPI_Comm comm)
 {
     int served = 0;
-    const char *reason = NOT_LOADED;
-    if (shmlane_comm_served)
-        shmlane_comm_served(comm, &served, &reason);
+    const char *reason = NULL;
+    shmlane_comm_served(comm, &served, &reason);
     return served ? NULL : reason;
 }
 
 static const char *why_win_declined(MPI_Win win)
 {
     int served = 0;
-    const char *reason = NOT_LOADED;
-    if (shmlane_win_served)
-        shmlane_win_served(win, &served, &reason);
+    const char *reason = NULL;
+    shmlane_win_served(win, &served, &reason);
     return served ? NULL : reason;
 }
 
-/* The library's documented limits on a communicator that it serves. */
-static const char *why_call_declined(const struct operation *operation, size_t bytes)
+static bool is_disabled(const char *part)
 {
-    const char *disabled = getenv("SHMLANE_DISABLE");
-    if (team.nodes > 1 && !(operation->traits & (ACROSS_NODES | LOCAL)))
+    const char *list = getenv("SHMLANE_DISABLE");
+    return list && strcasestr(list, part);
+}
+
+/* shmlane_comm_served speaks for a communicator's blocking calls. The limits on single calls have
+ * no query, so they are restated here; tests/bench/library.sh compares them with the counts. */
+static const char *why_call_declined(const struct operation *operation, size_t bytes, MPI_Comm comm)
+{
+    const bool nonblocking = operation->traits & NONBLOCKING;
+    if (operation->traits & LOCAL) /* the host has no part in a function of shmlane.h */
+        return operation->call ? why_comm_declined(MPI_COMM_SELF) : NULL;
+    const char *reason = why_comm_declined(comm);
+    if (reason && !(nonblocking && strstr(reason, "SHMLANE_DISABLE") && is_disabled("coll") &&
+                    !is_disabled("all")))
+        return reason;
+    if (team.nodes > 1 && !(operation->traits & ACROSS_NODES))
         return "the ranks are on several nodes";
-    if (operation->traits & NONBLOCKING && disabled && strcasestr(disabled, "nbc"))
+    if (nonblocking && is_disabled("nbc"))
         return "SHMLANE_DISABLE names nbc";
-    if (operation->traits & NONBLOCKING && bytes * team.size > (size_t)4 << 20)
+    if (nonblocking && bytes * team.size > (size_t)4 << 20)
         return "ranks x bytes is above 4 MiB";
     return NULL;
 }
@@ -62,9 +61,7 @@ const char *why_declined(const struct operation *operation, size_t bytes, MPI_Co
 {
     if (win != MPI_WIN_NULL)
         return why_win_declined(win);
-    const char *reason = why_comm_declined(comm);
-    if (!reason)
-        reason = why_call_declined(operation, bytes);
+    const char *reason = why_call_declined(operation, bytes, comm);
     /* Counting costs time, so it is usually off; where it is on, it has the last word. */
     struct call_counts after = library_counts(operation->call);
     if (after.forwarded > before.forwarded)

@@ -1,10 +1,8 @@
-/* Questions to the loaded shmlane. Without one, both sides of a run are the host. */
+/* Whether shmlane served a row, and why not. */
 #ifndef BENCH_LIBRARY_H
 #define BENCH_LIBRARY_H
 
 #include "operation.h"
-
-const char *library_version(void);
 
 struct call_counts {
     MPI_Count accelerated, forwarded;

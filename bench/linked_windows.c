@@ -85,9 +85,9 @@ static const struct method plain_add = {"plain", &fixture, run_fetch_and_op, NUL
 
 static const struct operation operations[] = {
     {"linked.inline_fetch_add", "shmlane_fetch_add_int64, against MPI_Fetch_and_op with shmlane",
-     .method = &inline_add, .floor = &xadd_floor, .baseline = &plain_add},
+     .traits = LOCAL, .method = &inline_add, .floor = &xadd_floor, .baseline = &plain_add},
     {"linked.extended_fetch_add", "MPI_Fetch_and_op where user ops are allowed, against where not",
-     .method = &extended_add, .floor = &xadd_floor, .baseline = &plain_add},
+     .traits = LOCAL, .method = &extended_add, .floor = &xadd_floor, .baseline = &plain_add},
 };
 
 const struct family linked_window_family = {operations, LENGTH(operations)};

@@ -1,4 +1,5 @@
 /* What a reader of saved results needs to know of where they were measured. */
+#include <shmlane.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -6,7 +7,6 @@
 #include <unistd.h>
 
 #include "files.h"
-#include "library.h"
 #include "run.h"
 #include "team.h"
 
@@ -67,7 +67,7 @@ void describe_run(struct results *results)
     time_t seconds = time(NULL);
     struct tm utc;
     strftime(results->date, sizeof results->date, "%FT%TZ", gmtime_r(&seconds, &utc));
-    copy_printable(results->shmlane, sizeof results->shmlane, library_version());
+    copy_printable(results->shmlane, sizeof results->shmlane, shmlane_version());
     results->ranks = team.size;
     results->nodes = team.nodes;
     describe_machine(results);

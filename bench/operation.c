@@ -16,6 +16,8 @@ static const struct family *const families[] = {
     &forwarded_family,
 };
 
+const struct fixture no_fixture = {0};
+
 const struct operation *operation_at(size_t index)
 {
     for (size_t i = 0; i < LENGTH(families); index -= families[i++]->count)

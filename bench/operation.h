@@ -48,7 +48,7 @@ enum trait {
     DEFAULT = 1 << 1,      /* measured when there is no filter */
     ACROSS_NODES = 1 << 2, /* served on several nodes too */
     NONBLOCKING = 1 << 3,  /* served up to a limit of ranks x bytes */
-    LOCAL = 1 << 4,        /* involves no communicator or window */
+    LOCAL = 1 << 4,        /* no communicator or window decides who serves it */
     FORWARDED = 1 << 5,    /* measures the cost of forwarding */
     IS_FLOOR = 1 << 6,     /* measures the machine */
 };
@@ -70,6 +70,7 @@ struct family {
 
 extern const struct family floor_family, collective_family, rma_family, nonblocking_family,
     forwarded_family;
+extern const struct fixture no_fixture;
 extern const struct method flag_swap_floor, xadd_floor, memcpy_floor, sum_floor;
 
 /* Null past the last one. */

@@ -70,7 +70,8 @@ void print_help(FILE *out)
         else
             fprintf(out, "      %-18s %s\n", usage, flag->help);
     }
-    fputs("\nExit status: 0, 1 if shmlane gave a wrong answer, 2 for other trouble.\n", out);
+    fputs("\nExit status: 1 if shmlane gave a wrong answer, 2 for other trouble, otherwise 0.\n",
+          out);
 }
 
 static bool set_mode(struct options *options, enum mode mode, struct error *error)

@@ -42,8 +42,7 @@ bool calls_load(struct error *error)
     host_library = find_host();
     if (!host_library)
         return fail(error, "no loaded library defines PMPI_Get_library_version");
-    if (dlsym(RTLD_DEFAULT, "shmlane_version") &&
-        dlsym(RTLD_DEFAULT, "MPI_Allreduce") == dlsym(host_library, "PMPI_Allreduce"))
+    if (dlsym(RTLD_DEFAULT, "MPI_Allreduce") == dlsym(host_library, "PMPI_Allreduce"))
         return fail(error,
                     "the host is loaded ahead of shmlane; put libshmlane first in LD_PRELOAD");
 #define LOAD(name)                                                                                 \

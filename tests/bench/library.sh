@@ -18,25 +18,42 @@ test_host_side_never_enters_the_library() {
         .accelerated > 0 and .forwarded == 0)'
 }
 
-# With SHMLANE_REPORT the verdicts come from the library's counts, without it from its limits.
 test_rows_left_to_the_host_are_marked() {
-    local report
-    for report in SHMLANE_REPORT=0 SHMLANE_REPORT=1; do
-        exits 0 job 2 "$report" -- iallreduce -s 2M,2049K "${quickly[@]}" --json run.json
-        same "$(paths)" 'served declined'
-        has out '2049 KiB .*not served: .*4 MiB'
-        local rows=(allreduce scan iallreduce allocate.put -s 8 "${quickly[@]}" -f --json run.json)
-        exits 0 job 2 "$report" SHMLANE_DISABLE=rma,nbc -- "${rows[@]}"
-        same "$(paths)" 'served served declined declined'
-        exits 0 job 2 "$report" SHMLANE_DISABLE=all -- "${rows[@]}"
-        same "$(paths)" 'declined declined declined declined'
-        holds run.json '.settings | test("SHMLANE_DISABLE=all")'
-        exits 0 job 2 "$report" SHMLANE_SPLIT_NODE=0,0 -- "${rows[@]}"
-        same "$(paths)" 'served served served served'
-        exits 0 job 3 "$report" SHMLANE_SPLIT_NODE=0,0,1 -- "${rows[@]}"
-        same "$(paths)" 'served declined declined declined'
-        rm run.json
-    done
+    exits 0 job 2 -- iallreduce -s 2M,2049K "${quickly[@]}" --json run.json
+    same "$(paths)" 'served declined'
+    has out '2049 KiB .*not served: .*4 MiB'
+    local rows=(allreduce scan iallreduce allocate.put -s 8 "${quickly[@]}" -f --json run.json)
+    exits 0 job 2 SHMLANE_DISABLE=rma,nbc -- "${rows[@]}"
+    same "$(paths)" 'served served declined declined'
+    exits 0 job 2 SHMLANE_DISABLE=all -- "${rows[@]}"
+    same "$(paths)" 'declined declined declined declined'
+    holds run.json '.settings | test("SHMLANE_DISABLE=all")'
+    exits 0 job 2 SHMLANE_SPLIT_NODE=0,0 -- "${rows[@]}"
+    same "$(paths)" 'served served served served'
+    exits 0 job 3 SHMLANE_SPLIT_NODE=0,0,1 -- "${rows[@]}"
+    same "$(paths)" 'served declined declined declined'
+    exits 0 job 2 SHMLANE_DISABLE=coll -- inline_fetch_add indexed_sum_1 "${rows[@]}"
+    same "$(paths)" 'declined declined served served served served'
+}
+
+# counts_agree RANKS [SETTINGS] -- [OPTIONS OF THE BENCHMARK]
+# With SHMLANE_REPORT the verdicts come from the library's counts, without it from bench/library.c.
+counts_agree() {
+    local verdicts='.rows[] | "\(.operation) \(.bytes) \(.path)"'
+    exits 0 job "$@" "${quickly[@]}" -f --json limits.json
+    exits 0 job "$1" SHMLANE_REPORT=report.json "${@:2}" "${quickly[@]}" -f --json counts.json
+    diff <(jq -r "$verdicts" limits.json) <(jq -r "$verdicts" counts.json) ||
+        fail "bench/library.c (<) and the library (>) disagree: $*"
+    holds report.json '[.calls[].forwarded] | add > 0'
+}
+
+test_restated_limits_are_those_of_the_library() {
+    local all=(coll nbc -x overlap -s 8)
+    counts_agree 2 -- iallreduce bcast_init -s 2M,2049K
+    counts_agree 2 SHMLANE_DISABLE=nbc -- "${all[@]}"
+    counts_agree 2 SHMLANE_DISABLE=coll -- "${all[@]}"
+    counts_agree 2 SHMLANE_SPLIT_NODE=0,1 -- allreduce iallreduce reduce_local -s 8
+    counts_agree 3 SHMLANE_SPLIT_NODE=0,0,1 -- "${all[@]}"
 }
 
 test_wrong_answers_fail_the_run() {

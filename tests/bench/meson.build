@@ -7,7 +7,7 @@ bench_environment = {
   'FAULTY_HOST': faulty_host.full_path(),
 }
 
-foreach name : ['options', 'saved', 'runs'] + (is_variable('libshmlane') ? ['library'] : [])
+foreach name : ['options', 'saved', 'runs', 'library']
   test('bench-' + name, find_program(name + '.sh'), suite: 'bench', timeout: 300,
     env: bench_environment, depends: [shmlane_bench, short_calls, faulty_host],
     is_parallel: name in ['options', 'saved'])
