@@ -7,39 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum kind {
-    BARRIER,
-    BCAST,
-    REDUCE,
-    ALLREDUCE,
-    REDUCE_SCATTER,
-    REDUCE_SCATTER_BLOCK,
-    SCAN,
-    EXSCAN,
-    ALLGATHER, /* from here on, blocking only */
-    ALLGATHERV,
-    REDUCE_LOCAL,
-    KINDS
-};
-
-#define FORMS(blocking, nonblocking)                                                               \
-    {                                                                                              \
-        "MPI_" #blocking, "MPI_" #nonblocking, "MPI_" #blocking "_init"                            \
-    }
-static const char *const names[KINDS][3] = {
-    FORMS(Barrier, Ibarrier),
-    FORMS(Bcast, Ibcast),
-    FORMS(Reduce, Ireduce),
-    FORMS(Allreduce, Iallreduce),
-    FORMS(Reduce_scatter, Ireduce_scatter),
-    FORMS(Reduce_scatter_block, Ireduce_scatter_block),
-    FORMS(Scan, Iscan),
-    FORMS(Exscan, Iexscan),
-    {"MPI_Allgather"},
-    {"MPI_Allgatherv"},
-    {"MPI_Reduce_local"},
-};
-
 struct collective {
     const struct team *team;
     enum kind kind;
@@ -48,11 +15,11 @@ struct collective {
     enum operation operation;
     MPI_Op op;
     int root;
-    bool in_place, large;
+    bool in_place, large_counts;
     size_t length; /* elements in the whole vector */
     size_t part_length[MAX_RANKS], part_start[MAX_RANKS];
     int counts[MAX_RANKS]; /* MPI may read these while the call is pending */
-    MPI_Count large_counts[MAX_RANKS];
+    MPI_Count counts_c[MAX_RANKS];
     struct shape *send_shape, *shape;
     struct buffer send, receive;
     uint64_t values_stream; /* the same on all ranks of the team */
@@ -131,10 +98,10 @@ static size_t draw_parts(struct collective *call)
 /* What all ranks of the team must agree on. Returns a length that the type's must divide. */
 static size_t draw_arguments(struct collective *call)
 {
-    call->kind = draw_below(call->form == BLOCKING ? KINDS : ALLGATHER);
+    call->kind = draw_below(call->form == BLOCKING ? KIND_COUNT : ALLGATHER);
     call->root = (int)draw_below((size_t)call->team->size);
     call->in_place = one_in(3) && call->kind != REDUCE_LOCAL;
-    call->large = one_in(4);
+    call->large_counts = one_in(4);
     call->element = element_draw(reduces(call));
     call->operation = reduces(call) ? operation_draw(call->element) : REPLACE;
     if (reduces(call) && one_in(4)) {
@@ -220,16 +187,6 @@ void collective_refill(struct collective *call)
     scatter(call->send.shape, call->send.address, call->sent, call->send.length);
 }
 
-/* Calls the form of a collective that was drawn. SUFFIX is empty or _c. */
-#define CALL_FORM(blocking, nonblocking, SUFFIX, ...)                                              \
-    (call->form == BLOCKING ? MPI_##blocking##SUFFIX(__VA_ARGS__)                                  \
-     : call->form == NONBLOCKING                                                                   \
-         ? MPI_##nonblocking##SUFFIX(__VA_ARGS__, request)                                         \
-         : MPI_##blocking##_init##SUFFIX(__VA_ARGS__, MPI_INFO_NULL, request))
-#define CALL(blocking, nonblocking, ...)                                                           \
-    (call->large ? CALL_FORM(blocking, nonblocking, _c, __VA_ARGS__)                               \
-                 : CALL_FORM(blocking, nonblocking, , __VA_ARGS__))
-
 static int make_call(struct collective *call, MPI_Request *request)
 {
     MPI_Comm comm = call->team->comm;
@@ -239,45 +196,43 @@ static int make_call(struct collective *call, MPI_Request *request)
     int count = (int)(call->length / call->shape->length);
     int send_count = (int)(call->send.length / call->send.shape->length);
     int *counts = call->counts, starts[MAX_RANKS];
-    MPI_Count *large_counts = call->large_counts;
-    MPI_Aint large_starts[MAX_RANKS];
+    MPI_Count *counts_c = call->counts_c;
+    MPI_Aint starts_c[MAX_RANKS];
     for (int rank = 0; rank < call->team->size; rank++) {
-        large_counts[rank] = counts[rank] = (int)(call->part_length[rank] / call->shape->length);
-        large_starts[rank] = starts[rank] = (int)(call->part_start[rank] / call->shape->length);
+        counts_c[rank] = counts[rank] = (int)(call->part_length[rank] / call->shape->length);
+        starts_c[rank] = starts[rank] = (int)(call->part_start[rank] / call->shape->length);
     }
 
     switch (call->kind) {
     case BARRIER:
-        return CALL_FORM(Barrier, Ibarrier, , comm);
+        return WITH_INT(Barrier, barrier, comm);
     case BCAST:
-        return CALL(Bcast, Ibcast, out, count, type, call->root, comm);
+        return WITH_EITHER(Bcast, bcast, out, count, type, call->root, comm);
     case REDUCE:
-        return CALL(Reduce, Ireduce, in, out, count, type, op, call->root, comm);
+        return WITH_EITHER(Reduce, reduce, in, out, count, type, op, call->root, comm);
     case ALLREDUCE:
-        return CALL(Allreduce, Iallreduce, in, out, count, type, op, comm);
+        return WITH_EITHER(Allreduce, allreduce, in, out, count, type, op, comm);
     case REDUCE_SCATTER:
-        if (call->large)
-            return CALL_FORM(Reduce_scatter, Ireduce_scatter, _c, in, out, large_counts, type, op,
-                             comm);
-        return CALL_FORM(Reduce_scatter, Ireduce_scatter, , in, out, counts, type, op, comm);
+        if (call->large_counts)
+            return WITH_COUNT(Reduce_scatter, reduce_scatter, in, out, counts_c, type, op, comm);
+        return WITH_INT(Reduce_scatter, reduce_scatter, in, out, counts, type, op, comm);
     case REDUCE_SCATTER_BLOCK:
-        return CALL(Reduce_scatter_block, Ireduce_scatter_block, in, out, counts[0], type, op,
-                    comm);
+        return WITH_EITHER(Reduce_scatter_block, reduce_scatter_block, in, out, counts[0], type, op,
+                           comm);
     case SCAN:
-        return CALL(Scan, Iscan, in, out, count, type, op, comm);
+        return WITH_EITHER(Scan, scan, in, out, count, type, op, comm);
     case EXSCAN:
-        return CALL(Exscan, Iexscan, in, out, count, type, op, comm);
+        return WITH_EITHER(Exscan, exscan, in, out, count, type, op, comm);
     case ALLGATHER:
-        if (call->large)
+        if (call->large_counts)
             return MPI_Allgather_c(in, send_count, send_type, out, counts[0], type, comm);
         return MPI_Allgather(in, send_count, send_type, out, counts[0], type, comm);
     case ALLGATHERV:
-        if (call->large)
-            return MPI_Allgatherv_c(in, send_count, send_type, out, large_counts, large_starts,
-                                    type, comm);
+        if (call->large_counts)
+            return MPI_Allgatherv_c(in, send_count, send_type, out, counts_c, starts_c, type, comm);
         return MPI_Allgatherv(in, send_count, send_type, out, counts, starts, type, comm);
     default:
-        if (call->large)
+        if (call->large_counts)
             return MPI_Reduce_local_c(in, out, count, type, op);
         return MPI_Reduce_local(in, out, count, type, op);
     }
@@ -286,7 +241,7 @@ static int make_call(struct collective *call, MPI_Request *request)
 static void describe(const struct collective *call)
 {
     test_context("%s%s%s, %s, %zu elements, %s, root %d, rank %d of %d, algorithm %s",
-                 names[call->kind][call->form], call->large ? "_c" : "",
+                 call_name(call->kind, call->form), call->large_counts ? "_c" : "",
                  call->in_place ? " in place" : "", operation_name(call->operation), call->length,
                  call->shape->recipe, call->root, call->team->rank, call->team->size,
                  call->team->algorithm);
@@ -354,7 +309,7 @@ struct collective *collective_issue(const struct team *team, enum form form, int
     CHECK_EQUAL(make_call(call, request), MPI_SUCCESS);
     /* The host knows how to call a user function, so there is nothing to gain locally. */
     if (must_be_served(call) && !(call->kind == REDUCE_LOCAL && call->operation >= ADD))
-        CHECK_CALLS(names[call->kind][form], SERVED);
+        CHECK_CALLS(call_name(call->kind, form), SERVED);
     if (one_in(3) && collective_is_ours(call))
         free_handles(call);
     return call;

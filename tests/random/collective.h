@@ -2,9 +2,9 @@
 #ifndef RANDOM_COLLECTIVE_H
 #define RANDOM_COLLECTIVE_H
 
+#include "collectives/forms.h"
 #include "team.h"
 
-enum form { BLOCKING, NONBLOCKING, PERSISTENT };
 enum { MAX_COLLECTIVES = 12 };
 
 struct collective;

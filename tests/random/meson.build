@@ -18,13 +18,11 @@ random_jobs = [
   ['3 ranks on two nodes', 6, ['-n', '3', '--nodes', '2,1', '--cyclic', counted]],
 ]
 
-if is_variable('libshmlane')
-  seed = 0
-  foreach job : random_jobs
-    seed += 1000000
-    test('random programs on ' + job[0], find_program('../mpi/launch'),
-      args: ['--preload', libshmlane, job[2], random_programs,
-             '--seed', seed.to_string(), '--seconds', job[1].to_string()],
-      suite: 'random', is_parallel: false, timeout: 150)
-  endforeach
-endif
+seed = 0
+foreach job : random_jobs
+  seed += 1000000
+  test('random programs on ' + job[0], find_program('../mpi/launch'),
+    args: ['--preload', libshmlane, job[2], random_programs,
+           '--seed', seed.to_string(), '--seconds', job[1].to_string()],
+    suite: 'random', is_parallel: false, timeout: 150)
+endforeach

@@ -6,7 +6,7 @@
 
 static const struct algorithm {
     const char *name;
-    enum collective first, last; /* where it applies */
+    enum kind first, last; /* where it applies */
 } algorithms[] = {
     {"flat", BARRIER, ALLGATHERV},
     {"tree", BARRIER, REDUCE_SCATTER_BLOCK},
@@ -118,8 +118,8 @@ void algorithm_cases(void)
 static void check_left_fold(MPI_Comm comm, const struct algorithm *algorithm)
 {
     struct operand operands[] = {rounding_operand(MPI_DOUBLE), rounding_operand(MPI_FLOAT)};
-    enum collective first = algorithm->first > REDUCE ? algorithm->first : REDUCE;
-    enum collective last = algorithm->last < EXSCAN ? algorithm->last : EXSCAN;
+    enum kind first = algorithm->first > REDUCE ? algorithm->first : REDUCE;
+    enum kind last = algorithm->last < EXSCAN ? algorithm->last : EXSCAN;
     for (int turn = 0, bytes = 8; bytes < 300000; turn++, bytes *= 31) {
         struct call call = {.comm = comm, .operand = &operands[turn % 2]};
         run_collectives(first, last, call, bytes);

@@ -54,7 +54,7 @@ static void nobody_leaves_a_barrier_before_the_last_arrives(void)
 /* Rooted collectives and scans let a rank run ahead, into buffers that others have yet to read. */
 static void ranks_that_run_ahead_overwrite_nothing(void)
 {
-    static const enum collective collectives[] = {BCAST, REDUCE, SCAN, EXSCAN};
+    static const enum kind collectives[] = {BCAST, REDUCE, SCAN, EXSCAN};
     struct operand operand = predefined_operand(MPI_LONG, MPI_SUM);
     for (int i = 0; i < 2 * LENGTH(collectives); i++) {
         if (world_rank == (i % 2 ? 0 : world_size - 1))
@@ -71,7 +71,7 @@ static void any_sequence_of_collectives_works(void)
     for (unsigned round = 0; round < scaled(3000); round++) {
         unsigned long long choice = scramble(round, 0);
         int most = choice % 50 == 0 ? 40000 : choice % 5 == 0 ? 600 : 16;
-        call_run((struct call){(enum collective)((choice >> 8) % COLLECTIVE_COUNT), BLOCKING,
+        call_run((struct call){(enum kind)((choice >> 8) % COLLECTIVE_COUNT), BLOCKING,
                                MPI_COMM_WORLD, &operand, .count = (int)((choice >> 16) % most),
                                .root = (int)((choice >> 40) % world_size),
                                .in_place = choice >> 60 & 1, .seed = round});
@@ -83,7 +83,7 @@ static void waiting_in_a_collective_keeps_the_host_moving(void)
     enum { BYTES = 1 << 20 };
     struct operand operand = predefined_operand(MPI_INT, MPI_SUM);
     void *message = allocate(BYTES);
-    for (enum collective collective = BARRIER; collective < COLLECTIVE_COUNT; collective++) {
+    for (enum kind collective = BARRIER; collective < COLLECTIVE_COUNT; collective++) {
         MPI_Request request = MPI_REQUEST_NULL;
         if (world_rank == 1)
             MPI_Irecv(message, BYTES, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);

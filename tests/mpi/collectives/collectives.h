@@ -3,6 +3,7 @@
 #ifndef TESTS_COLLECTIVES_H
 #define TESTS_COLLECTIVES_H
 
+#include "forms.h"
 #include "support/elements.h"
 
 /* ---- What is combined ---- */
@@ -36,23 +37,8 @@ void user_operand_free(struct operand *operand);
 
 /* ---- The call ---- */
 
-enum collective {
-    BARRIER,
-    BCAST,
-    REDUCE,
-    ALLREDUCE,
-    REDUCE_SCATTER,
-    REDUCE_SCATTER_BLOCK,
-    SCAN,
-    EXSCAN,
-    ALLGATHER,
-    ALLGATHERV, /* blocking only */
-    COLLECTIVE_COUNT,
-};
-enum form { BLOCKING, NONBLOCKING, PERSISTENT };
-
 struct call {
-    enum collective collective;
+    enum kind collective;
     enum form form;
     MPI_Comm comm;
     const struct operand *operand;
@@ -83,13 +69,12 @@ void call_release(struct call *call);
 void call_run(struct call call);
 /* Runs a range of collectives, in place and not, on a whole vector of about `bytes`. The roots and
  * the widths of counts vary. `call` gives the form, the communicator and the operand. */
-void run_collectives(enum collective first, enum collective last, struct call call, int bytes);
+void run_collectives(enum kind first, enum kind last, struct call call, int bytes);
 
 /* Returns the error code of the MPI call itself. */
 int call_issue(struct call *call, const void *send, void *receive);
-const char *call_name(enum collective collective, enum form form);
 /* CHECK_CALLS for every collective up to `last`. */
-void check_collectives(enum collective last, enum form form, enum route route);
+void check_collectives(enum kind last, enum form form, enum route route);
 
 void blocking_cases(void);
 void type_cases(void);

@@ -49,7 +49,7 @@ static int refusal(struct call call, MPI_Datatype type, MPI_Op op)
     return code;
 }
 
-static void check_refusals(enum collective collective, enum form form)
+static void check_refusals(enum kind collective, enum form form)
 {
     struct call call = {collective, form, .count = 1};
     MPI_Datatype derived;
@@ -79,7 +79,7 @@ static void check_refusals(enum collective collective, enum form form)
 static void bad_arguments_have_the_standard_classes(void)
 {
     catch_errors();
-    for (enum collective collective = BCAST; collective <= EXSCAN; collective++)
+    for (enum kind collective = BCAST; collective <= EXSCAN; collective++)
         for (enum form form = BLOCKING; form <= PERSISTENT; form++)
             check_refusals(collective, form);
     check_still_usable();

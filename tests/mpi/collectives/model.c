@@ -232,7 +232,7 @@ void call_run(struct call call)
     call_release(&call);
 }
 
-void run_collectives(enum collective first, enum collective last, struct call call, int bytes)
+void run_collectives(enum kind first, enum kind last, struct call call, int bytes)
 {
     int size;
     MPI_Comm_size(call.comm, &size);

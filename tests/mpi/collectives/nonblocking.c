@@ -40,7 +40,7 @@ static void the_size_limit_is_four_mebibytes_over_all_ranks(void)
 static void sums_have_the_bits_of_the_blocking_calls(void)
 {
     struct operand operand = rounding_operand(MPI_DOUBLE);
-    for (enum collective collective = REDUCE; collective <= EXSCAN; collective++) {
+    for (enum kind collective = REDUCE; collective <= EXSCAN; collective++) {
         for (int count = 3; count < 20000; count *= 17) {
             struct call calls[3];
             for (enum form form = BLOCKING; form <= PERSISTENT; form++) {
@@ -73,7 +73,7 @@ static void hundreds_may_be_outstanding_and_finish_in_any_order(void)
     struct call *calls = allocate(CALLS * sizeof *calls);
     for (int round = 0; round < 2; round++) {
         for (int i = 0; i < CALLS; i++) {
-            calls[i] = (struct call){(enum collective)(i % (EXSCAN + 1)),
+            calls[i] = (struct call){(enum kind)(i % (EXSCAN + 1)),
                                      NONBLOCKING,
                                      MPI_COMM_WORLD,
                                      &operand,
@@ -123,13 +123,12 @@ static void type_op_and_communicator_may_be_freed_while_pending(void)
     if (world_rank == world_size - 1)
         sleep_seconds(0.01);
     for (int i = 0; i < LENGTH(calls); i++) {
-        calls[i] =
-            (struct call){host_only() && i == REDUCE_SCATTER_BLOCK ? SCAN : (enum collective)i,
-                          NONBLOCKING,
-                          comm,
-                          &operand,
-                          .count = 500,
-                          .root = world_size - 1};
+        calls[i] = (struct call){host_only() && i == REDUCE_SCATTER_BLOCK ? SCAN : (enum kind)i,
+                                 NONBLOCKING,
+                                 comm,
+                                 &operand,
+                                 .count = 500,
+                                 .root = world_size - 1};
         call_prepare(&calls[i]);
         call_start(&calls[i]);
     }

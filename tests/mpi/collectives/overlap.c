@@ -10,7 +10,7 @@ static void start_many(struct call *calls, int count, MPI_Comm comm, const struc
 {
     for (int i = 0; i < count; i++) {
         calls[i] = (struct call){
-            (enum collective)(i % (EXSCAN + 1)),   NONBLOCKING, comm, operand, .count = length,
+            (enum kind)(i % (EXSCAN + 1)),         NONBLOCKING, comm, operand, .count = length,
             .root = i / (EXSCAN + 1) % world_size, .seed = i};
         call_prepare(&calls[i]);
         call_start(&calls[i]);

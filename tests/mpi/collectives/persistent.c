@@ -29,9 +29,9 @@ static void ranks_may_start_them_in_different_orders(void)
     struct operand operand = predefined_operand(MPI_LONG, MPI_SUM);
     struct call calls[CALLS];
     for (int i = 0; i < CALLS; i++) {
-        calls[i] = (struct call){
-            (enum collective)(i / 2), PERSISTENT,     MPI_COMM_WORLD, &operand, .count = 20,
-            .root = i % world_size,   .seed = 100 * i};
+        calls[i] = (struct call){(enum kind)(i / 2), PERSISTENT,  MPI_COMM_WORLD,
+                                 &operand,           .count = 20, .root = i % world_size,
+                                 .seed = 100 * i};
         call_prepare(&calls[i]);
     }
     for (int round = 0; round < 20; round++) {
@@ -52,7 +52,7 @@ static void ranks_may_start_them_in_different_orders(void)
 static void a_rank_that_runs_ahead_overwrites_nothing(void)
 {
     struct operand operand = predefined_operand(MPI_INT, MPI_SUM);
-    for (enum collective collective = BCAST; collective <= EXSCAN; collective++) {
+    for (enum kind collective = BCAST; collective <= EXSCAN; collective++) {
         struct call call = {collective, PERSISTENT, MPI_COMM_WORLD, &operand, .count = 100};
         call_prepare(&call);
         if (world_rank == (collective == REDUCE ? 0 : world_size - 1))

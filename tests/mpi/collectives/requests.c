@@ -95,7 +95,7 @@ void check_completion(enum form form, enum completion way)
     test_subject(names[way]);
     for (int i = 0; i < CALLS; i++) {
         batch.calls[i] =
-            (struct call){(enum collective)i,     form,       MPI_COMM_WORLD, &operand, .count = 5,
+            (struct call){(enum kind)i,           form,       MPI_COMM_WORLD, &operand, .count = 5,
                           .root = i % world_size, .seed = way};
         call_prepare(&batch.calls[i]);
     }

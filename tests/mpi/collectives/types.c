@@ -16,7 +16,7 @@ static void every_op_works_on_every_type(void)
             call_run(call);
             call.count = 150;
             call_run(call);
-            call.collective = (enum collective)(REDUCE + (element - elements + i) % 6);
+            call.collective = (enum kind)(REDUCE + (element - elements + i) % 6);
             call.form = (enum form)(i % 3);
             call.in_place = i % 2;
             call_run(call);
@@ -46,7 +46,7 @@ static void user_ops_keep_rank_order_and_holes(void)
                             (struct call){.comm = MPI_COMM_WORLD, .operand = &operand}, bytes);
         user_operand_free(&operand); /* the next op and type get the same handles */
     }
-    for (enum collective collective = BCAST; collective < COLLECTIVE_COUNT; collective++)
+    for (enum kind collective = BCAST; collective < COLLECTIVE_COUNT; collective++)
         CHECK_CALLS(call_name(collective, BLOCKING), SERVED);
 }
 

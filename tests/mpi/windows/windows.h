@@ -37,8 +37,7 @@ struct window {
 void windows_open(void *stack);
 void windows_close(void);
 
-/* Runs a case on each of these windows. It finds zeroed memory and no epoch, and leaves no epoch.
- */
+/* Runs a case on each of these windows. It finds zeroed memory and no epoch, and leaves none. */
 typedef void window_case(const struct window *window);
 #define RUN_ON(flavours, function) run_on_windows(#function, flavours, function)
 #define RUN_SERVED_ON(flavours, function)                                                          \
