@@ -1,5 +1,4 @@
-/* Threads take part in allreduces: first of one buffer for each rank, then of one for each thread.
- */
+/* Threads take part in allreduces: first of one buffer per rank, then of one per thread. */
 #include <pthread.h>
 #include <shmlane.h>
 #include <stdio.h>

@@ -1,8 +1,6 @@
 #ifndef TOOLS_INFO_H
 #define TOOLS_INFO_H
 
-#include <stdbool.h>
-
 /* `shmlane info`. Returns the exit status, which is a failure if a setting is not valid. */
 int print_info(void);
 

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,8 @@ static const char usage[] =
     "\n"
     "  --report[=FILE.json]  at the end, tell what was accelerated and why the rest was not\n"
     "  --check               verify that ranks agree on their arguments\n"
-    "  --version, --help\n"
+    "  -h, --help            print this help\n"
+    "  --version             print the release\n"
     "  --                    ends the options, as for a program called info\n";
 
 /* The library lies beside the launcher in a build tree, and in the library directory otherwise. */
