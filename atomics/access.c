@@ -54,7 +54,9 @@ enum fault access_update_run(int peer, enum element element, enum op op, size_t 
         const uint64_t stripes = stripes_of(target + done, length);
         if (!gate_close(gate, stripes))
             return FAULT_PEER_DIED;
-        const size_t step = result && op != OP_NO_OP ? round_up(FETCH_STEP, unit) : length;
+        const size_t step = result && op != OP_NO_OP && !fetches_in_one_pass(element, op)
+                                ? round_up(FETCH_STEP, unit)
+                                : length;
         for (size_t at = done; at < done + length; at += step)
             update_run(element, op, target + at, address_plus(origin, (ptrdiff_t)at),
                        result ? result + at : NULL, smaller(step, done + length - at));

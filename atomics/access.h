@@ -41,13 +41,23 @@ enum fault access_update_run(int peer, enum element element, enum op op, size_t 
 /* Up to this many elements, atomics on each are faster than closing the gate (measured on one
  * core), and do not hold up others. */
 enum { FEW_ELEMENTS = 2 };
-/* A long update fetches this much at a time, so that it then finds it in the first cache. */
+/* A fetching update in two passes takes this much at a time, so that the second finds it in the
+ * first cache. */
 enum { FETCH_STEP = 1 << 10 };
+
+static inline bool fetches_in_one_pass(enum element element, enum op op)
+{
+    return op == OP_SUM && kernels->fetch_and_sum[element];
+}
 
 /* Updates a run in plain code, for whoever has closed its stripes. `result` may be NULL. */
 static inline void update_run(enum element element, enum op op, void *target, const void *origin,
                               void *result, size_t bytes)
 {
+    if (result && fetches_in_one_pass(element, op)) {
+        kernels->fetch_and_sum[element](result, target, origin, bytes);
+        return;
+    }
     if (result)
         copy_bytes(result, target, bytes);
     if (op == OP_REPLACE)
@@ -81,10 +91,10 @@ extern HIDDEN THREAD_LOCAL bool stores_in_flight;
 
 static inline void complete_stores(void)
 {
-    if (ATOMICS_ARE_FENCES && !stores_in_flight)
-        return;
-    stores_in_flight = false;
-    atomic_thread_fence(memory_order_seq_cst);
+    if (!ATOMICS_ARE_FENCES)
+        atomic_thread_fence(memory_order_seq_cst);
+    else if (stores_in_flight) /* an exchange: the compiler's fence would delay the return */
+        (void)__atomic_exchange_n(&stores_in_flight, false, __ATOMIC_SEQ_CST);
 }
 
 #endif

@@ -18,7 +18,7 @@ static inline bool epoch_admits(struct window *window, int rank)
 
 static inline bool epoch_is_passive(const struct window *window, int rank)
 {
-    return (atomic_load_explicit(&window->open, memory_order_relaxed) & OPEN_LOCK_ALL) |
+    return likely(atomic_load_explicit(&window->open, memory_order_relaxed) & OPEN_LOCK_ALL) ||
            (window->targets[rank].open & OPEN_LOCKED);
 }
 

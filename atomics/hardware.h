@@ -13,15 +13,25 @@ static inline bool hardware_fits(const void *address, size_t width)
 /* The updates that are common enough to be inlined into the wrappers. */
 enum shortcut {
     SHORTCUT_NONE,
-    SHORTCUT_ADD_64,
     SHORTCUT_ADD_32,
-    SHORTCUT_ADD_DOUBLE,
-    SHORTCUT_LOAD_64,
     SHORTCUT_LOAD_32,
-    SHORTCUT_SWAP_64,
     SHORTCUT_SWAP_32,
+    SHORTCUT_ADD_64,
+    SHORTCUT_LOAD_64,
+    SHORTCUT_SWAP_64,
+    SHORTCUT_ADD_DOUBLE,
 };
 enum shortcut shortcut_for(enum element element, enum op op, size_t width);
+
+static inline bool shortcut_is_wide(enum shortcut shortcut)
+{
+    return shortcut >= SHORTCUT_ADD_64;
+}
+
+static inline bool shortcut_reads_origin(enum shortcut shortcut)
+{
+    return shortcut != SHORTCUT_LOAD_64 && shortcut != SHORTCUT_LOAD_32;
+}
 
 #define HARDWARE_SCALAR(T, expression)                                                             \
     do {                                                                                           \
@@ -50,7 +60,7 @@ ALWAYS_INLINE uint64_t hardware_add_double(_Atomic uint64_t *word, uint64_t oper
 ALWAYS_INLINE void hardware_shortcut(enum shortcut shortcut, void *target, const void *origin,
                                      void *result)
 {
-    const bool reads_origin = shortcut != SHORTCUT_LOAD_64 && shortcut != SHORTCUT_LOAD_32;
+    const bool reads_origin = shortcut_reads_origin(shortcut);
     if (likely(shortcut == SHORTCUT_ADD_64))
         HARDWARE_SCALAR(uint64_t, atomic_fetch_add(word, operand));
     else if (shortcut == SHORTCUT_ADD_DOUBLE)

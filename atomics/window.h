@@ -84,18 +84,17 @@ void window_close(struct window *window);
 enum fault window_aim(const struct window *window, int rank, ptrdiff_t displacement, size_t count,
                       const struct layout *layout, struct access *access);
 
-/* The fast path's version: whether the bytes are in range, reached by address and open now. */
+/* The fast path's version, for a member and under 2^62 bytes: whether they are in range, reached by
+ * address and open now. */
 ALWAYS_INLINE bool window_reaches(const struct window *window, int rank, ptrdiff_t displacement,
                                   size_t bytes, char **address)
 {
-    if (unlikely((unsigned)rank >= (unsigned)window->size))
-        return false;
-    const struct target *target = &window->targets[rank];
+    const struct target *target = &window->targets[(unsigned)rank];
     ptrdiff_t offset;
-    if (unlikely(__builtin_mul_overflow(displacement, target->disp_unit, &offset) ||
-                 (size_t)offset >= target->direct_bytes ||
-                 bytes > target->direct_bytes - (size_t)offset ||
-                 !(atomic_load_explicit(&window->open, memory_order_relaxed) | target->open)))
+    if (unlikely(!atomic_load_explicit(&window->open, memory_order_relaxed)) && !target->open)
+        return false;
+    if (unlikely(__builtin_mul_overflow(displacement, target->disp_unit, &offset) || offset < 0 ||
+                 (size_t)offset + bytes > target->direct_bytes))
         return false;
     *address = target->base + offset;
     return true;

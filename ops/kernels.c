@@ -83,6 +83,32 @@
         }                                                                                          \
     }
 
+#if defined(__AVX512F__)
+enum { VECTOR = 64 };
+#elif defined(__AVX2__)
+enum { VECTOR = 32 };
+#else
+enum { VECTOR = 16 };
+#endif
+
+/* Stores go to one array at a time, four vectors each: alternating them measured 12% slower. */
+#define FETCHING_KERNEL(E, T)                                                                      \
+    static void fetch_and_sum_##E(void *old, void *sums, const void *terms, size_t bytes)          \
+    {                                                                                              \
+        typedef T vector __attribute__((vector_size(VECTOR), aligned(1), may_alias));              \
+        vector *copy = old, *sum = sums;                                                           \
+        const vector *term = terms;                                                                \
+        for (; bytes >= 4 * sizeof(vector); bytes -= 4 * sizeof(vector)) {                         \
+            const vector a = sum[0], b = sum[1], c = sum[2], d = sum[3];                           \
+            const vector w = a + term[0], x = b + term[1], y = c + term[2], z = d + term[3];       \
+            copy[0] = a, copy[1] = b, copy[2] = c, copy[3] = d;                                    \
+            sum[0] = w, sum[1] = x, sum[2] = y, sum[3] = z;                                        \
+            copy += 4, sum += 4, term += 4;                                                        \
+        }                                                                                          \
+        if (bytes > 0)                                                                             \
+            SUM_of_##E(sum, memcpy(copy, sum, bytes), term, bytes);                                \
+    }
+
 #define INTEGER_KERNELS(E, T) INTEGER_OPS(SCALAR_KERNEL, E, T)
 #define LOGICAL_KERNELS(E, T) LOGICAL_OPS(SCALAR_KERNEL, E, T)
 #define REAL_KERNELS(E, T) REAL_OPS(SCALAR_KERNEL, E, T)
@@ -96,6 +122,10 @@ LOGICAL_ELEMENTS(LOGICAL_KERNELS)
 REAL_ELEMENTS(REAL_KERNELS)
 COMPLEX_ELEMENTS(COMPLEX_KERNELS)
 PAIR_ELEMENTS(PAIR_KERNELS)
+FETCHING_KERNEL(UINT32, uint32_t)
+FETCHING_KERNEL(UINT64, uint64_t)
+FETCHING_KERNEL(FLOAT, float)
+FETCHING_KERNEL(DOUBLE, double)
 
 #define ENTRY(E, T, OP, expression) [ELEMENT_##E][OP_##OP] = OP##_of_##E,
 #define INTEGER_ENTRIES(E, T) INTEGER_OPS(ENTRY, E, T)
@@ -112,5 +142,10 @@ const struct kernel_table KERNEL_TABLE = {{
     REAL_ELEMENTS(REAL_ENTRIES)
     COMPLEX_ELEMENTS(COMPLEX_ENTRIES)
     PAIR_ELEMENTS(PAIR_ENTRIES)
+}, {
+    [ELEMENT_INT32] = fetch_and_sum_UINT32, [ELEMENT_UINT32] = fetch_and_sum_UINT32,
+    [ELEMENT_INT64] = fetch_and_sum_UINT64, [ELEMENT_UINT64] = fetch_and_sum_UINT64,
+    [ELEMENT_FLOAT] = fetch_and_sum_FLOAT, [ELEMENT_FLOAT_COMPLEX] = fetch_and_sum_FLOAT,
+    [ELEMENT_DOUBLE] = fetch_and_sum_DOUBLE, [ELEMENT_DOUBLE_COMPLEX] = fetch_and_sum_DOUBLE,
 }};
 // clang-format on

@@ -9,8 +9,12 @@
  * overlap one in any other way. */
 typedef void kernel(void *result, const void *left, const void *right, size_t bytes);
 
+/* old[i] = sums[i], then sums[i] += terms[i], in one pass. The three are apart. */
+typedef void fetching_kernel(void *old, void *sums, const void *terms, size_t bytes);
+
 struct kernel_table {
-    kernel *of[ELEMENT_COUNT][OP_COUNT]; /* NULL where the operation is not defined */
+    kernel *of[ELEMENT_COUNT][OP_COUNT];           /* NULL where the operation is not defined */
+    fetching_kernel *fetch_and_sum[ELEMENT_COUNT]; /* only for the commonest elements */
 };
 
 enum isa { ISA_BEST, ISA_BASELINE, ISA_AVX2, ISA_AVX512 };

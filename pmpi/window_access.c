@@ -6,41 +6,57 @@
 #include "pmpi/transfer.h"
 
 ALWAYS_INLINE bool enter(const struct window *window, int rank, MPI_Aint displacement, size_t width,
-                         char **address, struct lane **lane)
+                         bool writes, char **address, struct lane **lane)
 {
-    return likely(window_reaches(window, rank, displacement, width, address) &&
-                  ((uintptr_t)*address & (width - 1)) == 0 && (*lane = this_lane) &&
-                  gate_try_enter(*lane, stripe_of(window->targets[rank].gate, *address)));
+    if (unlikely(!window_reaches(window, rank, displacement, width, address) ||
+                 ((uintptr_t)*address & (width - 1)) != 0 || !(*lane = this_lane)))
+        return false;
+    if (writes) /* an atomic waits for those before it, but this does not: misses overlap */
+        prefetch_for_writing(*address);
+    return gate_try_enter(*lane, stripe_of(window->targets[(unsigned)rank].gate, *address));
 }
 
-ALWAYS_INLINE bool quick_element(const struct window *window, const void *origin, void *result,
-                                 MPI_Datatype handle, int rank, MPI_Aint displacement, MPI_Op op)
+ALWAYS_INLINE bool take(enum shortcut shortcut, size_t width, const struct window *window,
+                        const void *origin, void *result, int rank, MPI_Aint displacement)
 {
-    const struct type *type = type_builtin(handle);
     char *address;
     struct lane *lane;
-    if (unlikely(!type || op_of(op) == OP_COUNT))
-        return false;
-    const enum shortcut shortcut = type->shortcuts[op_of(op)];
-    if (unlikely(!shortcut || (op == MPI_NO_OP ? !result : !origin)) ||
-        !enter(window, rank, displacement, type->layout.size, &address, &lane))
+    if (unlikely(shortcut_reads_origin(shortcut) ? !origin : !result) ||
+        !enter(window, rank, displacement, width, !result, &address, &lane))
         return false;
     hardware_shortcut(shortcut, address, origin, result);
     gate_leave(lane);
     return true;
 }
 
+/* Each branch has a constant width, which halves its instructions. */
+ALWAYS_INLINE bool quick_element(const struct window *window, const void *origin, void *result,
+                                 MPI_Datatype handle, int rank, MPI_Aint displacement, MPI_Op op)
+{
+    const struct type *type = type_builtin(handle);
+    if (unlikely(!type || op_of(op) == OP_COUNT))
+        return false;
+    const enum shortcut shortcut = type->shortcuts[op_of(op)];
+    if (likely(shortcut == SHORTCUT_ADD_64))
+        return take(SHORTCUT_ADD_64, 8, window, origin, result, rank, displacement);
+    if (shortcut_is_wide(shortcut))
+        return take(shortcut, 8, window, origin, result, rank, displacement);
+    return shortcut && take(shortcut, 4, window, origin, result, rank, displacement);
+}
+
 ALWAYS_INLINE bool quick_compare_swap(const struct window *window, const void *origin,
                                       const void *compare, void *result, MPI_Datatype handle,
-                                      int rank, MPI_Aint displacement)
+                                      int rank, MPI_Aint displacement, size_t width)
 {
     const struct type *type = type_builtin(handle);
     char *address;
     struct lane *lane;
-    if (unlikely(!type || !element_is_integer(type->element) || !origin || !compare || !result) ||
-        !enter(window, rank, displacement, type->layout.size, &address, &lane))
+    if (unlikely(!type ||
+                 type->shortcuts[OP_SUM] != (width == 8 ? SHORTCUT_ADD_64 : SHORTCUT_ADD_32) ||
+                 !origin || !compare || !result) ||
+        !enter(window, rank, displacement, width, false, &address, &lane))
         return false;
-    hardware_compare_swap(type->layout.size, address, origin, compare, result);
+    hardware_compare_swap(width, address, origin, compare, result);
     gate_leave(lane);
     return true;
 }
@@ -49,24 +65,16 @@ ALWAYS_INLINE bool quick_compare_swap(const struct window *window, const void *o
 ALWAYS_INLINE const struct type *plain(const struct window *window, const void *local,
                                        MPI_Count count, MPI_Datatype handle, MPI_Count target_count,
                                        MPI_Datatype target_handle, int rank, MPI_Aint displacement,
-                                       char **address, size_t *bytes)
+                                       bool word, char **address, size_t *bytes)
 {
     const struct type *type = type_builtin(handle);
     if (unlikely(!type || !local || handle != target_handle || count != target_count ||
                  (uint64_t)count > INT32_MAX))
         return NULL;
     *bytes = (size_t)count * type->layout.size;
+    if (word && unlikely(*bytes != 8))
+        return NULL;
     return window_reaches(window, rank, displacement, *bytes, address) ? type : NULL;
-}
-
-ALWAYS_INLINE void move_bytes(void *to, const void *from, size_t bytes)
-{
-    if (bytes == 8)
-        memmove(to, from, 8);
-    else if (bytes == 4)
-        memmove(to, from, 4);
-    else
-        memmove(to, from, bytes);
 }
 
 #define LIST(...) __VA_ARGS__
@@ -76,28 +84,29 @@ ALWAYS_INLINE void move_bytes(void *to, const void *from, size_t bytes)
 #define TARGET_FIELDS                                                                              \
     .target = {NULL, target_count, target_type}, .rank = rank, .displacement = displacement
 
+/* With `word`, only for 8 bytes. */
 ALWAYS_INLINE bool quick_put(const struct window *window, const void *origin, MPI_Count count,
-                             MPI_Datatype type, TARGET_PARAMETERS(MPI_Count))
+                             MPI_Datatype type, TARGET_PARAMETERS(MPI_Count), bool word)
 {
     char *address;
     size_t bytes;
-    if (!plain(window, origin, count, type, target_count, target_type, rank, displacement, &address,
-               &bytes))
+    if (!plain(window, origin, count, type, target_count, target_type, rank, displacement, word,
+               &address, &bytes))
         return false;
     stores_in_flight = true;
-    move_bytes(address, origin, bytes);
+    memmove(address, origin, bytes);
     return true;
 }
 
 ALWAYS_INLINE bool quick_get(const struct window *window, void *result, MPI_Count count,
-                             MPI_Datatype type, TARGET_PARAMETERS(MPI_Count))
+                             MPI_Datatype type, TARGET_PARAMETERS(MPI_Count), bool word)
 {
     char *address;
     size_t bytes;
-    if (!plain(window, result, count, type, target_count, target_type, rank, displacement, &address,
-               &bytes))
+    if (!plain(window, result, count, type, target_count, target_type, rank, displacement, word,
+               &address, &bytes))
         return false;
-    move_bytes(result, address, bytes);
+    memmove(result, address, bytes);
     return true;
 }
 
@@ -109,7 +118,7 @@ ALWAYS_INLINE bool quick_run(const struct window *window, const void *origin, vo
     char *address;
     size_t bytes;
     const struct type *type = plain(window, op == OP_NO_OP ? result : origin, count, handle, count,
-                                    handle, rank, displacement, &address, &bytes);
+                                    handle, rank, displacement, false, &address, &bytes);
     if (!type || count <= FEW_ELEMENTS || !(type->standard_ops >> op & 1) || settings.lockfree ||
         window->extensions)
         return false;
@@ -127,14 +136,14 @@ ALWAYS_INLINE bool quick_run(const struct window *window, const void *origin, vo
 
 ALWAYS_INLINE bool quick_update(const struct window *window, const void *origin, MPI_Count count,
                                 MPI_Datatype type, void *result, TARGET_PARAMETERS(MPI_Count),
-                                MPI_Op op)
+                                MPI_Op op, bool word)
 {
     if (unlikely(op != MPI_NO_OP && (count != target_count || type != target_type)))
         return false;
-    if (target_count == 1)
+    if (likely(target_count == 1))
         return quick_element(window, origin, result, target_type, rank, displacement, op);
-    return quick_run(window, origin, result, target_count, target_type, rank, displacement,
-                     op_of(op));
+    return !word && quick_run(window, origin, result, target_count, target_type, rank, displacement,
+                              op_of(op));
 }
 
 static int conclude(struct tally tally, MPI_Win handle, const struct transfer *transfer, int result)
@@ -142,30 +151,41 @@ static int conclude(struct tally tally, MPI_Win handle, const struct transfer *t
     return window_forwarded(tally, handle, result ? 0 : transfer_bytes(transfer), result);
 }
 
-/* The general path. `shortcut` is tried here too, for a window that is not among the quick ones. */
-#define GENERAL(counted, function, arguments, fields, shortcut)                                    \
+#define GENERAL(counted, function, arguments, fields)                                              \
     const struct tally tally = tally_begin(CALL_##counted);                                        \
     struct window *window = window_of(handle);                                                     \
     const struct transfer transfer = {LIST fields};                                                \
-    if (window && !quick_window_of(handle) && (shortcut))                                          \
-        return tally_end(tally, SERVED, transfer_bytes(&transfer), polling_tick());                \
     if (window)                                                                                    \
         return transfer_serve(tally, window, &transfer);                                           \
     const int refused = transfer_vet(tally, handle, &transfer);                                    \
     return conclude(tally, handle, &transfer, refused ? refused : host()->function arguments)
 
-/* `ending` is polling_tick() for a call that fetches. */
+/* An operation has three stages, so that the short ones save no registers for the long ones. The
+ * first tries `shortcut` with `word` set, for a single scalar; the second tries it in full, on any
+ * window. `ending` is polling_tick() for a call that fetches. */
 #define OPERATION(name, c, parameters, arguments, fields, shortcut, ending)                        \
     static NEVER_INLINE int general_##name##c(LIST parameters, MPI_Win handle)                     \
     {                                                                                              \
-        GENERAL(name, name##c, (LIST arguments, handle), fields, shortcut);                        \
+        GENERAL(name, name##c, (LIST arguments, handle), fields);                                  \
+    }                                                                                              \
+    static NEVER_INLINE int plain_##name##c(LIST parameters, MPI_Win handle)                       \
+    {                                                                                              \
+        const bool word = false;                                                                   \
+        const struct window *window = window_of(handle);                                           \
+        const struct tally tally = tally_begin(CALL_##name);                                       \
+        if (!window || !is_member(window, rank) || !(shortcut))                                    \
+            return general_##name##c(LIST arguments, handle);                                      \
+        if (unlikely(settings.report))                                                             \
+            tally_add(tally, SERVED, transfer_bytes(&(struct transfer){LIST fields}));             \
+        return ending;                                                                             \
     }                                                                                              \
     int MPI_##name##c(LIST parameters, MPI_Win handle)                                             \
     {                                                                                              \
-        const struct window *window = quick_window_of(handle);                                     \
-        if (likely(window && (shortcut)))                                                          \
+        const bool word = true;                                                                    \
+        struct window *window;                                                                     \
+        if (likely(quick_member(handle, rank, &window) && (shortcut)))                             \
             return ending;                                                                         \
-        return general_##name##c(LIST arguments, handle);                                          \
+        return plain_##name##c(LIST arguments, handle);                                            \
     }                                                                                              \
     ALSO_PMPI(name##c)
 
@@ -173,7 +193,7 @@ static int conclude(struct tally tally, MPI_Win handle, const struct transfer *t
     int MPI_##requested##c(LIST parameters, MPI_Win handle, MPI_Request *request)                  \
     {                                                                                              \
         GENERAL(requested, requested##c, (LIST arguments, handle, request),                        \
-                (LIST fields, .wants_request = true, .request = request), false);                  \
+                (LIST fields, .wants_request = true, .request = request));                         \
     }                                                                                              \
     ALSO_PMPI(requested##c);                                                                       \
     OPERATION(name, c, parameters, arguments, fields, shortcut, ending)
@@ -184,17 +204,17 @@ static int conclude(struct tally tally, MPI_Win handle, const struct transfer *t
         (const void *origin, Count count, MPI_Datatype type, TARGET_PARAMETERS(Count)),            \
         (origin, count, type, TARGET_ARGUMENTS),                                                   \
         (ACTION_PUT, .origin = {origin, count, type}, TARGET_FIELDS, .op = MPI_REPLACE),           \
-        quick_put(window, origin, count, type, TARGET_ARGUMENTS), MPI_SUCCESS);                    \
+        quick_put(window, origin, count, type, TARGET_ARGUMENTS, word), MPI_SUCCESS);              \
     WITH_REQUEST(Get, Rget, c,                                                                     \
         (void *result, Count count, MPI_Datatype type, TARGET_PARAMETERS(Count)),                  \
         (result, count, type, TARGET_ARGUMENTS),                                                   \
         (ACTION_GET, .result = {result, count, type}, TARGET_FIELDS, .op = MPI_NO_OP),             \
-        quick_get(window, result, count, type, TARGET_ARGUMENTS), polling_tick());                 \
+        quick_get(window, result, count, type, TARGET_ARGUMENTS, word), polling_tick());           \
     WITH_REQUEST(Accumulate, Raccumulate, c,                                                       \
         (const void *origin, Count count, MPI_Datatype type, TARGET_PARAMETERS(Count), MPI_Op op), \
         (origin, count, type, TARGET_ARGUMENTS, op),                                               \
         (ACTION_UPDATE, .origin = {origin, count, type}, TARGET_FIELDS, .op = op),                 \
-        quick_update(window, origin, count, type, NULL, TARGET_ARGUMENTS, op), MPI_SUCCESS);       \
+        quick_update(window, origin, count, type, NULL, TARGET_ARGUMENTS, op, word), MPI_SUCCESS); \
     WITH_REQUEST(Get_accumulate, Rget_accumulate, c,                                               \
         (const void *origin, Count count, MPI_Datatype type, void *result, Count result_count,     \
          MPI_Datatype result_type, TARGET_PARAMETERS(Count), MPI_Op op),                           \
@@ -202,7 +222,7 @@ static int conclude(struct tally tally, MPI_Win handle, const struct transfer *t
         (ACTION_FETCH_UPDATE, .origin = {origin, count, type},                                     \
          .result = {result, result_count, result_type}, TARGET_FIELDS, .op = op),                  \
         result && result_count == target_count && result_type == target_type &&                    \
-            quick_update(window, origin, count, type, result, TARGET_ARGUMENTS, op),               \
+            quick_update(window, origin, count, type, result, TARGET_ARGUMENTS, op, word),         \
         polling_tick())
 
 WIDTH(, int);
@@ -215,12 +235,15 @@ OPERATION(Fetch_and_op, ,
     (const void *origin, void *result, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op),
     (origin, result, type, rank, displacement, op),
     (ACTION_FETCH_UPDATE, SINGLE_FIELDS, .op = op),
-    result && quick_element(window, origin, result, type, rank, displacement, op), polling_tick());
+    ((void)word, result) && quick_element(window, origin, result, type, rank, displacement, op),
+    polling_tick());
 
 OPERATION(Compare_and_swap, ,
     (const void *origin, const void *compare, void *result, MPI_Datatype type, int rank,
      MPI_Aint displacement),
     (origin, compare, result, type, rank, displacement),
     (ACTION_COMPARE_SWAP, SINGLE_FIELDS, .compare = compare, .op = MPI_REPLACE),
-    quick_compare_swap(window, origin, compare, result, type, rank, displacement), polling_tick());
+    quick_compare_swap(window, origin, compare, result, type, rank, displacement, 8) ||
+        (!word && quick_compare_swap(window, origin, compare, result, type, rank, displacement, 4)),
+    polling_tick());
 // clang-format on

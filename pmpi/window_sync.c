@@ -33,11 +33,6 @@ static int polled(struct tally tally, const struct window *window, enum fault fa
     return done(tally, window, fault);
 }
 
-ALWAYS_INLINE bool is_member(const struct window *window, int rank)
-{
-    return (unsigned)rank < (unsigned)window->size;
-}
-
 /* A call on one target, which MPI_PROC_NULL makes empty. */
 static int not_a_member(struct tally tally, const struct window *window, int rank)
 {
@@ -80,8 +75,8 @@ static NEVER_INLINE int general_lock(int kind, int rank, int assertion, MPI_Win 
 
 int MPI_Win_lock(int kind, int rank, int assertion, MPI_Win handle)
 {
-    struct window *window = quick_window_of(handle);
-    if (likely(window && kind == MPI_LOCK_EXCLUSIVE && !assertion && is_member(window, rank) &&
+    struct window *window;
+    if (likely(kind == MPI_LOCK_EXCLUSIVE && !assertion && quick_member(handle, rank, &window) &&
                epoch_try_exclusive(window, rank)))
         return MPI_SUCCESS;
     return general_lock(kind, rank, assertion, handle);
@@ -97,8 +92,8 @@ static NEVER_INLINE int general_unlock(int rank, MPI_Win handle)
 
 int MPI_Win_unlock(int rank, MPI_Win handle)
 {
-    struct window *window = quick_window_of(handle);
-    if (likely(window && is_member(window, rank) && epoch_try_unlock(window, rank)))
+    struct window *window;
+    if (likely(quick_member(handle, rank, &window) && epoch_try_unlock(window, rank)))
         return polling_tick();
     return general_unlock(rank, handle);
 }
@@ -131,8 +126,8 @@ ALSO_PMPI(Win_unlock_all);
     }                                                                                              \
     int MPI_##name(int rank, MPI_Win handle)                                                       \
     {                                                                                              \
-        const struct window *window = quick_window_of(handle);                                     \
-        if (unlikely(!window || window->has_remote || !is_member(window, rank) ||                  \
+        struct window *window;                                                                     \
+        if (unlikely(!quick_member(handle, rank, &window) || window->has_remote ||                 \
                      !epoch_is_passive(window, rank)))                                             \
             return general_##name(rank, handle);                                                   \
         complete_stores();                                                                         \

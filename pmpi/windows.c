@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 struct handles windows;
-struct quick_window quick_windows[QUICK_WINDOWS];
+struct quick_window quick_windows[1 << QUICK_WINDOW_BITS];
 static struct handles host_windows; /* each entry points at its reason in `reasons` */
 static char reasons[REASON_COUNT];
 
@@ -122,8 +122,10 @@ static void present(const struct creation *creation, struct window *window, stru
     handles_set(&windows, handle, window);
     struct window *none = NULL;
     if (!settings.report &&
-        atomic_compare_exchange_strong(&quick_entry(handle)->window, &none, window))
+        atomic_compare_exchange_strong(&quick_entry(handle)->window, &none, window)) {
+        quick_entry(handle)->size = window->size;
         quick_entry(handle)->handle = handle;
+    }
     if (creation->base_pointer)
         memcpy(creation->base_pointer, &facade->base, sizeof facade->base);
 }
@@ -269,8 +271,9 @@ int MPI_Win_free(MPI_Win *handle)
     if (result != MPI_SUCCESS && !fault)
         return tally_end(tally, SERVED, 0, result);
     handles_set(&windows, *handle, NULL);
-    if (quick_window_of(*handle)) {
+    if (quick_entry(*handle)->window == window) {
         quick_entry(*handle)->handle = 0;
+        quick_entry(*handle)->size = 0;
         quick_entry(*handle)->window = NULL;
     }
     handle_return(*handle, facade->marked);

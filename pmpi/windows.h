@@ -29,26 +29,36 @@ ALWAYS_INLINE struct window *window_of(MPI_Win handle)
 }
 
 /* The shortcuts find most windows here with one load less, and none while the report is on. An
- * entry belongs to one window for that window's life. */
+ * entry belongs to one window for that window's life, and is otherwise zeros. */
 struct quick_window {
     _Atomic MPI_Win handle;
+    int size;
     struct window *_Atomic window;
 };
-enum { QUICK_WINDOWS = 2048 };
-extern HIDDEN struct quick_window quick_windows[QUICK_WINDOWS];
+enum { QUICK_WINDOW_BITS = 11 };
+extern HIDDEN struct quick_window quick_windows[1 << QUICK_WINDOW_BITS];
 
 static inline struct quick_window *quick_entry(MPI_Win handle)
 {
-    /* MPICH's first few windows are numbered apart from the rest, which have bit 30 set. */
-    return &quick_windows[((unsigned)handle ^ (unsigned)handle >> 20) % QUICK_WINDOWS];
+    /* Adds the high bits to the low ones, as MPICH numbers its first few windows apart. */
+    enum { SHIFT = 32 - QUICK_WINDOW_BITS };
+    return &quick_windows[(unsigned)handle * ((1u << SHIFT) + 1) >> SHIFT];
 }
 
-ALWAYS_INLINE struct window *quick_window_of(MPI_Win handle)
+/* Finds a window among the quick ones, if the rank is in it. */
+ALWAYS_INLINE bool quick_member(MPI_Win handle, int rank, struct window **window)
 {
     const struct quick_window *entry = quick_entry(handle);
-    return atomic_load_explicit(&entry->handle, memory_order_relaxed) == handle
-               ? atomic_load_explicit(&entry->window, memory_order_relaxed)
-               : NULL;
+    if (unlikely(atomic_load_explicit(&entry->handle, memory_order_relaxed) != handle ||
+                 (unsigned)rank >= (unsigned)entry->size))
+        return false;
+    *window = atomic_load_explicit(&entry->window, memory_order_relaxed);
+    return true;
+}
+
+static inline bool is_member(const struct window *window, int rank)
+{
+    return (unsigned)rank < (unsigned)window->size;
 }
 
 /* Why a window is the host's. */

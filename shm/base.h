@@ -56,6 +56,15 @@ static inline void cpu_relax(void)
 #endif
 }
 
+static inline void prefetch_for_writing(const void *address)
+{
+#if defined(__x86_64__) /* the compiler would want a flag; processors without it ignore it */
+    __asm__("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 static inline uint64_t nanoseconds(void)
 {
     struct timespec now;

@@ -178,6 +178,15 @@ static void check_kernel(enum element element, enum op op, size_t count)
     assert_memory_equal(again, result, bytes);
     kernels->of[element][op](again, left, memcpy(again, right, bytes), bytes);
     assert_memory_equal(again, result, bytes);
+
+    if (op == OP_SUM && kernels->fetch_and_sum[element]) {
+        memset(again, GUARD, bytes + 1);
+        kernels->fetch_and_sum[element](again, memcpy(result, left, bytes), right, bytes);
+        assert_true(result[-1] == GUARD && result[bytes] == GUARD && again[bytes] == GUARD);
+        assert_memory_equal(again, left, bytes);
+        for (size_t at = 0; at < bytes; at += unit)
+            assert_result(element, op, result + at, left + at, right + at);
+    }
 }
 
 static void check_instruction_set(enum isa isa)
