@@ -3,17 +3,23 @@
  * in place, and the block's owner adds last. So a rank copies in only 1/size of its vector, and a
  * partial sum crosses each boundary in the machine at most twice.
  *
- * `stage` counts a rank's steps, and hands each slot on to its successor. */
+ * `stage` counts a rank's steps, and hands each slot on to its successor.
+ *
+ * A slot is quickest to write for the rank that last read it. In a reduce-scatter that is the
+ * block's owner alone, so there it keeps the slot for its next round, and the slots rove. */
 #include "coll/reduction.h"
 
 struct round {
     uint64_t turn, stage;
     size_t done, most;
+    bool roves;
 };
 
 /* The slot in which the block of `owner` is summed. */
 static unsigned char *slot_of(const struct team *team, const struct round *round, int owner)
 {
+    if (round->roves)
+        return team_roving_slot(team, roster_after(team->roster, owner, 1 + team->roved));
     struct board *board = team_board(team, roster_after(team->roster, owner, 1));
     return team_slot(team, board, round->turn, round->most);
 }
@@ -22,11 +28,11 @@ static void circulate(struct team *team, const struct reduction *reduction,
                       const struct blocks *blocks, const struct round *round)
 {
     const int before = roster_after(team->roster, team->rank, -1);
-    const bool scatters = reduction->collective == COLLECTIVE_REDUCE_SCATTER;
     struct piece piece = block_piece(blocks, before, round->done, round->most);
     /* Not fill: this rank was the last to read the slot, and the next one will write it. */
-    buffer_read(team_claim(team, round->turn, round->most, EVERYONE), &reduction->in,
-                piece.position, piece.bytes);
+    buffer_read(round->roves ? slot_of(team, round, before)
+                             : team_claim(team, round->turn, round->most, EVERYONE),
+                &reduction->in, piece.position, piece.bytes);
     team_announce(team, &team->own->stage, round->stage + 1);
 
     for (int step = 1; step < team->size; step++) {
@@ -37,7 +43,7 @@ static void circulate(struct team *team, const struct reduction *reduction,
         if (team->failed)
             return;
         if (piece.bytes > 0) {
-            if (owner == team->rank && (scatters || owner == reduction->root))
+            if (owner == team->rank && (round->roves || owner == reduction->root))
                 result = result_place(reduction, piece, slot);
             combine(reduction->combiner, result, slot, own_input(team, reduction, piece),
                     piece.bytes);
@@ -69,10 +75,12 @@ void reduce_ring(struct team *team, const struct reduction *reduction)
     const size_t most = smaller(round_down(team->chunk, reduction->combiner->unit), blocks.longest);
     for (size_t done = 0; done < blocks.longest && !team->failed; done += most) {
         /* Rounds keep the ranks in step, so two slots are enough, and those stay in the cache. */
-        const struct round round = {team->turn += LONG_SLOTS / 2, team->stage, done, most};
+        const struct round round = {team->turn += LONG_SLOTS / 2, team->stage, done, most,
+                                    reduction->collective == COLLECTIVE_REDUCE_SCATTER};
         team->stage += (uint64_t)team->size;
         circulate(team, reduction, &blocks, &round);
         collect(team, reduction, &blocks, &round);
         team_finish_with_all(team, round.turn);
+        team->roved = (team->roved + round.roves) % team->size;
     }
 }

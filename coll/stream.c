@@ -22,8 +22,8 @@ struct stream {
     /* From `oldest` on: retired here but perhaps still read by peers; from `pending` on: started;
      * `next`: the record that has been promised to the readers. */
     struct entry *oldest, *pending, *next, *spare;
-    uint64_t freed, retired, started;
-    size_t long_bytes;   /* of all entries */
+    uint64_t freed, everywhere, retired, started; /* `everywhere`: retired by all members */
+    size_t long_bytes;                            /* of all entries */
     int seen;            /* members whose record for `pending` has arrived */
     _Atomic int awaited; /* the same, for waiters */
     bool has_cursors;
@@ -38,7 +38,7 @@ struct stream {
 
 static bool try_enter(struct stream *stream)
 {
-    return !atomic_exchange_explicit(&stream->busy, true, memory_order_acquire);
+    return node.one_caller || !atomic_exchange_explicit(&stream->busy, true, memory_order_acquire);
 }
 
 static void leave(struct stream *stream)
@@ -199,14 +199,32 @@ static bool have_scratch(struct stream *stream, const struct job *job)
     return true;
 }
 
-static bool publish(struct stream *stream, struct job *job)
+/* Takes back the records that every member has retired. */
+static void reclaim(struct stream *stream)
+{
+    for (; stream->freed < stream->everywhere; stream->freed++) {
+        struct entry *entry = stream->oldest;
+        /* As with a team's long slots: a block is faster to write once it has left its readers'
+         * caches. Short operations push it out of the way, so that their records do not pile up. */
+        if (entry->long_bytes > 0 && stream->long_bytes <= LONG_SLOTS * stream->team->chunk &&
+            stream->everywhere - stream->freed < CELLS)
+            break;
+        stream->long_bytes -= entry->long_bytes;
+        stream->oldest = entry->next;
+        if (entry->block)
+            arena_free(entry->block);
+        *entry = (struct entry){.next = stream->spare, .record = entry->record};
+        stream->spare = entry;
+    }
+}
+
+static NEVER_INLINE bool write_payload(struct stream *stream, const struct job *job)
 {
     struct entry *entry = stream->next;
-    struct record *record = entry->record;
     const size_t bytes = contributes(stream->team, job) ? job->what.bytes : 0;
-    if (!have_spare(stream) || !have_scratch(stream, job))
+    if (!have_scratch(stream, job))
         return false;
-    unsigned char *data = record->payload;
+    unsigned char *data = entry->record->payload;
     if (!travels_in_record(job) && (bytes > 0 || job->label)) {
         data = entry->block = arena_allocate((job->label ? LABEL_ROOM : 0) + bytes, 0);
         if (!data)
@@ -219,20 +237,36 @@ static bool publish(struct stream *stream, struct job *job)
     if (bytes > 0)
         write_contribution(job, data);
     if (entry->block)
-        memcpy(record->payload, &(uint64_t){node_offset(entry->block)}, sizeof(uint64_t));
-
-    entry->job = job;
+        memcpy(entry->record->payload, &(uint64_t){node_offset(entry->block)}, sizeof(uint64_t));
     stream->long_bytes += entry->long_bytes = bytes >= LONG_FILL ? bytes : 0;
-    atomic_store_explicit(&job->state, JOB_PENDING, memory_order_relaxed);
-    stream->next = entry->next = stream->spare;
-    stream->spare = stream->next->next;
-    stream->next->next = NULL;
-    record->next = node_offset(stream->next->record);
+    return true;
+}
+
+static bool publish(struct stream *stream, struct job *job)
+{
+    struct entry *entry = stream->next;
+    struct record *record = entry->record;
+    if (!have_spare(stream))
+        return false;
+    if (job->is_short && job->what.bytes <= sizeof record->payload)
+        copy_bytes(record->payload, job->what.in.base, job->what.bytes);
+    else if (!write_payload(stream, job))
+        return false;
+
+    struct entry *following = stream->spare;
+    record->next = node_offset(following->record);
     record->unretired = (uint32_t)(stream->started + 1 - stream->retired);
     record->bytes = (uint32_t)job->what.bytes;
     /* A reused record holds a lower number until now. Pairs with all_have_started. */
     atomic_store_explicit(&record->number, ++stream->started, memory_order_release);
     bell_ring(&stream->head->bell);
+
+    entry->job = job;
+    atomic_store_explicit(&job->state, JOB_PENDING, memory_order_relaxed);
+    stream->next = entry->next = following;
+    stream->spare = following->next;
+    following->next = NULL;
+    reclaim(stream); /* now, while the record is on its way */
     return true;
 }
 
@@ -270,7 +304,26 @@ static const unsigned char *payload_of(const struct record *record, const struct
     return node_at(offset);
 }
 
-static enum job_state compute(struct stream *stream, struct job *job)
+static enum job_state compute_short(const struct stream *stream, const struct job *job)
+{
+    const struct team *team = stream->team;
+    const struct reduction *what = &job->what;
+    for (int rank = 0; rank < team->size; rank++)
+        if (rank != team->rank && stream->cursors[rank]->bytes != what->bytes)
+            return JOB_MISFIT;
+    const void *sum = NULL;
+    for (int rank = 0; rank < team->size && what->keep_to > 0; rank++) {
+        const void *operand = rank == team->rank && !what->in_place
+                                  ? (const void *)what->in.base
+                                  : payload_of(stream->cursors[rank], job);
+        if (sum)
+            what->combiner->kernel(what->out.base, sum, operand, what->bytes);
+        sum = sum ? what->out.base : operand;
+    }
+    return JOB_DONE;
+}
+
+static NEVER_INLINE enum job_state compute(struct stream *stream, struct job *job)
 {
     const struct team *team = stream->team;
     const struct reduction *what = &job->what;
@@ -313,7 +366,8 @@ static void end_pending(struct stream *stream, enum job_state state)
 static void retire(struct stream *stream)
 {
     const struct team *team = stream->team;
-    const enum job_state state = compute(stream, stream->pending->job);
+    struct job *job = stream->pending->job;
+    const enum job_state state = job->is_short ? compute_short(stream, job) : compute(stream, job);
     uint64_t everywhere = ++stream->retired;
     for (int rank = 0; rank < team->size; rank++) {
         if (rank == team->rank) { /* without touching a line that a peer may have taken */
@@ -323,23 +377,11 @@ static void retire(struct stream *stream)
         everywhere = smaller(everywhere, stream->retired - stream->cursors[rank]->unretired);
         stream->cursors[rank] = node_at(stream->cursors[rank]->next);
     }
+    stream->everywhere = everywhere;
     stream->seen = 0;
     end_pending(stream, state);
-
-    for (; stream->freed < everywhere; stream->freed++) {
-        struct entry *entry = stream->oldest;
-        /* As with a team's long slots: a block is faster to write once it has left its readers'
-         * caches. Short operations push it out of the way, so that their records do not pile up. */
-        if (entry->long_bytes > 0 && stream->long_bytes <= LONG_SLOTS * team->chunk &&
-            everywhere - stream->freed < CELLS)
-            break;
-        stream->long_bytes -= entry->long_bytes;
-        stream->oldest = entry->next;
-        if (entry->block)
-            arena_free(entry->block);
-        *entry = (struct entry){.next = stream->spare, .record = entry->record};
-        stream->spare = entry;
-    }
+    if (stream->long_bytes > 0) /* those are worth having back before the next start */
+        reclaim(stream);
 }
 
 static bool has_ended(const struct job *job)

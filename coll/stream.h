@@ -32,6 +32,7 @@ struct job {
      * allgather takes `bytes` from `in` and writes all members' to `out`. */
     struct reduction what;
     enum algorithm order;
+    bool is_short; /* optional: it is a reduction that team_reduce_short could do, with no label */
     /* NULL on all members or on none. If another's does not match, the job ends as
      * JOB_MISMATCHED, with that one in `other_label`. */
     const void *label;

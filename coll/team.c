@@ -36,7 +36,8 @@ struct team *team_new(struct roster *roster, bool with_slots)
     lease_sweep();
     struct team *team = calloc(1, sizeof *team + 2 * size * sizeof(uint64_t));
     struct board *board = arena_allocate(
-        with_slots ? sizeof *board + (LONG_SLOTS + SCRATCH_SLOTS) * chunk : flag_bytes,
+        with_slots ? sizeof *board + (LONG_SLOTS + SCRATCH_SLOTS + ROVING_SLOTS) * chunk
+                   : flag_bytes,
         alignof(struct board));
     if (!team || !board) {
         free(team);

@@ -24,6 +24,7 @@ enum {
     SHORT_SLOT_BYTES = 2048, /* one for each cell: 32 KiB in all */
     LONG_SLOTS = 16, /* a slot has then left its readers' own caches before it is written again */
     SCRATCH_SLOTS = 2,
+    ROVING_SLOTS = 1,
     LEAST_CHUNK = 16 << 10,
 };
 /* An audience is one of these or a rank. */
@@ -57,7 +58,7 @@ struct board { /* one per member, in its own segment */
     alignas(CACHE_LINE) _Atomic uint64_t stage;    /* its progress round the ring */
     alignas(2 * CACHE_LINE) struct cell cells[CELLS];
     unsigned char short_slots[CELLS][SHORT_SLOT_BYTES];
-    alignas(4096) unsigned char long_slots[]; /* then scratch; no pages until they are used */
+    alignas(4096) unsigned char long_slots[]; /* then the others; no pages until they are used */
 };
 
 struct use {
@@ -75,6 +76,7 @@ struct team {
     uint64_t turn;    /* the last that has begun */
     uint64_t settled; /* everybody has finished up to this one */
     uint64_t stage;
+    int roved; /* how far round the ring the roving slots have moved */
     struct use cell_uses[CELLS], long_uses[LONG_SLOTS];
     struct forced forced;
     struct {
@@ -131,6 +133,12 @@ static inline unsigned char *team_slot(const struct team *team, struct board *bo
 static inline unsigned char *team_scratch(const struct team *team, size_t index)
 {
     return team->own->long_slots + (LONG_SLOTS + index) * team->chunk;
+}
+
+/* A chunk that is handed from member to member; see reduce_ring.c. */
+static inline unsigned char *team_roving_slot(const struct team *team, int rank)
+{
+    return team_board(team, rank)->long_slots + (LONG_SLOTS + SCRATCH_SLOTS) * team->chunk;
 }
 
 void team_wait(struct team *team, int rank, const _Atomic uint64_t *counter, uint64_t value);

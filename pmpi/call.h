@@ -52,6 +52,17 @@ static inline int call_end(const struct call *call)
     return tally_end(call->tally, call->reason, call->bytes, call->result);
 }
 
+/* A reduce or allreduce that needs no plan: see team_reduce_short. */
+struct short_call {
+    struct comm *comm;
+    enum collective collective;
+    kernel *apply;
+    size_t unit, bytes;
+    const void *in;
+    void *out;
+    int root;
+};
+
 /* What ranks must agree on. */
 union label {
     struct {
@@ -86,6 +97,15 @@ struct plan { /* must not move */
 /* Checks the arguments. Returns false if the plan cannot be carried out: then either the call has a
  * reason for being forwarded, or an error has been raised. Either way, close the plan. */
 bool plan_make(struct plan *plan, struct call *call, const struct comm *comm);
+/* Leaves a plan nothing to finish or close. */
+static inline void plan_clear(struct plan *plan)
+{
+    plan->what.room = NULL;
+    plan->reducer.combiner.custom = NULL;
+    plan->type = NULL;
+    plan->bounds = NULL;
+    plan->block = NULL;
+}
 /* The last step of a plan that has succeeded. */
 void plan_finish(const struct plan *plan);
 void plan_close(struct plan *plan);

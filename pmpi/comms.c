@@ -18,7 +18,7 @@ static THREAD_LOCAL struct freeing {
 
 void comm_release(struct comm *comm)
 {
-    if (!comm || atomic_fetch_sub_explicit(&comm->references, 1, memory_order_acq_rel) > 1)
+    if (!comm || comm_count_references(comm, -1) > 0)
         return;
     across_free(comm->across);
     if (comm->team)
@@ -287,7 +287,6 @@ void comms_shut_down(void)
 {
     struct comm *everyone = comm_known(MPI_COMM_WORLD);
     if (everyone) {
-
         across_free(everyone->across);
         everyone->across = NULL;
     }

@@ -45,9 +45,19 @@ int comm_made(int result, const MPI_Comm *handle, const struct comm *duplicated)
 /* Calls the host's MPI_Comm_free or MPI_Comm_disconnect. */
 int comm_end(MPI_Comm *handle, int (*end)(MPI_Comm *handle));
 
+/* Returns the new count. */
+ALWAYS_INLINE int comm_count_references(struct comm *comm, int more)
+{
+    if (!node.one_caller)
+        return atomic_fetch_add_explicit(&comm->references, more, memory_order_acq_rel) + more;
+    const int count = atomic_load_explicit(&comm->references, memory_order_relaxed) + more;
+    atomic_store_explicit(&comm->references, count, memory_order_relaxed);
+    return count;
+}
+
 static inline void comm_share(struct comm *comm)
 {
-    atomic_fetch_add_explicit(&comm->references, 1, memory_order_relaxed);
+    comm_count_references(comm, 1);
 }
 void comm_release(struct comm *comm);
 

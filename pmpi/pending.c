@@ -153,6 +153,7 @@ static int prepare_stream(struct pending *pending, const struct call *call)
         job->order = team_algorithm(comm->team, call->collective, plan->what.bytes,
                                     plan->what.combiner->ordered);
     job->label = NULL;
+    job->is_short = false;
     if (unlikely(settings.check || comm->extensions)) {
         pending->label = label_of(call, plan->type, plan->what.bytes, plan->bounds, comm->size);
         job->label = &pending->label;
@@ -211,6 +212,40 @@ void pending_make(struct call *call, struct comm *comm)
         *call->request = pending->handle;
     else
         pending_free(pending);
+}
+
+bool pending_start_short(const struct short_call *call, MPI_Request *request)
+{
+    struct stream *stream = team_stream(call->comm->team);
+    struct pending *pending = stream ? take() : NULL;
+    if (unlikely(!pending))
+        return false;
+    struct job *job = &pending->job;
+    pending->plan.reducer.combiner = (struct combiner){.kernel = call->apply, .unit = call->unit};
+    job->what = (struct reduction){.collective = call->collective,
+                                   .combiner = &pending->plan.reducer.combiner,
+                                   .in = buffer_packed(call->in),
+                                   .bytes = call->bytes,
+                                   .out = buffer_packed(call->out),
+                                   .keep_to = call->out ? call->bytes : 0,
+                                   .in_place = call->in == call->out,
+                                   .root = call->root};
+    job->order = ALGORITHM_FLAT;
+    job->label = NULL;
+    job->is_short = true;
+    const bool started = stream_start(stream, job);
+
+    plan_clear(&pending->plan);
+    pending->persistent = false;
+    pending->active = started;
+    pending->name = call->collective == COLLECTIVE_REDUCE ? CALL_Ireduce : CALL_Iallreduce;
+    pending->stream = stream;
+    comm_share(pending->comm = call->comm);
+    if (likely(started))
+        *request = pending->handle;
+    else
+        pending_free(pending);
+    return started;
 }
 
 static void end_gathering(struct pending *pending, int result)

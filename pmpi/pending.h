@@ -60,6 +60,8 @@ ALWAYS_INLINE bool is_hosts_alone(int count, const MPI_Request *requests)
 /* Sets the call's request and result, or the reason for forwarding it. */
 void pending_make(struct call *call, struct comm *comm);
 int pending_start(struct pending *pending);
+/* Makes and starts a nonblocking one. Returns false, having done nothing, without memory. */
+bool pending_start_short(const struct short_call *call, MPI_Request *request);
 
 /* Whether an active one has ended. */
 bool pending_test(struct pending *pending);

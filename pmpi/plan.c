@@ -129,10 +129,7 @@ bool plan_make(struct plan *plan, struct call *call, const struct comm *comm)
     plan->what = (struct reduction){.collective = call->collective,
                                     .root = has_root ? call->root : EVERYONE,
                                     .exclusive = call->exclusive};
-    plan->reducer.combiner.custom = NULL;
-    plan->type = NULL;
-    plan->bounds = NULL;
-    plan->block = NULL;
+    plan_clear(plan);
     if (call->mode != BLOCKING && !call->request)
         return refuse(call, MPI_ERR_ARG, "the request is null");
     if (call->collective == COLLECTIVE_BARRIER)

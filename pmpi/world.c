@@ -296,6 +296,7 @@ static int start_up(int initialized)
     }
     if (!settings.io_uring)
         sleep_forbid_uring();
+    node.one_caller = !world.threads;
     waiting_start(world_poke);
     host()->Comm_group(MPI_COMM_WORLD, &world.group);
     comms_start();

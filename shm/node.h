@@ -52,7 +52,8 @@ struct node {
     size_t segment_bytes;
     int size, rank;
     int fd;
-    bool crowded; /* more ranks than cores; the same on all ranks */
+    bool crowded;    /* more ranks than cores; the same on all ranks */
+    bool one_caller; /* no two threads of this process make MPI calls at once */
 };
 extern HIDDEN struct node node;
 
