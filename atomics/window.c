@@ -222,7 +222,8 @@ void window_close(struct window *window)
 {
     /* The program may have sent from its peers' parts, whose pages are about to be replaced. */
     for (int rank = 0; window->exposed && rank < window->size; rank++)
-        node_forget(window->targets[rank].base, window->targets[rank].direct_bytes);
+        if (rank != window->rank)
+            node_forget(window->targets[rank].base, window->targets[rank].direct_bytes);
     if (!window->team->failed) { /* otherwise somebody may still be using the memory */
         struct control *control = window->targets[window->rank].control;
         regions_free(&control->regions);

@@ -179,5 +179,6 @@ void node_touch(void *address, size_t bytes)
 
 void node_forget(void *address, size_t bytes)
 {
-    advise(address, bytes, MADV_DONTNEED);
+    if (node_holds(node_offset(address), bytes)) /* private pages would lose their contents */
+        advise(address, bytes, MADV_DONTNEED);
 }

@@ -93,7 +93,7 @@ static inline void *node_fixed_area(int rank)
 /* Gives memory its pages now, so that they lie on the caller's NUMA node. */
 void node_touch(void *address, size_t bytes);
 /* Drops this process's view of a peer's pages, and with it any registration that the host's network
- * library has cached for them. The contents stay. */
+ * library has cached for them. The contents stay, and memory that is not shared is left alone. */
 void node_forget(void *address, size_t bytes);
 
 #endif

@@ -59,6 +59,25 @@ static void only_one_rank_needs_to_expose_memory(void)
     CHECK_EQUAL(counter, exposes ? world_size : 0);
 }
 
+static void asking_for_addresses_leaves_the_heap_as_it_is(void)
+{
+    enum { BYTES = 256 * 1024 }; /* whole pages of any size */
+    unsigned char *memory = allocate(BYTES), *expected = allocate(BYTES), *base;
+    MPI_Aint size;
+    MPI_Win win;
+    int unit;
+    memset(memory, 7, BYTES);
+    memset(expected, 7, BYTES);
+    MPI_Win_create(memory, BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    CHECK_WINDOW(win, SERVED);
+    MPI_Win_shared_query(win, world_rank, &size, &unit, &base);
+    CHECK(base == memory && size == BYTES);
+    MPI_Win_free(&win);
+    CHECK_BYTES(memory, expected, BYTES);
+    free(expected);
+    free(memory);
+}
+
 static void many_regions_come_and_go(const struct window *window)
 {
     enum { REGIONS = 700 };
@@ -175,6 +194,7 @@ void own_memory_cases(void)
 {
     RUN(windows_may_overlap_and_start_at_any_byte);
     RUN(only_one_rank_needs_to_expose_memory);
+    RUN_SERVED(asking_for_addresses_leaves_the_heap_as_it_is);
     RUN_ON(DYNAMIC_HEAP, many_regions_come_and_go);
     RUN_ON(DYNAMIC_HEAP, one_type_may_span_regions_of_every_kind);
     RUN_SERVED_ON(DYNAMIC_HEAP, only_attached_addresses_can_be_reached);
