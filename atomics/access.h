@@ -14,6 +14,11 @@ enum action {
     ACTION_COMPARE_SWAP, /* one unit; the origin is the new value, then the one to compare */
 };
 
+static inline bool action_fetches(enum action action)
+{
+    return action != ACTION_PUT && action != ACTION_UPDATE;
+}
+
 struct access {
     enum action action;
     int peer;

@@ -58,8 +58,7 @@ static bool enter(struct batch *batch)
 {
     if (likely(!atomic_exchange_explicit(&batch->busy, true, memory_order_acquire)))
         return true;
-    struct waiter waiter = waiter_for(NULL, batch->peer);
-    waiter.quiet = true;
+    struct waiter waiter = quiet_waiter(batch->peer);
     while (atomic_load_explicit(&batch->busy, memory_order_relaxed) ||
            atomic_exchange_explicit(&batch->busy, true, memory_order_acquire))
         if (!waiter_pause(&waiter))

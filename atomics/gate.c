@@ -45,13 +45,6 @@ struct lane *lane_claim(void)
     return NULL;
 }
 
-static struct waiter quiet_waiter(int peer)
-{
-    struct waiter waiter = waiter_for(NULL, peer);
-    waiter.quiet = true;
-    return waiter;
-}
-
 /* Changes a stripe that is not closed to `wanted`, and returns what it was; or -1 on a death.
  * With a lane, the change counts as the look of a short update. */
 static NEVER_INLINE int stripe_change(struct stripe *stripe, uint32_t wanted, struct lane *lane)

@@ -12,8 +12,9 @@
  * pays for looking at the lanes.
  *
  * The lane's store and the look, and the closing and the reading of lanes, are all seq_cst: either
- * the short update sees the stripe closed, or the long one sees the lane. Nothing inside the gate
- * blocks or calls the host. */
+ * the short update sees the stripe closed, or the long one sees the lane. A short update never
+ * waits inside, and a long one only for a peer that is carrying it out; neither drives the host's
+ * progress. */
 #ifndef ATOMICS_GATE_H
 #define ATOMICS_GATE_H
 

@@ -86,8 +86,7 @@ static bool keep_waiting(struct deadline *deadline)
 
 static enum delivery collect(int peer, struct mailbox *mailbox, struct request *list, size_t bytes)
 {
-    struct waiter waiter = waiter_for(NULL, peer);
-    waiter.quiet = true;
+    struct waiter waiter = quiet_waiter(peer);
     while (atomic_load_explicit(&mailbox->state, memory_order_acquire) != DONE)
         if (!waiter_pause(&waiter))
             return RECIPIENT_DIED;

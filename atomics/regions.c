@@ -136,8 +136,7 @@ static bool table_covers(const struct table *table, uintptr_t start, uintptr_t e
 
 bool regions_cover(const struct regions *regions, uintptr_t start, size_t bytes)
 {
-    struct waiter waiter = waiter_for(NULL, ANY_PEER);
-    waiter.quiet = true;
+    struct waiter waiter = quiet_waiter(ANY_PEER);
     do {
         const uint64_t version = atomic_load_explicit(&regions->version, memory_order_acquire);
         const bool covered =

@@ -28,11 +28,6 @@ static inline size_t request_data(const struct request *request)
     return (size_t)request->bytes * request->count;
 }
 
-static inline bool action_fetches(enum action action)
-{
-    return action != ACTION_PUT && action != ACTION_UPDATE;
-}
-
 /* Operand bytes for each byte of the target. A put has OP_REPLACE and a get OP_NO_OP. */
 static inline size_t action_operands(enum action action, enum op op)
 {

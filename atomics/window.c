@@ -85,11 +85,6 @@ static struct terms terms_of(const struct offer *offers, int size)
     return terms;
 }
 
-static bool allocates(enum flavor flavor)
-{
-    return flavor == FLAVOR_ALLOCATE || flavor == FLAVOR_SHARED;
-}
-
 static bool is_contiguous(const struct window_plan *plan, const struct terms *terms)
 {
     return plan->flavor == FLAVOR_SHARED && !terms->apart;
@@ -145,7 +140,7 @@ static void fill_targets(struct window *window, const struct window_plan *plan,
         target->remote = offer->is_private && rank != window->rank;
         target->direct_bytes = target->remote ? 0 : offer->bytes;
         window->has_remote |= target->remote;
-        if (allocates(plan->flavor))
+        if (flavor_allocates(plan->flavor))
             target->base = node_at(is_contiguous(plan, terms) ? next : outcomes[rank].memory);
         else
             target->base =
@@ -168,7 +163,7 @@ static enum fault negotiate(struct team *parent, const struct window_plan *plan,
         return terms.fault;
 
     struct outcome outcome = {0};
-    if (allocates(plan->flavor))
+    if (flavor_allocates(plan->flavor))
         outcome.fault = allocate(window, plan, &terms);
     else if (terms.any_private)
         outcome.fault = prepare_remote(parent->roster, offers, &terms);
@@ -212,7 +207,7 @@ enum fault window_open(struct team *parent, const struct window_plan *plan, stru
         free(window);
         return fault;
     }
-    if (allocates(plan->flavor))
+    if (flavor_allocates(plan->flavor))
         node_touch(window->targets[window->rank].base, smaller(plan->bytes, TOUCHED_AT_ONCE));
     *opened = window;
     return FAULT_NONE;

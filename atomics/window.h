@@ -10,6 +10,11 @@
 
 enum flavor { FLAVOR_CREATE = 1, FLAVOR_ALLOCATE, FLAVOR_DYNAMIC, FLAVOR_SHARED };
 
+static inline bool flavor_allocates(enum flavor flavor)
+{
+    return flavor == FLAVOR_ALLOCATE || flavor == FLAVOR_SHARED;
+}
+
 struct control { /* one per member, in its own segment; starts as zeros */
     struct lock lock;
     struct regions regions;

@@ -279,6 +279,11 @@ bool stream_start(struct stream *stream, struct job *job)
     return started;
 }
 
+uint64_t stream_length(const struct stream *stream)
+{
+    return stream ? stream->started : 0;
+}
+
 static bool all_have_started(struct stream *stream)
 {
     const struct team *team = stream->team;

@@ -67,7 +67,7 @@ static int place_input(const struct call *call, const struct comm *comm,
         gathering->in = buffer_from(gathering->out, position);
         return MPI_SUCCESS;
     }
-    const struct type *type = type_of(sender->type);
+    const struct type *type = type_in_collective(sender->type, call->comm);
     if (!type)
         return refuse(call, MPI_ERR_TYPE, "sendtype is not valid, or not committed");
     if (sender->count < 0)
@@ -87,7 +87,7 @@ static int place_input(const struct call *call, const struct comm *comm,
 static int run(struct call *call, struct comm *comm, const struct sender *sender)
 {
     struct spreader spreader = {.counts = call->counts, .displacements = sender->displacements};
-    const struct type *type = type_of(call->type);
+    const struct type *type = type_in_collective(call->type, call->comm);
     int result = type ? place_output(call, comm, type, &spreader)
                       : refuse(call, MPI_ERR_TYPE, "recvtype is not valid, or not committed");
     if (result == MPI_SUCCESS)

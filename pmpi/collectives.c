@@ -77,8 +77,6 @@ ALWAYS_INLINE bool start_short(const struct short_call *call, MPI_Request *reque
     return request && !(settings.disable & DISABLE_NBC) && pending_start_short(call, request);
 }
 
-#define LIST(...) __VA_ARGS__
-
 /* The general path. `forwarding` runs after `update`, which takes the op that the host should get.
  */
 #define SERVE_OR(counted, how, fields, update, forwarding)                                         \

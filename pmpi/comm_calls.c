@@ -2,6 +2,7 @@
 #include "pmpi/comms.h"
 
 #include "pmpi/errors.h"
+#include "pmpi/splits.h"
 #include "pmpi/world.h"
 
 #define ALGORITHM_KEY "shmlane_algorithm"
@@ -16,8 +17,9 @@ bool info_find(MPI_Info info, const char *key, char *value)
 
 int info_add_extensions(int result, bool extensions, const MPI_Info *info)
 {
-    return result == MPI_SUCCESS && extensions ? host()->Info_set(*info, EXTENSIONS_KEY, "true")
-                                               : result;
+    return result == MPI_SUCCESS && extensions
+               ? host()->Info_set(*info, SHMLANE_EXTENSIONS_KEY, "true")
+               : result;
 }
 
 static bool are_equal(const void *label, const void *other)
@@ -41,22 +43,22 @@ static int take_info(int result, MPI_Comm handle, MPI_Info info, const char *cal
     } keys = {.bytes = {0}}, other;
     char value[MPI_MAX_INFO_VAL + 1], problem[PROBLEM_BYTES];
     int rank;
-    keys.extensions =
-        (int8_t)(info_find(info, EXTENSIONS_KEY, value) ? truth_of(value) : comm->extensions);
+    keys.extensions = (int8_t)(info_find(info, SHMLANE_EXTENSIONS_KEY, value) ? truth_of(value)
+                                                                              : comm->extensions);
     keys.forces = info_find(info, ALGORITHM_KEY, value);
     keys.misspelt = keys.forces && !forced_parse(&keys.forced, value, problem);
     if ((result = comm_compare(comm, &keys, are_equal, &rank, &other)) != MPI_SUCCESS)
         return result;
     if (keys.extensions < 0)
-        return error_on_comm(handle, MPI_ERR_INFO_VALUE, "%s: " EXTENSIONS_KEY " is true or false",
-                             call);
+        return error_on_comm(handle, MPI_ERR_INFO_VALUE,
+                             "%s: " SHMLANE_EXTENSIONS_KEY " is true or false", call);
     if (keys.misspelt)
         return error_on_comm(handle, MPI_ERR_INFO_VALUE, "%s: " ALGORITHM_KEY ": %s", call,
                              problem);
     if (rank >= 0)
-        return error_on_comm(handle, MPI_ERR_INFO_VALUE, "%s: ranks %d and %d differ in %s", call,
-                             comm->rank, rank,
-                             keys.extensions != other.extensions ? EXTENSIONS_KEY : ALGORITHM_KEY);
+        return error_on_comm(
+            handle, MPI_ERR_INFO_VALUE, "%s: ranks %d and %d differ in %s", call, comm->rank, rank,
+            keys.extensions != other.extensions ? SHMLANE_EXTENSIONS_KEY : ALGORITHM_KEY);
     comm->extensions = keys.extensions;
     if (keys.forces)
         comm_set_up(comm);
@@ -117,6 +119,28 @@ int MPI_Comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Com
 }
 ALSO_PMPI(Comm_split_type);
 
+int MPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm *made)
+{
+    const struct tally tally = tally_begin(CALL_Comm_split);
+    int result;
+    const bool served = split_politely(comm, color, key, made, &result);
+    if (!served)
+        result = host()->Comm_split(comm, color, key, made);
+    return tally_end(tally, served ? SERVED : REASON_CONSTRUCTOR, 0, comm_made(result, made, NULL));
+}
+ALSO_PMPI(Comm_split);
+
+int MPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *made)
+{
+    const struct tally tally = tally_begin(CALL_Comm_create);
+    int result;
+    const bool served = create_politely(comm, group, made, &result);
+    if (!served)
+        result = host()->Comm_create(comm, group, made);
+    return tally_end(tally, served ? SERVED : REASON_CONSTRUCTOR, 0, comm_made(result, made, NULL));
+}
+ALSO_PMPI(Comm_create);
+
 #define CONSTRUCTOR(name, parameters, arguments)                                                   \
     int MPI_##name parameters                                                                      \
     {                                                                                              \
@@ -124,10 +148,6 @@ ALSO_PMPI(Comm_split_type);
     }                                                                                              \
     ALSO_PMPI(name)
 
-CONSTRUCTOR(Comm_split, (MPI_Comm comm, int color, int key, MPI_Comm *made),
-            (gathered(comm), color, key, made));
-CONSTRUCTOR(Comm_create, (MPI_Comm comm, MPI_Group group, MPI_Comm *made),
-            (gathered(comm), group, made));
 CONSTRUCTOR(Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made),
             (comm, group, tag, made));
 CONSTRUCTOR(Intercomm_merge, (MPI_Comm comm, int high, MPI_Comm *made), (comm, high, made));

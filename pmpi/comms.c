@@ -16,13 +16,24 @@ static THREAD_LOCAL struct freeing {
     struct freeing *outer;
 } * freeing;
 
+/* The team of the last communicator freed. If all ranks still have it at the next MPI_Comm_dup of
+ * the same roster, the duplicate carries on with it, which saves some ten transfers of lines. */
+static struct team *_Atomic spare_team;
+
+static void retire_team(struct team *team, bool reusable)
+{
+    if (reusable)
+        team = atomic_exchange(&spare_team, team);
+    if (team)
+        team_leave(team);
+}
+
 void comm_release(struct comm *comm)
 {
     if (!comm || comm_count_references(comm, -1) > 0)
         return;
     across_free(comm->across);
-    if (comm->team)
-        team_leave(comm->team);
+    retire_team(comm->team, comm->team && comm->is_duplicate);
     free(comm);
 }
 
@@ -95,7 +106,8 @@ static struct comm *comm_new(MPI_Comm handle, const struct comm *model)
 {
     struct comm *comm = calloc(1, sizeof *comm);
     if (comm && model)
-        *comm = (struct comm){.size = model->size, .rank = model->rank, .in_world = true};
+        *comm = (struct comm){
+            .size = model->size, .rank = model->rank, .in_world = true, .is_duplicate = true};
     if (comm)
         comm->handle = handle;
     if (!comm || !handles_reserve(&comms, handle) || (!model && !describe(comm)))
@@ -142,6 +154,13 @@ void comm_update_fast(struct comm *comm)
     comm->fast = plain ? comm->team : NULL;
 }
 
+static void serve_with(struct comm *comm, struct team *team)
+{
+    comm->team = team;
+    comm->reason = SERVED;
+    comm_update_fast(comm);
+}
+
 /* `cards` are the members' team_card, if the exchange succeeded. */
 static void adopt_team(struct comm *comm, struct team *team, const uint64_t *cards, bool exchanged)
 {
@@ -153,9 +172,7 @@ static void adopt_team(struct comm *comm, struct team *team, const uint64_t *car
         return;
     }
     memcpy(team->boards, cards, (size_t)comm->size * sizeof *cards);
-    comm->team = team;
-    comm->reason = SERVED;
-    comm_update_fast(comm);
+    serve_with(comm, team);
 }
 
 static void set_up_on_node(struct comm *comm)
@@ -195,7 +212,13 @@ static bool is_served_on_node(const struct comm *comm)
 /* A duplicate has its parent's roster, and its ranks meet on the parent's team. */
 static void set_up_duplicate(const struct comm *parent, MPI_Comm handle)
 {
-    struct team *team = team_new(parent->team->roster, true);
+    struct team *team = atomic_exchange(&spare_team, NULL);
+    if (team_resume(parent->team, team)) {
+        serve_with(comm_new(handle, parent), team);
+        return;
+    }
+    retire_team(team, false);
+    team = team_new(parent->team->roster, true);
     uint64_t cards[parent->size], card = team_card(team);
     struct comm *comm = comm_new(handle, parent);
     adopt_team(comm, team, cards, team_exchange(parent->team, &card, cards, sizeof card));

@@ -15,7 +15,7 @@ struct comm {
     struct team *team; /* of its ranks on this node, once it is set up */
     int size, rank;
     enum reason reason; /* why it has no team */
-    bool is_inter;
+    bool is_inter, is_duplicate;
     bool in_world; /* all its processes took part in the start-up agreement */
     bool spans_nodes;
     bool shares_a_node; /* of one that spans nodes: some node has two of its ranks */
@@ -71,8 +71,8 @@ int comm_compare(struct comm *comm, const void *label, label_matcher *match, int
 
 /* Copies the value of a key into `value`, of MPI_MAX_INFO_VAL + 1 bytes. */
 bool info_find(MPI_Info info, const char *key, char *value);
-#define EXTENSIONS_KEY "shmlane_extensions"
-/* Adds that key, as true, to the info that a get_info call has returned `result` for. */
+/* Adds SHMLANE_EXTENSIONS_KEY, as true, to the info that a get_info call has returned `result` for.
+ */
 int info_add_extensions(int result, bool extensions, const MPI_Info *info);
 
 /* The world ranks of a communicator's group, or of its remote one; negative for other processes. */

@@ -26,6 +26,9 @@ DECLARE_4_1(PMPI)
 #endif
 #pragma GCC visibility pop
 
+/* Unwraps a list in parentheses, in the macros that stamp out wrappers. */
+#define LIST(...) __VA_ARGS__
+
 /* Follows each wrapper. `use mpi_f08`, MPI-IO and profilers call the PMPI name. */
 #define ALSO_PMPI(name)                                                                            \
     extern __typeof__(MPI_##name) PMPI_##name __attribute__((alias("MPI_" #name)))
@@ -40,7 +43,7 @@ DECLARE_4_1(PMPI)
     X(Info_create) X(Info_free) X(Info_get) X(Info_set) X(Alloc_mem) X(Free_mem) \
     X(Info_dup) X(Is_thread_main) X(Comm_get_attr) X(Comm_delete_attr) \
     X(Win_create_keyval) X(Win_free_keyval) \
-    X(Group_size) X(Group_translate_ranks) X(Group_union) X(Group_free) \
+    X(Group_size) X(Group_rank) X(Group_compare) X(Group_translate_ranks) X(Group_union) X(Group_free) \
     X(Comm_rank) X(Comm_size) X(Comm_group) X(Comm_remote_group) X(Comm_test_inter) \
     X(Comm_get_parent) X(Comm_create_keyval) X(Comm_free_keyval) X(Comm_set_attr) \
     X(Comm_call_errhandler) X(Comm_get_errhandler) X(Comm_set_errhandler) \

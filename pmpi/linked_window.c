@@ -53,7 +53,7 @@ static int allocate_quietly(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Com
         host()->Info_create(&extended);
     else
         host()->Info_dup(info, &extended);
-    host()->Info_set(extended, EXTENSIONS_KEY, "true");
+    host()->Info_set(extended, SHMLANE_EXTENSIONS_KEY, "true");
     host()->Comm_get_errhandler(node_comm, &handler);
     host()->Comm_set_errhandler(node_comm, MPI_ERRORS_RETURN);
     const int result = PMPI_Win_allocate(size, disp_unit, extended, node_comm, base, win);

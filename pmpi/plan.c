@@ -136,7 +136,7 @@ bool plan_make(struct plan *plan, struct call *call, const struct comm *comm)
         return true;
     if (has_root && (unsigned)call->root >= (unsigned)comm->size)
         return refuse(call, MPI_ERR_ROOT, "the root is not a rank of the communicator");
-    if (!(plan->type = type_of(call->type)))
+    if (!(plan->type = type_in_collective(call->type, call->comm)))
         return refuse(call, MPI_ERR_TYPE, "the datatype is not valid, or not committed");
     if (!measure(plan, call, comm))
         return false;

@@ -7,8 +7,6 @@
 
 #include <stdlib.h>
 
-#define LIST(...) __VA_ARGS__
-
 /* A nonblocking collective matches no blocking one, so all its ranks must choose alike. */
 static bool all_are_polite(MPI_Comm handle)
 {

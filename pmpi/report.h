@@ -13,7 +13,8 @@
     COUNTED_TRIO(X, Reduce_scatter, Ireduce_scatter) \
     COUNTED_TRIO(X, Reduce_scatter_block, Ireduce_scatter_block) \
     COUNTED_TRIO(X, Scan, Iscan) COUNTED_TRIO(X, Exscan, Iexscan) \
-    X(Allgather) X(Allgatherv) X(Reduce_local) X(Alloc_mem) X(Free_mem) \
+    X(Allgather) X(Allgatherv) X(Reduce_local) X(Comm_split) X(Comm_create) \
+    X(Alloc_mem) X(Free_mem) \
     X(Win_allocate) X(Win_allocate_shared) X(Win_create) X(Win_create_dynamic) X(Win_free) \
     X(Win_attach) X(Win_detach) X(Win_shared_query) \
     X(Put) X(Rput) X(Get) X(Rget) X(Accumulate) X(Raccumulate) X(Get_accumulate) \
@@ -51,6 +52,7 @@ enum reason {
     REASON_ARGUMENT,
     REASON_NO_ACCESS,
     REASON_HOST_MEMORY,
+    REASON_CONSTRUCTOR,
     REASON_COUNT
 };
 const char *reason_text(enum reason reason);

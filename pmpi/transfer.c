@@ -25,7 +25,10 @@ ALWAYS_INLINE int measure(const struct work *work, const struct operand *operand
                           struct side *side, struct buffer *buffer)
 {
     if (unlikely(!(side->type = type_of(operand->type))))
-        return REFUSE(work, MPI_ERR_TYPE, "the %s's datatype is not valid, or not committed", name);
+        return type_is_usable(operand->type)
+                   ? REFUSE(work, MPI_ERR_NO_MEM, "out of memory")
+                   : REFUSE(work, MPI_ERR_TYPE, "the %s's datatype is not valid, or not committed",
+                            name);
     if (unlikely(operand->count < 0 ||
                  __builtin_mul_overflow(operand->count, side->type->layout.size, &side->bytes)))
         return REFUSE(work, MPI_ERR_COUNT, "the %s's count is negative or too large", name);
@@ -146,7 +149,7 @@ static int check_arguments(struct work *work, char *operands)
 {
     const struct transfer *transfer = work->transfer;
     struct access *access = &work->access;
-    const bool fetches = transfer->action != ACTION_PUT && transfer->action != ACTION_UPDATE;
+    const bool fetches = action_fetches(transfer->action);
     int result = measure(work, &transfer->target, "target", &work->target, NULL);
     if (!result && access->op != OP_NO_OP)
         result = measure(work, &transfer->origin, "origin", &work->origin, &access->origin);

@@ -1,6 +1,7 @@
 #include "pmpi/types.h"
 
 #include "atomics/hardware.h"
+#include "pmpi/errors.h"
 #include "pmpi/world.h"
 
 #include <stdlib.h>
@@ -189,12 +190,17 @@ const struct type *type_learn_basic(MPI_Datatype handle, int combiner)
     return enter(type, false);
 }
 
-const struct type *type_learn(MPI_Datatype handle)
+bool type_is_usable(MPI_Datatype handle)
 {
     int unused;
     /* The host has no query for "committed", but checks it here and returns the error. */
-    if (type_key == MPI_KEYVAL_INVALID || !handle_is(handle, HANDLE_TYPE) || !host_is_recent() ||
-        host()->Pack_size(0, handle, world.self, &unused) != MPI_SUCCESS)
+    return type_key != MPI_KEYVAL_INVALID && handle_is(handle, HANDLE_TYPE) && host_is_recent() &&
+           host()->Pack_size(0, handle, world.self, &unused) == MPI_SUCCESS;
+}
+
+const struct type *type_learn(MPI_Datatype handle)
+{
+    if (!type_is_usable(handle))
         return NULL;
     const struct decoded decoded = decode_type(handle);
     const struct type *basic = type_known(handle);
@@ -207,6 +213,14 @@ const struct type *type_learn(MPI_Datatype handle)
         return NULL;
     type->base = decoded.mixed ? NULL : decoded.base;
     return enter(type, true);
+}
+
+const struct type *type_in_collective(MPI_Datatype handle, MPI_Comm comm)
+{
+    const struct type *type = type_of(handle);
+    if (unlikely(!type) && type_is_usable(handle))
+        die_without_memory(comm);
+    return type;
 }
 
 bool type_adopt(MPI_Datatype handle, enum element element)

@@ -54,6 +54,11 @@ ALWAYS_INLINE const struct type *type_of(MPI_Datatype handle)
     return likely(type) ? type : type_learn(handle);
 }
 
+/* After NULL, this being true means that memory was lacking. */
+bool type_is_usable(MPI_Datatype handle);
+/* type_of for a step that peers wait for: without memory it ends the job. */
+const struct type *type_in_collective(MPI_Datatype handle, MPI_Comm comm);
+
 /* Makes a committed type that nothing has used yet a basic one, whose packed form is `element`. */
 bool type_adopt(MPI_Datatype handle, enum element element);
 extern HIDDEN _Atomic bool types_adopted;

@@ -77,7 +77,6 @@ ALWAYS_INLINE const struct type *plain(const struct window *window, const void *
     return window_reaches(window, rank, displacement, *bytes, address) ? type : NULL;
 }
 
-#define LIST(...) __VA_ARGS__
 #define TARGET_PARAMETERS(Count)                                                                   \
     int rank, MPI_Aint displacement, Count target_count, MPI_Datatype target_type
 #define TARGET_ARGUMENTS rank, displacement, target_count, target_type

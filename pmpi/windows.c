@@ -82,7 +82,7 @@ size_t info_alignment(MPI_Info info)
 static const char *bad_argument(const struct creation *creation, int *class)
 {
     const struct window_plan *plan = &creation->plan;
-    const bool allocates = plan->flavor == FLAVOR_ALLOCATE || plan->flavor == FLAVOR_SHARED;
+    const bool allocates = flavor_allocates(plan->flavor);
     char value[MPI_MAX_INFO_VAL + 1];
     if (*class = MPI_ERR_SIZE, (ptrdiff_t)plan->bytes < 0)
         return "the size is negative";
@@ -96,8 +96,8 @@ static const char *bad_argument(const struct creation *creation, int *class)
         creation->info != MPI_INFO_NULL && !handle_is(creation->info, HANDLE_INFO))
         return "the info is not valid";
     if (*class = MPI_ERR_INFO_VALUE,
-        info_find(creation->info, EXTENSIONS_KEY, value) && truth_of(value) < 0)
-        return EXTENSIONS_KEY " is true or false";
+        info_find(creation->info, SHMLANE_EXTENSIONS_KEY, value) && truth_of(value) < 0)
+        return SHMLANE_EXTENSIONS_KEY " is true or false";
     return NULL;
 }
 
@@ -166,7 +166,7 @@ static void open_on_node(struct creation *creation, struct team *team)
 static bool serve(struct creation *creation)
 {
     struct comm *comm = comm_of(creation->comm);
-    creation->plan.extensions = info_says(creation->info, EXTENSIONS_KEY);
+    creation->plan.extensions = info_says(creation->info, SHMLANE_EXTENSIONS_KEY);
     creation->reason = comm ? world_refuses(DISABLE_RMA) : comm_unknown_reason();
     if (comm && !creation->reason && comm->spans_nodes && !comm->is_inter && comm->in_world) {
         creation->reason = REASON_SPANS_NODES;
@@ -178,7 +178,7 @@ static bool serve(struct creation *creation)
     if (creation->reason && creation->plan.extensions) {
         creation->result =
             error_on_comm(creation->comm, MPI_ERR_UNSUPPORTED_OPERATION,
-                          "%s: " EXTENSIONS_KEY " needs a served window, but %s",
+                          "%s: " SHMLANE_EXTENSIONS_KEY " needs a served window, but %s",
                           call_text(creation->tally.name), reason_text(creation->reason));
         return true;
     }

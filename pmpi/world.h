@@ -17,7 +17,7 @@ struct world {
     bool threads;      /* MPI_THREAD_MULTIPLE */
     int size, rank;
     MPI_Group group;
-    /* Our own duplicates, which return errors. Collectives on `self` need `self_lock`. */
+    /* Our own duplicates. `self` returns errors, and collectives on it need `self_lock`. */
     MPI_Comm everyone, self;
     struct residence *residences; /* by world rank */
 };

@@ -51,6 +51,12 @@ static inline struct waiter waiter_for(struct bell *bell, int peer)
     return (struct waiter){.bell = bell, .peer = peer, .spins = waiting.spins};
 }
 
+/* For a wait that nobody rings for, and in which the host must not be called. */
+static inline struct waiter quiet_waiter(int peer)
+{
+    return (struct waiter){.peer = peer, .spins = waiting.spins, .quiet = true};
+}
+
 bool waiter_rest(struct waiter *waiter);
 void waiter_serve(struct waiter *waiter);
 

@@ -199,10 +199,12 @@ static void ring(struct actor *actor, const struct reduction *reduction)
     const bool scatters = reduction->collective == COLLECTIVE_REDUCE_SCATTER;
     for (size_t done = 0; done < blocks.longest; done += most) {
         const uint32_t turn = actor->turn += LONG_SLOTS / 2; /* so it alternates two slots */
-        act_claim(actor, slot_at(actor->rank, turn, slot_bytes), EVERYONE);
+        if (!scatters)
+            act_claim(actor, slot_at(actor->rank, turn, slot_bytes), EVERYONE);
         for (int step = 0; step < actor->size; step++) {
             const int owner = roster_after(roster, actor->rank, -step - 1);
-            const struct slot slot = slot_at(roster_after(roster, owner, 1), turn, slot_bytes);
+            const struct slot slot = slot_at(roster_after(roster, owner, 1 + actor->roved),
+                                             scatters ? 0 : turn, slot_bytes);
             const size_t bytes = block_piece(&blocks, owner, done, most).bytes;
             if (step > 0)
                 act_reach_stage(actor, before, actor->stage);
@@ -222,6 +224,7 @@ static void ring(struct actor *actor, const struct reduction *reduction)
             act_read(actor, slot_at(roster_after(roster, owner, 1), turn, slot_bytes), 0, bytes);
         }
         act_finish_with_all(actor, turn);
+        actor->roved = (actor->roved + scatters) % actor->size;
     }
 }
 

@@ -29,7 +29,7 @@ struct step {
 struct actor {
     struct script *script;
     const struct roster *roster;
-    int rank, size;
+    int rank, size, roved;
     size_t chunk;
     uint32_t turn, settled, stage;
     struct use cell_uses[CELLS], long_uses[LONG_SLOTS];

@@ -53,6 +53,8 @@ static const char *const counted_names[] = {
     "MPI_Win_complete",
     "MPI_Win_wait",
     "MPI_Win_test",
+    "MPI_Comm_split",
+    "MPI_Comm_create",
     "MPI_Alloc_mem",
     "MPI_Barrier",
     "MPI_Bcast",

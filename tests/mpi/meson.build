@@ -23,7 +23,7 @@ foreach name, parts : {
   mpi_programs += {name: executable('test-' + name, sources, dependencies: mpi_test_support)}
 endforeach
 foreach name : ['counted', 'death', 'lifecycle', 'live', 'memory', 'messages', 'restricted', 'reuse',
-    'scarce', 'waiting']
+    'scarce', 'splits', 'waiting']
   mpi_programs += {name: executable('test-' + name, 'process' / name + '.c',
     dependencies: mpi_test_support)}
 endforeach
@@ -84,6 +84,7 @@ jobs = {
   'waiting, io_uring off': [2, ['SHMLANE_IO_URING=0', 'TEST_CASE=wakes'], 'waiting', []],
   'messages, crowded': [5, ['SHMLANE_CROWDED=1'], 'messages', []],
   'messages, not crowded': [2, ['SHMLANE_CROWDED=0'], 'messages', []],
+  'splits, crowded': [3, [counted, 'SHMLANE_CROWDED=1'], 'splits', []],
   'memory': [2, [counted], 'memory', ['bounds', 'allocator']],
 }
 jobs += {'reuse of slots and handles': [4, [counted], 'reuse', []]}

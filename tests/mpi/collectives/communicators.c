@@ -145,6 +145,23 @@ static void a_delete_callback_may_use_its_communicator(void)
     MPI_Comm_free_keyval(&key);
 }
 
+/* A duplicate may take over from the last one freed, which need not be the same on all ranks. */
+static void duplicates_may_be_freed_in_different_orders(void)
+{
+    MPI_Comm older, newer, next;
+    for (int round = 0; round < 2; round++) {
+        MPI_Comm_dup(MPI_COMM_WORLD, &older);
+        MPI_Comm_dup(MPI_COMM_WORLD, &newer);
+        use("the older", older);
+        use("the newer", newer);
+        const bool reversed = round == 1 && world_rank == 0;
+        MPI_Comm_free(reversed ? &newer : &older);
+        MPI_Comm_free(reversed ? &older : &newer);
+        MPI_Comm_dup(MPI_COMM_WORLD, &next);
+        use_and_free("the next", &next);
+    }
+}
+
 void communicator_cases(void)
 {
     RUN(every_constructor_gives_a_served_communicator);
@@ -153,4 +170,5 @@ void communicator_cases(void)
     if (world_size > 1)
         RUN(intercommunicators_give_the_other_groups_data);
     RUN(a_delete_callback_may_use_its_communicator);
+    RUN(duplicates_may_be_freed_in_different_orders);
 }

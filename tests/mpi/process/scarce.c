@@ -101,6 +101,14 @@ static void each_allocation_of_a_window_may_fail(void)
     }
 }
 
+/* While this one lives, the next duplicate cannot take over a freed one's memory. */
+static MPI_Comm take_leftovers(void)
+{
+    MPI_Comm comm;
+    MPI_Comm_dup(WORLD, &comm);
+    return comm;
+}
+
 static int start_sum(bool persistent, int *value, MPI_Comm comm, MPI_Request *request)
 {
     return persistent ? MPI_Allreduce_init(MPI_IN_PLACE, value, 1, MPI_INT, MPI_SUM, comm,
@@ -111,7 +119,7 @@ static int start_sum(bool persistent, int *value, MPI_Comm comm, MPI_Request *re
 /* Returns whether there was an allocation of that number. */
 static bool check_start(bool persistent, int number)
 {
-    MPI_Comm comm;
+    MPI_Comm comm, taker = take_leftovers();
     MPI_Request request;
     int value = 1;
     MPI_Comm_dup(WORLD, &comm);
@@ -128,6 +136,7 @@ static bool check_start(bool persistent, int number)
     if (persistent)
         MPI_Request_free(&request);
     MPI_Comm_free(&comm);
+    MPI_Comm_free(&taker);
     return refused;
 }
 
@@ -145,11 +154,35 @@ static void a_request_that_got_no_heap_can_be_made_again(void)
 
 static void a_communicator_that_got_no_heap_is_the_hosts(void)
 {
-    MPI_Comm comm;
+    MPI_Comm comm, taker = take_leftovers();
     refuse_allocation(1);
     CHECK_SUCCESS(MPI_Comm_dup(WORLD, &comm));
     CHECK(was_refused());
     check_forwarded_and_free(comm);
+    MPI_Comm_free(&taker);
+}
+
+static void a_type_that_got_no_heap_is_not_called_invalid(void)
+{
+    MPI_Win win;
+    long *own, found[3];
+    MPI_Win_allocate(sizeof found, 1, MPI_INFO_NULL, WORLD, &own, &win);
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    MPI_Win_lock_all(0, win);
+    for (int number = 1, refused = true; refused; number++) {
+        MPI_Datatype type;
+        MPI_Type_create_indexed_block(2, 1, (int[]){2, 0}, MPI_LONG, &type);
+        MPI_Type_commit(&type);
+        refuse_allocation(number);
+        const int code = MPI_Get(found, 1, type, 0, 0, 2, MPI_LONG, win);
+        refused = was_refused();
+        CHECK_CLASS(code, refused && is_last() ? MPI_ERR_NO_MEM : MPI_SUCCESS);
+        CHECK(refused || number > 1);
+        MPI_Type_free(&type);
+    }
+    MPI_Win_unlock_all(win);
+    CHECK_CALLS("MPI_Get", SERVED);
+    MPI_Win_free(&win);
 }
 
 static void print_error(MPI_Comm *comm, int *code, ...)
@@ -244,6 +277,7 @@ static void heap_cases(void)
     RUN(each_allocation_of_a_window_may_fail);
     RUN(a_request_that_got_no_heap_can_be_made_again);
     RUN(a_communicator_that_got_no_heap_is_the_hosts);
+    RUN(a_type_that_got_no_heap_is_not_called_invalid);
 }
 
 static void fatal_cases(void)

@@ -1,0 +1,116 @@
+/* MPI_Comm_split and MPI_Comm_create on a crowded node of at least three ranks. */
+#include "support/workload.h"
+
+#define WORLD MPI_COMM_WORLD
+
+static MPI_Comm parent; /* with all that a result must, or must not, inherit */
+static int key;
+
+/* Checks a result and frees it. */
+static void check_made(MPI_Comm comm, int size, int rank)
+{
+    int number, found, topology;
+    char name[MPI_MAX_OBJECT_NAME];
+    void *value;
+    MPI_Errhandler handler;
+    MPI_Comm_size(comm, &number);
+    CHECK_EQUAL(number, size);
+    MPI_Comm_rank(comm, &number);
+    CHECK_EQUAL(number, rank);
+    MPI_Comm_get_attr(comm, key, &value, &found);
+    MPI_Topo_test(comm, &topology);
+    MPI_Comm_get_name(comm, name, &number);
+    CHECK(!found && topology == MPI_UNDEFINED && number == 0);
+    MPI_Comm_get_errhandler(comm, &handler);
+    CHECK(handler == MPI_ERRORS_RETURN);
+    CHECK_COMM(comm, SERVED);
+    sum_ranks(comm, 4);
+    MPI_Comm_free(&comm);
+}
+
+static MPI_Comm split(int color, int order, enum route route)
+{
+    MPI_Comm comm;
+    forget_calls();
+    CHECK_SUCCESS(MPI_Comm_split(parent, color, order, &comm));
+    CHECK_CALLS("MPI_Comm_split", route);
+    return comm;
+}
+
+static MPI_Comm create(int first, int last, enum route route)
+{
+    MPI_Comm comm;
+    MPI_Group everybody, group = MPI_GROUP_EMPTY;
+    MPI_Comm_group(WORLD, &everybody);
+    if (first >= 0)
+        MPI_Group_range_incl(everybody, 1, (int[][3]){{first, last, first > last ? -1 : 1}},
+                             &group);
+    forget_calls();
+    CHECK_SUCCESS(MPI_Comm_create(parent, group, &comm));
+    CHECK_CALLS("MPI_Comm_create", route);
+    if (route == FORWARDED) /* MPICH 4.0 does not pass the handler on here */
+        MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    if (first >= 0)
+        MPI_Group_free(&group);
+    MPI_Group_free(&everybody);
+    return comm;
+}
+
+static void the_whole_world_in_order_is_served(void)
+{
+    check_made(split(7, 0, SERVED), world_size, world_rank);
+    check_made(split(0, 10 * world_rank - 15, SERVED), world_size, world_rank);
+    check_made(create(0, world_size - 1, SERVED), world_size, world_rank);
+}
+
+static void each_rank_alone_is_served(void)
+{
+    check_made(split(world_size - world_rank, 0, SERVED), 1, 0);
+    check_made(create(world_rank, world_rank, SERVED), 1, 0);
+    const MPI_Comm some = split(world_rank ? MPI_UNDEFINED : 0, 0, SERVED);
+    const MPI_Comm others = create(world_rank ? world_rank : -1, world_rank, SERVED);
+    CHECK((world_rank ? some : others) == MPI_COMM_NULL);
+    check_made(world_rank ? others : some, 1, 0);
+}
+
+static void any_other_outcome_is_the_hosts(void)
+{
+    const int last = world_size - 1;
+    check_made(split(0, -world_rank, FORWARDED), world_size, last - world_rank);
+    check_made(create(last, 0, FORWARDED), world_size, last - world_rank);
+    check_made(split(world_rank > 0, 0, FORWARDED), world_rank ? last : 1,
+               world_rank ? world_rank - 1 : 0);
+    const MPI_Comm rest = split(world_rank ? 0 : MPI_UNDEFINED, 0, FORWARDED);
+    if (world_rank > 0)
+        check_made(rest, last, world_rank - 1);
+    else
+        CHECK(rest == MPI_COMM_NULL);
+}
+
+static void equal_keys_keep_the_parents_order(void)
+{
+    const MPI_Comm ordered = parent;
+    const int reversed_rank = world_size - 1 - world_rank;
+    parent = split(0, reversed_rank, FORWARDED);
+    check_made(split(0, 0, FORWARDED), world_size, reversed_rank);
+    check_made(split(0, world_rank, SERVED), world_size, world_rank);
+    MPI_Comm_free(&parent);
+    parent = ordered;
+}
+
+int main(int argc, char **argv)
+{
+    test_init(&argc, &argv, MPI_THREAD_SINGLE);
+    MPI_Cart_create(WORLD, 1, &world_size, (int[]){0}, 0, &parent);
+    MPI_Comm_create_keyval(MPI_COMM_DUP_FN, MPI_COMM_NULL_DELETE_FN, &key, NULL);
+    MPI_Comm_set_attr(parent, key, &key);
+    MPI_Comm_set_name(parent, "parent");
+    MPI_Comm_set_errhandler(parent, MPI_ERRORS_RETURN);
+    RUN(the_whole_world_in_order_is_served);
+    RUN(each_rank_alone_is_served);
+    RUN(any_other_outcome_is_the_hosts);
+    RUN(equal_keys_keep_the_parents_order);
+    MPI_Comm_free(&parent);
+    MPI_Comm_free_keyval(&key);
+    return test_finalize();
+}
