@@ -8,10 +8,7 @@
 
 #include <stdlib.h>
 
-enum {
-    PIECE = 16 << 10, /* what is staged, and done under one closing of the gate */
-    FINE_GRAIN = 32,  /* shorter runs are faster gathered, combined at once and scattered */
-};
+enum { PIECE = 16 << 10 }; /* what is staged, and done under one closing of the gate */
 
 THREAD_LOCAL bool stores_in_flight;
 

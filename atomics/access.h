@@ -46,6 +46,9 @@ enum fault access_update_run(int peer, enum element element, enum op op, size_t 
 /* Up to this many elements, atomics on each are faster than closing the gate (measured on one
  * core), and do not hold up others. */
 enum { FEW_ELEMENTS = 2 };
+enum { WIDEST_INTEGER = 16 }; /* that is compared and swapped */
+/* Shorter runs are faster gathered, combined at once and scattered. */
+enum { FINE_GRAIN = 32 };
 /* A fetching update in two passes takes this much at a time, so that the second finds it in the
  * first cache. */
 enum { FETCH_STEP = 1 << 10 };

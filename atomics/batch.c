@@ -17,6 +17,10 @@ enum {
      * early, as the target must first take the list's lines away from the origin. */
     LONG_PUT = 64 << 10,
     LONG_GET = 4 << 10,
+    /* Nanoseconds to wait for the peer: if it is on its way to the same fence; and for each piece
+     * that the kernel would move otherwise, at 250 ns or more. */
+    FENCE_PATIENCE = 30000,
+    PIECE_PATIENCE = 60,
 };
 
 struct fetch {
@@ -29,7 +33,7 @@ struct batch {
     _Atomic size_t used; /* changed only while busy */
     int peer;
     uint64_t stripes;
-    size_t fetch_count;
+    size_t fetch_count, crossings;
     struct space { /* shared, and without pages until it is used */
         unsigned char list[LIST_BYTES];
         char images[REQUEST_DATA];
@@ -77,7 +81,9 @@ static enum fault carry_out(struct batch *batch, size_t bytes, bool patient)
     struct gate *gate = gate_of(batch->peer);
     if (!gate_close(gate, batch->stripes))
         return FAULT_PEER_DIED;
-    const enum delivery delivery = mailbox_send(batch->peer, list, bytes, patient);
+    const uint64_t patience =
+        larger(patient ? FENCE_PATIENCE : 0, batch->crossings * PIECE_PATIENCE);
+    const enum delivery delivery = mailbox_send(batch->peer, list, bytes, patience);
     if (delivery == RECIPIENT_DIED)
         return FAULT_PEER_DIED;
     const bool done =
@@ -95,7 +101,7 @@ static enum fault drain(struct batch *batch, bool patient)
         const struct fetch *fetch = &batch->space->fetches[i];
         buffer_write(&fetch->to, 0, request_result(fetch->request), request_data(fetch->request));
     }
-    batch->stripes = batch->fetch_count = 0;
+    batch->stripes = batch->fetch_count = batch->crossings = 0;
     atomic_store_explicit(&batch->used, 0, memory_order_release); /* pairs with batch_drain */
     return fault;
 }
@@ -128,8 +134,7 @@ static void write_request(void *context, const struct runs *runs)
     const size_t data = runs->bytes * runs->count;
     const size_t operands = action_operands(access->action, access->op) * data;
     const bool fetches = action_fetches(access->action);
-    const size_t needed =
-        round_up(sizeof(struct request) + operands + (fetches ? data : 0), alignof(struct request));
+    const size_t needed = request_length(access->action, data);
     if (!writer->fault && (batch->used + needed > LIST_BYTES || batch->fetch_count == FETCHES))
         writer->fault = drain(batch, false);
     if (writer->fault)
@@ -141,7 +146,11 @@ static void write_request(void *context, const struct runs *runs)
                                 (uint16_t)runs->bytes,   (uint16_t)runs->count,
                                 (uint8_t)access->action, (uint8_t)access->element,
                                 (uint8_t)access->op};
-    fill(request + 1, &access->origin, writer->position, operands);
+    if (fetches) /* this rank is then the last to read the lines, and writes them quickly */
+        buffer_read(request + 1, &access->origin, writer->position, operands);
+    else
+        fill(request + 1, &access->origin, writer->position, operands);
+    batch->crossings += crossing_pieces(request);
     if (fetches)
         batch->space->fetches[batch->fetch_count++] =
             (struct fetch){buffer_from(access->result, writer->position), request};

@@ -10,7 +10,8 @@
 bool batch_prepare(int peer);
 
 enum fault batch_add(const struct access *access);
-/* Completes what was added, at both ends. `patient` is as for mailbox_send. */
+/* Completes what was added, at both ends. `patient` says that the peer is about to wait in the
+ * library. */
 enum fault batch_drain(int peer, bool patient);
 
 #endif

@@ -1,6 +1,27 @@
 #include "atomics/crossing.h"
 
-enum { VECTORS = 256, GROUP = 128 };
+enum {
+    VECTORS = 256,
+    GROUP = 128,
+    CLOSE_STRIDE = 1 << 10, /* a piece costs the kernel as much as copying twice this */
+    FEWEST_CLOSE = 8,       /* and a call of its own as much as this many pieces */
+    SPAN = 16 << 10,
+};
+
+/* Such runs are read with their gaps, which lie in the same pages. They cannot be written so. */
+static bool are_close(const struct runs *runs)
+{
+    return runs->count >= FEWEST_CLOSE && runs->stride >= (ptrdiff_t)runs->bytes &&
+           runs->stride <= CLOSE_STRIDE;
+}
+
+size_t crossing_pieces(const struct request *request)
+{
+    const struct runs runs = request_runs(request);
+    return runs.stride == (ptrdiff_t)runs.bytes || (request->op == OP_NO_OP && are_close(&runs))
+               ? 1
+               : runs.count;
+}
 
 /* Collects runs for one system call. */
 struct mover {
@@ -39,9 +60,28 @@ static void append(struct iovec *list, int *count, char *start, size_t bytes)
         list[(*count)++] = (struct iovec){start, bytes};
 }
 
+static NEVER_INLINE void read_with_gaps(struct mover *mover, const struct runs *runs)
+{
+    char span[SPAN];
+    const size_t stride = (size_t)runs->stride, most = SPAN / stride;
+    for (size_t first = 0; first < runs->count && !mover->failed; first += most) {
+        const size_t count = smaller(runs->count - first, most);
+        mover->failed = !remote_copy(mover->peer, READING, span,
+                                     address_plus(runs->start, (ptrdiff_t)(first * stride)),
+                                     (count - 1) * stride + runs->bytes);
+        if (!mover->failed)
+            runs_gather(mover->packed, &(struct runs){span, runs->bytes, count, runs->stride});
+        mover->packed += count * runs->bytes;
+    }
+}
+
 static void mover_add(void *context, const struct runs *runs)
 {
     struct mover *mover = context;
+    if (mover->direction == READING && are_close(runs)) {
+        read_with_gaps(mover, runs);
+        return;
+    }
     for (size_t i = 0; i < runs->count; i++) {
         if (mover->local_count == VECTORS || mover->remote_count == VECTORS)
             mover_flush(mover);

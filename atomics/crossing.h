@@ -6,6 +6,9 @@
 #include "atomics/request.h"
 #include "shm/remote.h"
 
+/* How many pieces the kernel would have to move one by one. */
+size_t crossing_pieces(const struct request *request);
+
 /* `images` has room for REQUEST_DATA bytes. */
 bool crossing_perform(int peer, const struct request *list, size_t bytes, char *images);
 

@@ -6,8 +6,8 @@
 enum { EMPTY, CLAIMED, POSTED, TAKEN, DONE };
 
 enum {
-    PICK_UP = 2500,       /* ns: a waiter that yields looks about once in 1.5 us */
-    LONG_PICK_UP = 30000, /* ns: for a peer on its way to the same fence */
+    PICK_UP = 2500,          /* ns: a waiter that yields looks about once in 1.5 us */
+    FETCHED_AHEAD = 4 << 10, /* the hardware's prefetching starts too slowly for a short list */
 };
 
 struct mailbox {
@@ -50,6 +50,8 @@ static bool serve(void)
         return false;
     const unsigned char *list =
         mailbox->bytes <= sizeof mailbox->short_list ? mailbox->short_list : node_at(mailbox->list);
+    for (size_t at = CACHE_LINE; at < smaller(mailbox->bytes, FETCHED_AHEAD); at += CACHE_LINE)
+        prefetch_for_writing(list + at);
     const struct request *end = (const struct request *)(list + mailbox->bytes);
     for (const struct request *request = (const struct request *)list; request < end;
          request = request_after(request)) {
@@ -92,15 +94,20 @@ static enum delivery collect(int peer, struct mailbox *mailbox, struct request *
             return RECIPIENT_DIED;
     if (bytes <= sizeof mailbox->short_list)
         memcpy(list, mailbox->short_list, sizeof mailbox->short_list);
+    else /* to read what was fetched, and to write the next list */
+        for (size_t at = 0; at < smaller(bytes, FETCHED_AHEAD); at += CACHE_LINE)
+            prefetch_for_writing((char *)list + at);
     atomic_store_explicit(&mailbox->state, EMPTY, memory_order_release); /* pairs with the claim */
     return DELIVERED;
 }
 
-enum delivery mailbox_send(int peer, struct request *list, size_t bytes, bool patient)
+enum delivery mailbox_send(int peer, struct request *list, size_t bytes, uint64_t patience)
 {
     struct mailbox *mailbox = mailbox_of(peer);
-    patient = patient && !node.crowded;
-    struct deadline deadline = {.allowed = patient ? LONG_PICK_UP : PICK_UP};
+    const bool patient = patience > PICK_UP && !node.crowded;
+    struct deadline deadline = {.allowed = patient ? patience : PICK_UP};
+    if (patient)
+        waiting_rouse(peer);
     while (!change(mailbox, EMPTY, CLAIMED))
         do
             if (!keep_waiting(&deadline))

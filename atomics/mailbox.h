@@ -12,8 +12,9 @@
 
 enum delivery { DELIVERED, UNDELIVERED, RECIPIENT_DIED };
 
-/* `list` is in shared memory. `patient` says that the peer is about to wait in the library. */
-enum delivery mailbox_send(int peer, struct request *list, size_t bytes, bool patient);
+/* `list` is in shared memory. A peer that is waiting takes it at once; `patience` is how many
+ * nanoseconds to allow one that is asleep or busy. */
+enum delivery mailbox_send(int peer, struct request *list, size_t bytes, uint64_t patience);
 
 /* From now on this rank looks at its mailbox whenever it waits. */
 void mailbox_listen(void);

@@ -8,5 +8,6 @@ atomics_sources = files(
   'lock.c',
   'mailbox.c',
   'regions.c',
+  'request.c',
   'window.c',
 )

@@ -1,5 +1,6 @@
 /* How an origin writes down work on a peer's private memory. A list of requests lies in shared
- * memory; each is followed by its operands, then by room for what it fetches. Either the owner of
+ * memory; each is followed by its operands, and what it fetches takes their place, so that lines
+ * cross between the cores only twice. Either the owner of
  * the memory carries the list out (mailbox.h), or the origin does through the kernel (crossing.h).
  * In both cases the origin has closed the stripes of the atomic requests. */
 #ifndef ATOMICS_REQUEST_H
@@ -36,33 +37,23 @@ static inline size_t action_operands(enum action action, enum op op)
 
 static inline char *request_result(const struct request *request)
 {
-    return (char *)(request + 1) +
-           action_operands(request->action, request->op) * request_data(request);
+    return (char *)(request + 1);
+}
+
+/* Of a request and what follows it. */
+static inline size_t request_length(enum action action, size_t data)
+{
+    return round_up(sizeof(struct request) + (action == ACTION_COMPARE_SWAP ? 2 : 1) * data,
+                    alignof(struct request));
 }
 
 static inline struct request *request_after(const struct request *request)
 {
-    const char *end =
-        request_result(request) + (action_fetches(request->action) ? request_data(request) : 0);
-    return (struct request *)round_up((uintptr_t)end, alignof(struct request));
+    return (struct request *)((char *)request +
+                              request_length(request->action, request_data(request)));
 }
 
 /* Carries out a request on `runs`: its own, or a copy of them. Returns whether it wrote. */
-static inline bool request_apply(const struct request *request, const struct runs *runs)
-{
-    const char *origin = (const char *)(request + 1);
-    char *result = action_fetches(request->action) ? request_result(request) : NULL;
-    if (request->action == ACTION_COMPARE_SWAP)
-        return compare_swap_run(runs->start, origin, request_result(request), runs->bytes);
-    if (result)
-        runs_gather(result, runs);
-    if (request->op == OP_REPLACE)
-        runs_scatter(runs, origin);
-    else if (request->op != OP_NO_OP)
-        for (size_t i = 0; i < runs->count; i++)
-            update_run(request->element, request->op, runs->start + (ptrdiff_t)i * runs->stride,
-                       origin + i * runs->bytes, NULL, runs->bytes);
-    return request->op != OP_NO_OP;
-}
+bool request_apply(const struct request *request, const struct runs *runs);
 
 #endif

@@ -89,6 +89,7 @@ void buffer_walk(const struct buffer *buffer, size_t position, size_t bytes, vis
 ALWAYS_INLINE void copy_each(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride,
                              size_t bytes, size_t count)
 {
+#pragma GCC unroll 4
     for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++)
         memcpy(to + i * to_stride, from + i * from_stride, bytes);
 }

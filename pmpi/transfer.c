@@ -125,8 +125,6 @@ static int choose_op(struct work *work)
                : REFUSE(work, MPI_ERR_NO_MEM, "out of memory");
 }
 
-enum { WIDEST_INTEGER = 16 };
-
 static int prepare_compare_swap(struct work *work, char *operands)
 {
     const struct type *type = work->target.type;

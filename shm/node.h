@@ -43,7 +43,10 @@ struct header { /* written at start-up, except as noted */
     size_t private_cache;                      /* bytes of cache per core; first rank only */
     _Atomic bool crowded;                      /* first rank only; any rank sets it */
     alignas(CACHE_LINE) _Atomic bool finished; /* set by the owner as it finalizes */
-    alignas(CACHE_LINE) _Atomic int casualty;  /* first rank only: 1 + a rank found dead */
+    /* The node offset of the word that the owner last went to sleep on, or 0 once it is awake. */
+    _Atomic uint64_t asleep_on;
+    _Atomic uint32_t unheard;                 /* that word, in a wait without a bell */
+    alignas(CACHE_LINE) _Atomic int casualty; /* first rank only: 1 + a rank found dead */
 };
 static_assert(sizeof(struct header) <= SEGMENT_HEADER_BYTES, "the header fits its page");
 

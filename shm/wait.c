@@ -58,15 +58,26 @@ static void nap(struct waiter *waiter, uint64_t length)
         if (atomic_load(&node_header(peer)->finished))
             peer = node.rank;
     }
-    _Atomic uint32_t unheard = 0;
-    const bool alive = sleep_on(waiter->bell ? &waiter->bell->word : &unheard, waiter->armed,
-                                peer == node.rank ? 0 : node_header(peer)->pid, length);
+    struct header *own = node_header(node.rank);
+    _Atomic uint32_t *word = waiter->bell ? &waiter->bell->word : &own->unheard;
+    atomic_store_explicit(&own->asleep_on, node_offset(word), memory_order_relaxed);
+    const bool alive =
+        sleep_on(word, waiter->armed, peer == node.rank ? 0 : node_header(peer)->pid, length);
+    atomic_store_explicit(&own->asleep_on, 0, memory_order_relaxed);
     if (!alive && !atomic_load(&node_header(peer)->finished)) {
         int nobody = 0;
         atomic_compare_exchange_strong(&node_header(0)->casualty, &nobody, peer + 1);
     }
     /* Whoever is awaited may itself be waiting for the dead rank, so any death ends the wait. */
     waiter->doomed = waiting_casualty() >= 0;
+}
+
+void waiting_rouse(int peer)
+{
+    /* A hint: a stale word wakes nobody, or somebody who looks and sleeps again. */
+    const uint64_t word = atomic_load_explicit(&node_header(peer)->asleep_on, memory_order_relaxed);
+    if (word != 0)
+        sleep_wake_all(node_at(word));
 }
 
 static bool bell_is_armed(struct waiter *waiter)

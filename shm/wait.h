@@ -80,6 +80,9 @@ static inline uint64_t waiter_age(const struct waiter *waiter)
 /* The world rank of a process that was found dead, or -1. */
 int waiting_casualty(void);
 
+/* Ends the nap of a peer, if it is taking one, so that it serves sooner. */
+void waiting_rouse(int peer);
+
 void bell_wake(struct bell *bell);
 
 static inline void bell_ring(struct bell *bell)

@@ -26,7 +26,7 @@ RANKS_TEST(a_list_that_nobody_takes_is_taken_back, 2)
     int64_t counter = 0;
     const size_t bytes = write_increments(list, value_of(0, (uintptr_t)&counter), 1);
     for (int patient = 0; my_rank == 1 && patient < 2; patient++)
-        CHECK(mailbox_send(0, list, bytes, patient) == UNDELIVERED);
+        CHECK(mailbox_send(0, list, bytes, patient ? 30000 : 0) == UNDELIVERED);
     meet();
     mailbox_listen();
     for (int i = 0; i < 3; i++)
@@ -40,7 +40,7 @@ RANKS_TEST(a_sender_serves_its_own_mailbox_meanwhile, 1)
     int64_t counter = 40, fetched;
     for (int count = 1; count <= 2; count++) {
         const size_t bytes = write_increments(list, (uintptr_t)&counter, count);
-        CHECK(mailbox_send(0, list, bytes, false) == DELIVERED);
+        CHECK(mailbox_send(0, list, bytes, 0) == DELIVERED);
         memcpy(&fetched, request_result(list), sizeof fetched);
         CHECK(fetched == counter - count);
     }
@@ -81,7 +81,7 @@ RANKS_TEST(a_list_is_carried_out_once_if_delivered_and_otherwise_not_at_all, 3)
          attempt++) {
         const int count = attempt % 2 ? 1 : 5; /* in the mailbox's line, or not */
         const enum delivery delivery =
-            mailbox_send(0, list, write_increments(list, address, count), false);
+            mailbox_send(0, list, write_increments(list, address, count), 0);
         CHECK(delivery != RECIPIENT_DIED);
         const struct request *request = list;
         for (int i = 0; delivery == DELIVERED && i < count; i++, request = request_after(request)) {
