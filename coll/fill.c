@@ -57,7 +57,7 @@ void fill_long(void *to, const void *from, size_t bytes)
 
 void fill_long(void *to, const void *from, size_t bytes)
 {
-    memcpy(to, from, bytes);
+    copy_bytes(to, from, bytes);
 }
 
 #endif

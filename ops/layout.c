@@ -91,7 +91,7 @@ ALWAYS_INLINE void copy_each(char *to, ptrdiff_t to_stride, const char *from, pt
 {
 #pragma GCC unroll 4
     for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++)
-        memcpy(to + i * to_stride, from + i * from_stride, bytes);
+        move_bytes(to + i * to_stride, from + i * from_stride, bytes);
 }
 
 /* With a constant length, the copy of a short run is one or two moves instead of a call. */
@@ -155,7 +155,7 @@ void buffer_copy(const struct buffer *to, const struct buffer *from, size_t byte
         return;
     if (!to->layout && !from->layout) {
         if (to->base != from->base)
-            memmove(to->base, from->base, bytes);
+            move_bytes(to->base, from->base, bytes);
     } else if (!to->layout) {
         layout_pack(to->base, from, 0, bytes);
     } else if (!from->layout) {

@@ -6,7 +6,7 @@
 #ifndef OPS_LAYOUT_H
 #define OPS_LAYOUT_H
 
-#include "shm/base.h"
+#include "shm/copy.h"
 
 struct shape; /* immutable, shared, and counted by references */
 

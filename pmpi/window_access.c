@@ -93,7 +93,7 @@ ALWAYS_INLINE bool quick_put(const struct window *window, const void *origin, MP
                &address, &bytes))
         return false;
     stores_in_flight = true;
-    memmove(address, origin, bytes);
+    move_bytes(address, origin, bytes);
     return true;
 }
 
@@ -105,7 +105,7 @@ ALWAYS_INLINE bool quick_get(const struct window *window, void *result, MPI_Coun
     if (!plain(window, result, count, type, target_count, target_type, rank, displacement, word,
                &address, &bytes))
         return false;
-    memmove(result, address, bytes);
+    move_bytes(result, address, bytes);
     return true;
 }
 

@@ -72,19 +72,6 @@ static inline uint64_t nanoseconds(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-/* memcpy that makes no call for the lengths of one or two scalars. */
-ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t bytes)
-{
-    if (bytes == 8)
-        memcpy(to, from, 8);
-    else if (bytes == 4)
-        memcpy(to, from, 4);
-    else if (bytes == 16)
-        memcpy(to, from, 16);
-    else if (bytes > 0)
-        memcpy(to, from, bytes);
-}
-
 #define HASH_START 0xcbf29ce484222325u
 
 /* FNV-1a, for telling identities apart at start-up. */

@@ -1,5 +1,6 @@
 shm_sources = files(
   'arena.c',
+  'copy.c',
   'lease.c',
   'machine.c',
   'node.c',

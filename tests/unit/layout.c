@@ -183,7 +183,24 @@ TEST(a_copy_between_two_layouts_keeps_the_order_and_the_gaps)
     shape_release(triples.shape);
 }
 
-RUN_TESTS(cmocka_unit_test(random_layouts_name_the_listed_bytes_from_any_position),
+TEST(a_long_move_is_right_at_every_distance_in_a_page)
+{
+    enum { PAGE = 4 << 10, BYTES = 3 * PAGE + 5, FROM = 5 * PAGE };
+    static unsigned char before[2 * FROM], memory[2 * FROM];
+    static const int pages[] = {-4, -1, 0, 1, 4}, shifts[] = {-1, 0, 1, 16, 63, 64};
+    draw_bytes(before, sizeof before);
+    for (size_t i = 0; i < LENGTH(pages) * LENGTH(shifts); i++) {
+        const int to = FROM + pages[i / LENGTH(shifts)] * PAGE + shifts[i % LENGTH(shifts)];
+        memcpy(memory, before, sizeof memory);
+        move_bytes(memory + to, memory + FROM, BYTES);
+        assert_memory_equal(memory, before, to);
+        assert_memory_equal(memory + to, before + FROM, BYTES);
+        assert_memory_equal(memory + to + BYTES, before + to + BYTES, sizeof memory - to - BYTES);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(a_long_move_is_right_at_every_distance_in_a_page),
+          cmocka_unit_test(random_layouts_name_the_listed_bytes_from_any_position),
           cmocka_unit_test(adjoining_parts_are_one_run),
           cmocka_unit_test(a_billion_blocks_are_never_listed),
           cmocka_unit_test(a_copy_between_two_layouts_keeps_the_order_and_the_gaps))

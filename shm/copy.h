@@ -1,0 +1,40 @@
+/* Copying, for lengths that the program chooses.
+ *
+ * From about 2 KiB on, glibc copies with `rep movsb`. On Zen 3 that runs 20 times slower when the
+ * destination lies a few bytes further into its page than the source, which is the usual case here:
+ * slots and windows start at a page, and malloc's long blocks 16 bytes into one. */
+#ifndef SHM_COPY_H
+#define SHM_COPY_H
+
+#include "shm/base.h"
+
+enum { COPY_PIECE = 2 << 10 };
+
+void move_in_pieces(void *to, const void *from, size_t bytes);
+
+/* memmove that avoids the above. */
+ALWAYS_INLINE void move_bytes(void *to, const void *from, size_t bytes)
+{
+#if defined(__x86_64__)
+    if (bytes > COPY_PIECE && unlikely(((uintptr_t)to - (uintptr_t)from - 1) % (4 * KIB) < CACHE_LINE - 1)) {
+        move_in_pieces(to, from, bytes);
+        return;
+    }
+#endif
+    memmove(to, from, bytes);
+}
+
+/* The same, with no call for the lengths of one or two scalars. Of no bytes, either may be NULL. */
+ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t bytes)
+{
+    if (bytes == 8)
+        memmove(to, from, 8);
+    else if (bytes == 4)
+        memmove(to, from, 4);
+    else if (bytes == 16)
+        memmove(to, from, 16);
+    else if (bytes > 0)
+        move_bytes(to, from, bytes);
+}
+
+#endif
