@@ -12,6 +12,7 @@ enum action {
     ACTION_UPDATE,       /* atomic per unit, as the rest are */
     ACTION_FETCH_UPDATE, /* with OP_NO_OP it has no origin */
     ACTION_COMPARE_SWAP, /* one unit; the origin is the new value, then the one to compare */
+    ACTION_SHARE,        /* only in a request: see struct share */
 };
 
 static inline bool action_fetches(enum action action)

@@ -2,6 +2,7 @@
 
 #include "atomics/crossing.h"
 #include "atomics/gate.h"
+#include "atomics/long_copy.h"
 #include "atomics/mailbox.h"
 #include "coll/fill.h"
 #include "shm/arena.h"
@@ -13,10 +14,6 @@
 enum {
     LIST_BYTES = 2 * REQUEST_DATA + 4096,
     FETCHES = 512,
-    /* From these lengths on, one copy by the kernel beats two through the list. A get's comes
-     * early, as the target must first take the list's lines away from the origin. */
-    LONG_PUT = 64 << 10,
-    LONG_GET = 4 << 10,
     /* Nanoseconds to wait for the peer: if it is on its way to the same fence; and for each piece
      * that the kernel would move otherwise, at 250 ns or more. */
     FENCE_PATIENCE = 30000,
@@ -163,27 +160,31 @@ static void write_request(void *context, const struct runs *runs)
 static bool is_long_copy(const struct access *access)
 {
     return (access->action == ACTION_PUT || access->action == ACTION_GET) &&
-           access->bytes >= (access->action == ACTION_PUT ? LONG_PUT : LONG_GET) &&
-           !access->target.layout && !access->origin.layout && !access->result.layout;
+           access->bytes >= LONG_COPY && !access->target.layout && !access->origin.layout &&
+           !access->result.layout;
+}
+
+static enum fault copy_at_once(struct batch *batch, const struct access *access)
+{
+    static_assert((size_t)LONG_COPY_ROOM <= LIST_BYTES, "an empty list is room for a long copy");
+    const bool puts = access->action == ACTION_PUT;
+    enum fault fault = drain(batch, false); /* it must not overtake */
+    stores_in_flight |= puts;
+    if (!fault)
+        fault = long_copy(access->peer, puts ? WRITING : READING,
+                          puts ? access->origin.base : access->result.base, access->target.base,
+                          access->bytes, batch->space->list);
+    leave(batch);
+    return fault;
 }
 
 enum fault batch_add(const struct access *access)
 {
-    if (is_long_copy(access)) {
-        const bool puts = access->action == ACTION_PUT;
-        const enum fault fault = batch_drain(access->peer, false); /* it must not overtake */
-        if (fault)
-            return fault;
-        stores_in_flight |= puts;
-        return remote_copy(access->peer, puts ? WRITING : READING,
-                           puts ? access->origin.base : access->result.base, access->target.base,
-                           access->bytes)
-                   ? FAULT_NONE
-                   : FAULT_UNREACHABLE;
-    }
     struct writer writer = {&batches[access->peer], access, 0, FAULT_NONE};
     if (!enter(writer.batch))
         return FAULT_PEER_DIED;
+    if (is_long_copy(access))
+        return copy_at_once(writer.batch, access);
     const size_t step = round_down(REQUEST_DATA, access->unit);
     for (size_t position = 0; position < access->bytes && !writer.fault; position += step)
         buffer_walk(&access->target, position, smaller(step, access->bytes - position),

@@ -101,21 +101,26 @@ static enum delivery collect(int peer, struct mailbox *mailbox, struct request *
     return DELIVERED;
 }
 
-enum delivery mailbox_send(int peer, struct request *list, size_t bytes, uint64_t patience)
+static struct deadline deadline_of(uint64_t patience)
+{
+    return (struct deadline){.allowed = node.crowded ? PICK_UP : larger(patience, PICK_UP)};
+}
+
+bool mailbox_post(int peer, const struct request *list, size_t bytes, uint64_t patience)
 {
     struct mailbox *mailbox = mailbox_of(peer);
-    const bool patient = patience > PICK_UP && !node.crowded;
-    struct deadline deadline = {.allowed = patient ? patience : PICK_UP};
+    struct deadline deadline = deadline_of(patience);
+    const bool patient = deadline.allowed > PICK_UP;
     if (patient)
         waiting_rouse(peer);
     while (!change(mailbox, EMPTY, CLAIMED))
         do
             if (!keep_waiting(&deadline))
-                return UNDELIVERED;
+                return false;
         while (atomic_load_explicit(&mailbox->state, memory_order_relaxed) != EMPTY);
     if (!patient && atomic_load_explicit(&mailbox->absent, memory_order_relaxed)) {
         atomic_store_explicit(&mailbox->state, EMPTY, memory_order_release);
-        return UNDELIVERED;
+        return false;
     }
 
     mailbox->bytes = (uint32_t)bytes;
@@ -123,8 +128,13 @@ enum delivery mailbox_send(int peer, struct request *list, size_t bytes, uint64_
     if (bytes <= sizeof mailbox->short_list)
         memcpy(mailbox->short_list, list, sizeof mailbox->short_list);
     atomic_store_explicit(&mailbox->state, POSTED, memory_order_release); /* pairs with serve */
+    return true;
+}
 
-    deadline.at = 0;
+enum delivery mailbox_await(int peer, struct request *list, size_t bytes, uint64_t patience)
+{
+    struct mailbox *mailbox = mailbox_of(peer);
+    struct deadline deadline = deadline_of(patience);
     while (atomic_load_explicit(&mailbox->state, memory_order_relaxed) == POSTED) {
         if (!keep_waiting(&deadline) && change(mailbox, POSTED, EMPTY)) {
             atomic_store_explicit(&mailbox->absent, true, memory_order_relaxed);
@@ -132,4 +142,10 @@ enum delivery mailbox_send(int peer, struct request *list, size_t bytes, uint64_
         }
     }
     return collect(peer, mailbox, list, bytes);
+}
+
+enum delivery mailbox_send(int peer, struct request *list, size_t bytes, uint64_t patience)
+{
+    return mailbox_post(peer, list, bytes, patience) ? mailbox_await(peer, list, bytes, patience)
+                                                     : UNDELIVERED;
 }

@@ -6,6 +6,7 @@ atomics_sources = files(
   'gate.c',
   'hardware.c',
   'lock.c',
+  'long_copy.c',
   'mailbox.c',
   'regions.c',
   'request.c',

@@ -1,5 +1,7 @@
 #include "atomics/request.h"
 
+#include "shm/remote.h"
+
 /* Works on a packed copy, so that one call of the kernel does all runs. */
 static NEVER_INLINE void apply_staged(const struct request *request, const struct runs *runs)
 {
@@ -17,6 +19,12 @@ static NEVER_INLINE void apply_staged(const struct request *request, const struc
 bool request_apply(const struct request *request, const struct runs *runs)
 {
     char *data = request_result(request);
+    if (request->action == ACTION_SHARE) {
+        struct share *share = (struct share *)data;
+        share->done = remote_copy(share->origin, share->direction, runs->start,
+                                  (void *)(uintptr_t)share->address, share->bytes);
+        return share->direction == READING;
+    }
     if (request->action == ACTION_COMPARE_SWAP) {
         char operands[2 * WIDEST_INTEGER];
         memcpy(operands, data, 2 * runs->bytes);

@@ -18,6 +18,16 @@ struct request {
 };
 static_assert(sizeof(struct request) == 24, "a compare-and-swap fits the mailbox's line");
 
+/* The operand of ACTION_SHARE, which asks the owner to have the kernel copy between the request's
+ * address and the origin's memory. */
+struct share {
+    uint64_t address; /* in the origin's process */
+    uint32_t bytes;
+    uint16_t origin;   /* its node rank */
+    uint8_t direction; /* as the owner sees it */
+    bool done;         /* set by the owner, unless the kernel refused */
+};
+
 static inline struct runs request_runs(const struct request *request)
 {
     return (struct runs){(char *)(uintptr_t)request->address, request->bytes, request->count,

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PAGE = 4096, PERIOD = 251 /* a prime, so that a misplaced chunk shows */ };
+enum { PERIOD = 251 /* a prime, so that a misplaced chunk shows */ };
 
 struct vector vector_of(size_t bytes)
 {
@@ -14,7 +14,7 @@ struct vector vector_of(size_t bytes)
 
 void *vector_allocate(const struct vector *vector, size_t count)
 {
-    return or_exit(aligned_alloc(PAGE, (count * vector->width / PAGE + 1) * PAGE));
+    return or_exit(malloc(count * vector->width + 1)); /* aligned as a program's are */
 }
 
 struct pattern sum_of_ranks(int first, int end)

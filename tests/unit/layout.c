@@ -186,7 +186,7 @@ TEST(a_copy_between_two_layouts_keeps_the_order_and_the_gaps)
 TEST(a_long_move_is_right_at_every_distance_in_a_page)
 {
     enum { PAGE = 4 << 10, BYTES = 3 * PAGE + 5, FROM = 5 * PAGE };
-    static unsigned char before[2 * FROM], memory[2 * FROM];
+    static unsigned char before[3 * FROM], memory[3 * FROM];
     static const int pages[] = {-4, -1, 0, 1, 4}, shifts[] = {-1, 0, 1, 16, 63, 64};
     draw_bytes(before, sizeof before);
     for (size_t i = 0; i < LENGTH(pages) * LENGTH(shifts); i++) {

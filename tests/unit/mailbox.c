@@ -47,27 +47,10 @@ RANKS_TEST(a_sender_serves_its_own_mailbox_meanwhile, 1)
     CHECK(counter == 43);
 }
 
-/* A list is taken only while its sender and its recipient both run. */
-static void keep_senders_off_the_recipients_core(void)
-{
-    cpu_set_t cpus = node_header(0)->affinity;
-    if (CPU_COUNT(&cpus) < 2)
-        rank_skip("needs two CPUs");
-    int first = 0;
-    while (!CPU_ISSET(first, &cpus))
-        first++;
-    CPU_CLR(first, &cpus);
-    if (my_rank == 0)
-        CPU_XOR(&cpus, &cpus, &node_header(0)->affinity);
-    CHECK(sched_setaffinity(0, sizeof cpus, &cpus) == 0);
-    if (my_rank == 0 || peer_of(my_rank) != peer_of(0))
-        waiting.spins = 256; /* a sender that yields for each answer sends little */
-}
-
 RANKS_TEST(a_list_is_carried_out_once_if_delivered_and_otherwise_not_at_all, 3)
 {
     enum { INCREMENTS = 30000, TIME = 300000000 }; /* whichever comes first on a busy machine */
-    keep_senders_off_the_recipients_core();
+    keep_others_off_rank_0s_core();
     _Atomic int *senders_done = shared_zeros(sizeof *senders_done);
     struct request *list = arena_allocate(KIB, 0);
     int64_t counter = 0, last = -1;

@@ -206,3 +206,19 @@ void run_ranks(int count, void (*body)(void))
         skip();
     assert_int_equal(WEXITSTATUS(status), 0);
 }
+
+void keep_others_off_rank_0s_core(void)
+{
+    cpu_set_t cpus = node_header(0)->affinity;
+    if (CPU_COUNT(&cpus) < 2)
+        rank_skip("needs two CPUs");
+    int first = 0;
+    while (!CPU_ISSET(first, &cpus))
+        first++;
+    CPU_CLR(first, &cpus);
+    if (my_rank == 0)
+        CPU_XOR(&cpus, &cpus, &node_header(0)->affinity);
+    CHECK(sched_setaffinity(0, sizeof cpus, &cpus) == 0);
+    if (my_rank == 0 || peer_of(my_rank) != peer_of(0))
+        waiting.spins = 256; /* a sender that yields for each answer sends little */
+}

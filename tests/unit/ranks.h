@@ -38,6 +38,9 @@ _Noreturn void die(void);
 /* The node rank of a rank. */
 int peer_of(int rank);
 
+/* For a mailbox, whose lists are taken only while sender and recipient both run. */
+void keep_others_off_rank_0s_core(void);
+
 /* These are collective, and do not rest on the code under test. */
 void meet(void);
 void exchange(uint64_t mine, uint64_t *all);
