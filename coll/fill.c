@@ -33,19 +33,29 @@ __attribute__((target("prfchw"))) static void copy_lines(enum way way, char *to,
         _mm_sfence(); /* a release store does not order them */
 }
 
-void fill_long(void *to, const void *from, size_t bytes)
+static void copy(enum way way, void *to, const void *from, size_t bytes)
 {
-    /* Streaming must win clearly, since it also makes the reader go to memory. */
-    const enum way better = record.cost[CACHED] > 3 * record.cost[STREAMED] ? STREAMED : CACHED;
-    const enum way way = ++record.copies % TRIAL_EVERY == 0 ? !better : better;
     const size_t lead = -(uintptr_t)to % CACHE_LINE, middle = round_down(bytes - lead, CACHE_LINE);
-    const uint64_t began = nanoseconds();
     memcpy(to, from, lead);
     if (way == CACHED)
         copy_lines(CACHED, (char *)to + lead, (const char *)from + lead, middle);
     else
         copy_lines(STREAMED, (char *)to + lead, (const char *)from + lead, middle);
     memcpy((char *)to + lead + middle, (const char *)from + lead + middle, bytes - lead - middle);
+}
+
+void stream_out(void *to, const void *from, size_t bytes)
+{
+    copy(STREAMED, to, from, bytes);
+}
+
+void fill_long(void *to, const void *from, size_t bytes)
+{
+    /* Streaming must win clearly, since it also makes the reader go to memory. */
+    const enum way better = record.cost[CACHED] > 3 * record.cost[STREAMED] ? STREAMED : CACHED;
+    const enum way way = ++record.copies % TRIAL_EVERY == 0 ? !better : better;
+    const uint64_t began = nanoseconds();
+    copy(way, to, from, bytes);
 
     /* A page fault or a lost time slice says nothing about the way, so a cost rises only slowly. */
     const uint64_t cost = (nanoseconds() - began) * 64 * KIB / bytes, before = record.cost[way];
@@ -54,6 +64,11 @@ void fill_long(void *to, const void *from, size_t bytes)
 }
 
 #else
+
+void stream_out(void *to, const void *from, size_t bytes)
+{
+    copy_bytes(to, from, bytes);
+}
 
 void fill_long(void *to, const void *from, size_t bytes)
 {

@@ -79,7 +79,7 @@ bool team_bcast(struct team *team, const struct buffer *buffer, size_t bytes, in
             team_publish(team, turn);
         }
         if (data && buffer && sent == bytes && !team->failed)
-            buffer_write(buffer, position, data, length);
+            pour(buffer, position, data, length, bytes);
         team_finish(team, turn);
     }
     return !team->failed && sent == bytes;
@@ -100,6 +100,7 @@ bool team_allgather(struct team *team, const struct gathering *gathering)
     for (int rank = 0; gathering->spread && rank < team->size; rank++)
         longest = larger(longest, contribution(gathering, rank, &position));
     const size_t own = contribution(gathering, team->rank, &own_position) - gathering->unsent;
+    const size_t total = own * (size_t)team->size; /* roughly */
 
     for (size_t done = 0; done < longest && !team->failed; done += team->chunk) {
         const size_t slot_bytes = smaller(longest - done, team->chunk);
@@ -111,7 +112,7 @@ bool team_allgather(struct team *team, const struct gathering *gathering)
         if (!gathering->in_place) {
             const void *data =
                 gathering->in.layout ? slot : address_plus(gathering->in.base, (ptrdiff_t)done);
-            buffer_write(&gathering->out, own_position + done, data, mine);
+            pour(&gathering->out, own_position + done, data, mine, total);
         }
         if (slot_bytes <= SHORT_SLOT_BYTES && team->size > 2)
             team_await_many(team, NULL, team->size, turn, slot_bytes);
@@ -121,8 +122,8 @@ bool team_allgather(struct team *team, const struct gathering *gathering)
             const size_t bytes = contribution(gathering, rank, &position);
             const void *data = team_await(team, rank, turn, slot_bytes);
             if (bytes > done && !team->failed)
-                buffer_write(&gathering->out, position + done, data,
-                             smaller(bytes - done, slot_bytes));
+                pour(&gathering->out, position + done, data, smaller(bytes - done, slot_bytes),
+                     total);
         }
         team_finish_with_all(team, turn);
     }

@@ -6,13 +6,11 @@
 #include "pmpi/transfer.h"
 
 ALWAYS_INLINE bool enter(const struct window *window, int rank, MPI_Aint displacement, size_t width,
-                         bool writes, char **address, struct lane **lane)
+                         char **address, struct lane **lane)
 {
     if (unlikely(!window_reaches(window, rank, displacement, width, address) ||
                  ((uintptr_t)*address & (width - 1)) != 0 || !(*lane = this_lane)))
         return false;
-    if (writes) /* an atomic waits for those before it, but this does not: misses overlap */
-        prefetch_for_writing(*address);
     return gate_try_enter(*lane, stripe_of(window->targets[(unsigned)rank].gate, *address));
 }
 
@@ -22,7 +20,7 @@ ALWAYS_INLINE bool take(enum shortcut shortcut, size_t width, const struct windo
     char *address;
     struct lane *lane;
     if (unlikely(shortcut_reads_origin(shortcut) ? !origin : !result) ||
-        !enter(window, rank, displacement, width, !result, &address, &lane))
+        !enter(window, rank, displacement, width, &address, &lane))
         return false;
     hardware_shortcut(shortcut, address, origin, result);
     gate_leave(lane);
@@ -54,7 +52,7 @@ ALWAYS_INLINE bool quick_compare_swap(const struct window *window, const void *o
     if (unlikely(!type ||
                  type->shortcuts[OP_SUM] != (width == 8 ? SHORTCUT_ADD_64 : SHORTCUT_ADD_32) ||
                  !origin || !compare || !result) ||
-        !enter(window, rank, displacement, width, false, &address, &lane))
+        !enter(window, rank, displacement, width, &address, &lane))
         return false;
     hardware_compare_swap(width, address, origin, compare, result);
     gate_leave(lane);
