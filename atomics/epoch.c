@@ -50,10 +50,15 @@ static enum fault drain_all(const struct window *window, bool patient)
     return first;
 }
 
+bool epoch_may_fence(const struct window *window)
+{
+    return !(open_of(window) & OPEN_LOCK_ALL) && !window->started && !window->posted &&
+           !any_target_is_locked(window);
+}
+
 enum fault epoch_fence(struct window *window, enum fence fence)
 {
-    if ((open_of(window) & OPEN_LOCK_ALL) || window->started || window->posted ||
-        any_target_is_locked(window))
+    if (!epoch_may_fence(window))
         return FAULT_IN_EPOCH;
     const enum fault fault = drain_all(window, true);
     set_open(window, 0);

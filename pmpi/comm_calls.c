@@ -103,6 +103,20 @@ int MPI_Comm_dup(MPI_Comm handle, MPI_Comm *copy)
 }
 ALSO_PMPI(Comm_dup);
 
+int MPI_Comm_idup(MPI_Comm handle, MPI_Comm *copy, MPI_Request *request)
+{
+    world.has_idups = true;
+    return host()->Comm_idup(handle, copy, request);
+}
+ALSO_PMPI(Comm_idup);
+
+int MPI_Comm_idup_with_info(MPI_Comm handle, MPI_Info info, MPI_Comm *copy, MPI_Request *request)
+{
+    world.has_idups = true;
+    return host()->Comm_idup_with_info(handle, info, copy, request);
+}
+ALSO_PMPI(Comm_idup_with_info);
+
 int MPI_Comm_dup_with_info(MPI_Comm handle, MPI_Info info, MPI_Comm *copy)
 {
     const int result =

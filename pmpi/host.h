@@ -48,6 +48,7 @@ DECLARE_4_1(PMPI)
     X(Comm_get_parent) X(Comm_create_keyval) X(Comm_free_keyval) X(Comm_set_attr) \
     X(Comm_call_errhandler) X(Comm_get_errhandler) X(Comm_set_errhandler) \
     X(Comm_get_info) X(Comm_set_info) X(Comm_dup) X(Comm_idup) X(Comm_dup_with_info) \
+    X(Comm_idup_with_info) \
     X(Comm_split) X(Comm_split_type) X(Comm_create) X(Comm_create_group) X(Comm_free) \
     X(Comm_disconnect) X(Cart_create) X(Cart_sub) X(Graph_create) X(Dist_graph_create) \
     X(Dist_graph_create_adjacent) X(Intercomm_merge) \

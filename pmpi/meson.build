@@ -31,6 +31,7 @@ pmpi_sources = files(
   'request_arrays.c',
   'requests.c',
   'settings.c',
+  'shells.c',
   'splits.c',
   'transfer.c',
   'types.c',

@@ -60,8 +60,8 @@ bool split_politely(MPI_Comm parent, int color, int key, MPI_Comm *made, int *re
         return false;
     }
     /* Threads could reach our communicators in different orders on different ranks. */
-    const struct vote vote = {made && !world.threads ? color : UNSUITED, key, comm->rank,
-                              world.rank};
+    const struct vote vote = {made && !world.threads && !world.has_idups ? color : UNSUITED, key,
+                              comm->rank, world.rank};
     struct vote votes[comm->size];
     const enum outcome outcome = team_exchange(comm->team, &vote, votes, sizeof vote)
                                      ? outcome_of(votes, comm->size)

@@ -57,7 +57,7 @@ static MPI_Win marked(MPI_Win handle)
 {
     const struct window *window = window_of(handle);
     if (window)
-        ((struct facade *)window->owner)->marked = true;
+        ((struct facade *)window->owner)->shell.marked = true;
     return handle;
 }
 

@@ -13,45 +13,10 @@ struct quick_window quick_windows[1 << QUICK_WINDOW_BITS];
 static struct handles host_windows; /* each entry points at its reason in `reasons` */
 static char reasons[REASON_COUNT];
 
-/* Making a handle takes the host 5 us. Each takes one of its communicators, so few are kept. */
-static MPI_Win spare_handles[8];
-static size_t spare_count; /* under self_lock */
-
 enum reason window_reason(MPI_Win handle)
 {
     const char *entry = handles_get(&host_windows, handle);
     return entry ? (enum reason)(entry - reasons) : comm_unknown_reason();
-}
-
-static MPI_Win handle_take(MPI_Info info)
-{
-    MPI_Win handle = MPI_WIN_NULL;
-    self_lock();
-    if (info == MPI_INFO_NULL && spare_count > 0)
-        handle = spare_handles[--spare_count];
-    else if (host()->Win_create_dynamic(info, world.self, &handle) != MPI_SUCCESS)
-        handle = MPI_WIN_NULL;
-    self_unlock();
-    return handle;
-}
-
-static void handle_return(MPI_Win handle, bool marked)
-{
-    if (!marked)
-        host()->Win_set_errhandler(handle, MPI_ERRORS_ARE_FATAL);
-    self_lock();
-    const bool kept = !marked && !world.aside && spare_count < LENGTH(spare_handles);
-    if (kept)
-        spare_handles[spare_count++] = handle;
-    self_unlock();
-    if (!kept)
-        host()->Win_free(&handle);
-}
-
-void windows_shut_down(void)
-{
-    while (spare_count > 0)
-        host()->Win_free(&spare_handles[--spare_count]);
 }
 
 struct creation {
@@ -102,8 +67,9 @@ static const char *bad_argument(const struct creation *creation, int *class)
 }
 
 static void present(const struct creation *creation, struct window *window, struct facade *facade,
-                    MPI_Win handle)
+                    struct shell shell)
 {
+    const MPI_Win handle = shell.handle;
     const struct window_plan *plan = &creation->plan;
     static_assert((int)FLAVOR_CREATE == MPI_WIN_FLAVOR_CREATE &&
                       (int)FLAVOR_SHARED == MPI_WIN_FLAVOR_SHARED,
@@ -114,7 +80,7 @@ static void present(const struct creation *creation, struct window *window, stru
         .disp_unit = plan->disp_unit <= INT_MAX ? (int)plan->disp_unit : MPI_UNDEFINED,
         .flavor = (int)plan->flavor,
         .model = MPI_WIN_UNIFIED,
-        .marked = creation->info != MPI_INFO_NULL};
+        .shell = shell};
     host()->Comm_group(creation->comm, &facade->group);
     window->owner = facade;
 
@@ -137,24 +103,24 @@ static void open_on_node(struct creation *creation, struct team *team)
     const char *call = call_text(creation->tally.name);
     int class;
     const char *problem = bad_argument(creation, &class);
-    const MPI_Win handle = problem ? MPI_WIN_NULL : handle_take(creation->info);
+    const struct shell shell =
+        shell_take(team, creation->comm, problem ? MPI_INFO_NULL : creation->info);
     struct facade *facade = malloc(sizeof *facade);
     struct window *window;
     if (problem)
         plan->fault = FAULT_ARGUMENT;
-    else if (handle == MPI_WIN_NULL || !facade || !handles_reserve(&windows, handle))
+    else if (shell.handle == MPI_WIN_NULL || !facade || !handles_reserve(&windows, shell.handle))
         plan->fault = FAULT_NO_ROOM;
     plan->alignment = info_alignment(creation->info);
     plan->apart = info_says(creation->info, "alloc_shared_noncontig");
 
     const enum fault fault = window_open(team, plan, &window);
     if (!fault && facade) {
-        present(creation, window, facade, handle);
+        present(creation, window, facade, shell);
         return;
     }
     free(facade);
-    if (handle != MPI_WIN_NULL)
-        handle_return(handle, true);
+    shell_return(shell, team);
     if (problem)
         creation->result = error_on_comm(creation->comm, class, "%s: %s", call, problem);
     else if (fault == FAULT_NO_ROOM || fault == FAULT_UNREACHABLE)
@@ -260,23 +226,28 @@ int MPI_Win_free(MPI_Win *handle)
     if (!window)
         return free_hosted(tally, handle);
     struct facade *facade = window->owner;
-    enum fault fault = epoch_fence(window, FENCE_LAST);
-    if (fault == FAULT_IN_EPOCH)
-        return window_served(tally, *handle, fault);
-    int result = fault ? fault_on_window(*handle, "MPI_Win_free", fault) : MPI_SUCCESS;
-
-    /* Attribute callbacks may still ask about the window and read its memory. */
+    if (!epoch_may_fence(window))
+        return window_served(tally, *handle, FAULT_IN_EPOCH);
+    /* Attribute callbacks may use the window, so they run before peers learn that they can free it.
+     */
+    int result = MPI_SUCCESS;
     while (facade->key_count > 0 && result == MPI_SUCCESS)
         result = window_delete_attribute(window, facade->keys[facade->key_count - 1]);
-    if (result != MPI_SUCCESS && !fault)
+    if (result != MPI_SUCCESS)
         return tally_end(tally, SERVED, 0, result);
+    const enum fault fault = epoch_fence(window, FENCE_LAST);
+    if (fault == FAULT_IN_EPOCH)
+        return window_served(tally, *handle, fault);
+    if (fault)
+        result = fault_on_window(*handle, "MPI_Win_free", fault);
+
     handles_set(&windows, *handle, NULL);
     if (quick_entry(*handle)->window == window) {
         quick_entry(*handle)->handle = 0;
         quick_entry(*handle)->size = 0;
         quick_entry(*handle)->window = NULL;
     }
-    handle_return(*handle, facade->marked);
+    shell_return(facade->shell, window->team);
     *handle = MPI_WIN_NULL;
     window_close(window);
     host()->Group_free(&facade->group);

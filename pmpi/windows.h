@@ -1,7 +1,4 @@
-/* Windows as the program sees them.
- *
- * The handle of a served window is an empty window of the host's on one process. Making it needs no
- * communication, and it keeps names, attributes and error handlers working. */
+/* Windows as the program sees them. */
 #ifndef PMPI_WINDOWS_H
 #define PMPI_WINDOWS_H
 
@@ -9,6 +6,7 @@
 #include "pmpi/errors.h"
 #include "pmpi/handles.h"
 #include "pmpi/report.h"
+#include "pmpi/shells.h"
 
 struct facade { /* a window's `owner` */
     MPI_Group group;
@@ -17,7 +15,7 @@ struct facade { /* a window's `owner` */
     int disp_unit, flavor, model;
     int *keys; /* of the program's attributes, in the order in which they were set */
     size_t key_count;
-    bool marked; /* the handle has had a name, an attribute or hints, so it is not reused */
+    struct shell shell;
 };
 
 extern HIDDEN struct handles windows;
@@ -82,7 +80,5 @@ int window_delete_attribute(struct window *window, int key);
 
 /* The value of mpi_minimum_memory_alignment, or 0. */
 size_t info_alignment(MPI_Info info);
-
-void windows_shut_down(void);
 
 #endif

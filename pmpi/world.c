@@ -8,7 +8,7 @@
 #include "pmpi/pending.h"
 #include "pmpi/recycle.h"
 #include "pmpi/reducer.h"
-#include "pmpi/windows.h"
+#include "pmpi/shells.h"
 #include "shm/machine.h"
 #include "shm/sleep.h"
 #include "shm/topology.h"
@@ -234,7 +234,7 @@ static int shut_down(MPI_Comm comm, int key, void *value, void *extra)
             world_finish(host()->Ibarrier(world.everyone, &request), &request);
         world.aside = REASON_NOT_RUNNING;
         pending_shut_down();
-        windows_shut_down();
+        shells_shut_down();
         comms_shut_down();
         recycle_shut_down();
         host()->Group_free(&world.group);

@@ -1,4 +1,4 @@
-# One case for each fault that somebody else's test suite found.
+# One case for each fault that somebody else's test suite, or a review, found.
 foreach name : ['collectives', 'communicators', 'windows']
   test('regressions in ' + name, launch,
     args: ['-n', '3', '--preload', libshmlane, 'SHMLANE_REPORT=1', 'SHMLANE_CROWDED=1',

@@ -1,4 +1,4 @@
-/* Faults in windows that the suites of docs/outside-suites.md once found. */
+/* Faults in windows that the suites of docs/outside-suites.md, or a review, once found. */
 #include "harness.h"
 
 /* MPI_SUM is not defined on MPI_BYTE, but hosts let it pass when there is nothing to add. */
@@ -38,10 +38,73 @@ static void empty_part_of_a_noncontiguous_window_has_no_address(void)
     MPI_Info_free(&info);
 }
 
+/* The rank whose segment holds the window must not free it while another's callback runs. */
+static int check_late(MPI_Win win, int key, void *own, void *extra)
+{
+    (void)win, (void)key, (void)extra;
+    if (world_rank > 0)
+        sleep_seconds(0.02);
+    CHECK(has_pattern(own, 4096, world_rank));
+    return MPI_SUCCESS;
+}
+
+static void memory_outlasts_every_ranks_delete_callback(void)
+{
+    void *own;
+    int key;
+    MPI_Win win;
+    MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, check_late, &key, NULL);
+    MPI_Win_allocate_shared(4 << 20, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &own, &win);
+    CHECK_WINDOW(win, SERVED);
+    fill_pattern(own, 4096, world_rank);
+    MPI_Win_set_attr(win, key, own);
+    CHECK_SUCCESS(MPI_Win_free(&win));
+    MPI_Win_free_keyval(&key);
+}
+
+/* Past its first 64 communicators, MPICH's constructors wait for an unfinished MPI_Comm_idup. The
+ * probes leave that at each of its steps in turn. */
+static void constructors_work_beside_an_unfinished_duplicate(void)
+{
+    enum { LIVE = 80, ROUNDS = 8 };
+    MPI_Comm live[LIVE], copy, alone;
+    MPI_Info info = info_with("no_locks", "false");
+    for (int i = 0; i < LIVE; i++)
+        MPI_Comm_dup(MPI_COMM_SELF, &live[i]);
+    for (int round = 0; round < ROUNDS; round++) {
+        MPI_Request request;
+        MPI_Win win;
+        int *own, found;
+        MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request);
+        for (int i = 0; i < round / 2 + 1; i++) {
+            sleep_seconds(0.001 * (1 + world_rank));
+            MPI_Iprobe(0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+        }
+        if (round % 2)
+            MPI_Comm_split(MPI_COMM_WORLD, world_rank, 0, &alone);
+        MPI_Win_allocate(sizeof *own, 1, info, MPI_COMM_WORLD, &own, &win);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK_WINDOW(win, SERVED);
+        MPI_Win_fence(0, win);
+        MPI_Put(&world_rank, 1, MPI_INT, next_rank(), 0, 1, MPI_INT, win);
+        MPI_Win_fence(0, win);
+        CHECK_EQUAL(*own, previous_rank());
+        MPI_Win_free(&win);
+        MPI_Comm_free(&copy);
+        if (round % 2)
+            MPI_Comm_free(&alone);
+    }
+    for (int i = 0; i < LIVE; i++)
+        MPI_Comm_free(&live[i]);
+    MPI_Info_free(&info);
+}
+
 int main(int argc, char **argv)
 {
     test_init(&argc, &argv, MPI_THREAD_SINGLE);
     RUN(empty_accumulate_takes_any_predefined_op);
     RUN(empty_part_of_a_noncontiguous_window_has_no_address);
+    RUN(memory_outlasts_every_ranks_delete_callback);
+    RUN(constructors_work_beside_an_unfinished_duplicate);
     return test_finalize();
 }
