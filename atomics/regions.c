@@ -4,17 +4,19 @@
 #include "shm/node.h"
 #include "shm/wait.h"
 
+/* A treap by start, with priorities that are a hash of the index. Index 0 is the empty tree. */
 struct region {
     uint64_t start, end;
-    uint64_t reach; /* the highest end up to and including this region */
+    uint64_t reach; /* the highest end in its subtree */
+    uint32_t left, right;
 };
 
 /* A table that was outgrown stays, since a reader may be in it; together they are no larger than
- * the newest. */
+ * the newest. An index never exceeds its table's capacity, even during a change. */
 struct table {
     uint64_t outgrown;
-    size_t capacity;
-    _Atomic size_t count;
+    uint32_t capacity, used, root;
+    uint32_t vacant; /* a list through `left` */
     struct region regions[];
 };
 
@@ -22,20 +24,6 @@ static struct table *table_of(const struct regions *regions)
 {
     const uint64_t offset = atomic_load_explicit(&regions->table, memory_order_acquire);
     return offset ? node_at(offset) : NULL;
-}
-
-/* How many regions start at or below the address. */
-static size_t count_up_to(const struct table *table, uintptr_t address)
-{
-    size_t low = 0;
-    for (size_t high = atomic_load_explicit(&table->count, memory_order_relaxed); low < high;) {
-        const size_t middle = (low + high) / 2;
-        if (table->regions[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
 }
 
 /* An odd version also keeps the owner's other threads out. */
@@ -54,31 +42,80 @@ static void change_end(struct regions *regions)
     atomic_fetch_add_explicit(&regions->version, 1, memory_order_release);
 }
 
-static void update_reach(struct table *table, size_t changed)
+static uint64_t priority_of(uint64_t index)
 {
-    for (size_t i = changed; i < table->count; i++) {
-        struct region *region = &table->regions[i];
-        const uint64_t reach = larger(region->end, i > 0 ? region[-1].reach : 0);
-        if (i > changed && reach == region->reach)
-            break;
-        region->reach = reach;
+    index *= 0x9e3779b97f4a7c15u;
+    return (index ^ index >> 32) * 0x9e3779b97f4a7c15u;
+}
+
+static uint32_t renewed(struct region *all, uint32_t tree)
+{
+    struct region *region = &all[tree];
+    region->reach = larger(region->end, larger(all[region->left].reach, all[region->right].reach));
+    return tree;
+}
+
+static uint32_t join(struct region *all, uint32_t low, uint32_t high)
+{
+    if (!low || !high)
+        return low | high;
+    if (priority_of(low) > priority_of(high)) {
+        all[low].right = join(all, all[low].right, high);
+        return renewed(all, low);
     }
+    all[high].left = join(all, low, all[high].left);
+    return renewed(all, high);
+}
+
+/* `low` gets the regions that start at or below the address. */
+static void split(struct region *all, uint32_t tree, uintptr_t address, uint32_t *low,
+                  uint32_t *high)
+{
+    if (!tree) {
+        *low = *high = 0;
+    } else if (all[tree].start <= address) {
+        split(all, all[tree].right, address, &all[tree].right, high);
+        *low = renewed(all, tree);
+    } else {
+        split(all, all[tree].left, address, low, &all[tree].left);
+        *high = renewed(all, tree);
+    }
+}
+
+/* Takes out the last region that starts at the address, and returns it or 0. */
+static uint32_t take_out(struct region *all, uint32_t *tree, uintptr_t start)
+{
+    if (!*tree)
+        return 0;
+    struct region *region = &all[*tree];
+    uint32_t taken = take_out(all, region->start <= start ? &region->right : &region->left, start);
+    if (taken || region->start != start) {
+        renewed(all, *tree);
+    } else {
+        taken = *tree;
+        *tree = join(all, region->left, region->right);
+    }
+    return taken;
 }
 
 static struct table *table_with_room(struct regions *regions)
 {
     struct table *old = table_of(regions);
-    const size_t count = old ? old->count : 0, capacity = larger(2 * count, 16);
-    if (old && count < old->capacity)
+    if (old && (old->vacant || old->used < old->capacity))
         return old;
-    struct table *table = arena_allocate(sizeof *table + capacity * sizeof(struct region), 0);
+    const size_t capacity = old ? 2 * (size_t)old->capacity : 16;
+    struct table *table = capacity <= UINT32_MAX
+                              ? arena_allocate(sizeof *table + capacity * sizeof(struct region), 0)
+                              : NULL;
     if (!table)
         return NULL;
-    table->outgrown = regions->table;
-    table->capacity = capacity;
-    table->count = count;
+    /* A reader may follow an index before it sees that region written. */
+    memset(table, 0, sizeof *table + capacity * sizeof(struct region));
     if (old)
-        memcpy(table->regions, old->regions, count * sizeof(struct region));
+        memcpy(table, old, sizeof *table + old->used * sizeof(struct region));
+    table->outgrown = regions->table;
+    table->capacity = (uint32_t)capacity;
+    table->used += !old;
     atomic_store_explicit(&regions->table, node_offset(table), memory_order_release);
     return table;
 }
@@ -88,11 +125,13 @@ bool regions_attach(struct regions *regions, uintptr_t start, size_t bytes)
     change_begin(regions);
     struct table *table = table_with_room(regions);
     if (table) {
-        const size_t index = count_up_to(table, start);
-        struct region *region = &table->regions[index];
-        memmove(region + 1, region, (table->count++ - index) * sizeof *region);
-        *region = (struct region){.start = start, .end = start + bytes};
-        update_reach(table, index);
+        struct region *all = table->regions;
+        const uint32_t index = table->vacant ? table->vacant : table->used++;
+        uint32_t low, high;
+        table->vacant = all[index].left;
+        all[index] = (struct region){.start = start, .end = start + bytes, .reach = start + bytes};
+        split(all, table->root, start, &low, &high);
+        table->root = join(all, join(all, low, index), high);
     }
     change_end(regions);
     return table != NULL;
@@ -102,15 +141,13 @@ bool regions_detach(struct regions *regions, uintptr_t start)
 {
     change_begin(regions);
     struct table *table = table_of(regions);
-    const size_t after = table ? count_up_to(table, start) : 0;
-    const bool found = after > 0 && table->regions[after - 1].start == start;
-    if (found) {
-        struct region *region = &table->regions[after - 1];
-        memmove(region, region + 1, (table->count-- - after) * sizeof *region);
-        update_reach(table, after - 1);
+    const uint32_t index = table ? take_out(table->regions, &table->root, start) : 0;
+    if (index) {
+        table->regions[index].left = table->vacant;
+        table->vacant = index;
     }
     change_end(regions);
-    return found;
+    return index != 0;
 }
 
 void regions_free(struct regions *regions)
@@ -122,11 +159,24 @@ void regions_free(struct regions *regions)
     }
 }
 
+/* The highest end of a region that starts at or below the address. During a change the links may
+ * form a cycle, so the steps are counted. */
+static uint64_t reach_from(const struct table *table, uintptr_t address)
+{
+    uint64_t reach = 0;
+    for (uint32_t tree = table->root, steps = table->capacity; tree && steps > 0; steps--) {
+        const struct region *region = &table->regions[tree];
+        if (region->start <= address)
+            reach = larger(reach, larger(region->end, table->regions[region->left].reach));
+        tree = region->start <= address ? region->right : region->left;
+    }
+    return reach;
+}
+
 static bool table_covers(const struct table *table, uintptr_t start, uintptr_t end)
 {
     while (table) { /* on through regions that adjoin */
-        const size_t after = count_up_to(table, start);
-        const uint64_t reach = after > 0 ? table->regions[after - 1].reach : 0;
+        const uint64_t reach = reach_from(table, start);
         if (reach >= end || reach <= start)
             return reach >= end;
         start = reach;

@@ -1,4 +1,4 @@
-/* The memory that a rank has attached to a dynamic window: a sorted table that its owner changes
+/* The memory that a rank has attached to a dynamic window: a search tree that its owner changes
  * under a sequence lock, and that origins read without writing anything.
  *
  * Regions may overlap, as MPICH lets them. */
