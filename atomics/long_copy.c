@@ -7,7 +7,7 @@
 
 enum {
     LONGEST_PIECE = LONG_COPY_ROOM / 2 - CACHE_LINE,
-    SHARED_FROM = 64 << 10, /* from here on the ranks share the kernel's work */
+    SHARED_FROM = 64 << 10,  /* from here on the ranks share the kernel's work */
     LONGEST_SHARE = 4 << 20, /* keeps the peer from its own wait for about a millisecond */
 };
 

@@ -16,7 +16,8 @@ void move_in_pieces(void *to, const void *from, size_t bytes);
 ALWAYS_INLINE void move_bytes(void *to, const void *from, size_t bytes)
 {
 #if defined(__x86_64__)
-    if (bytes > COPY_PIECE && unlikely(((uintptr_t)to - (uintptr_t)from - 1) % (4 * KIB) < CACHE_LINE - 1)) {
+    if (bytes > COPY_PIECE &&
+        unlikely(((uintptr_t)to - (uintptr_t)from - 1) % (4 * KIB) < CACHE_LINE - 1)) {
         move_in_pieces(to, from, bytes);
         return;
     }
