@@ -1,4 +1,4 @@
-/* Wrappers that make and free communicators, and their info keys. */
+/* Wrappers that make and free communicators, and set their info keys and attributes. */
 #include "pmpi/comms.h"
 
 #include "pmpi/errors.h"
@@ -186,6 +186,30 @@ CONSTRUCTOR(Dist_graph_create_adjacent,
              MPI_Comm *made),
             (gathered(comm), in, sources, in_weights, out, destinations, out_weights, info, reorder,
              made));
+
+/* Getting to know a communicator sets our attribute, which must come before the program's. */
+static MPI_Comm known(MPI_Comm handle)
+{
+    comm_of(handle);
+    return handle;
+}
+
+int MPI_Comm_set_attr(MPI_Comm comm, int key, void *value)
+{
+    return host()->Comm_set_attr(known(comm), key, value);
+}
+ALSO_PMPI(Comm_set_attr);
+
+int MPI_Attr_put(MPI_Comm comm, int key, void *value)
+{
+    return host()->Comm_set_attr(known(comm), key, value);
+}
+ALSO_PMPI(Attr_put);
+
+int MPII_Comm_set_attr(MPI_Comm comm, int key, void *value, int form)
+{
+    return host()->fortran_Comm_set_attr(known(comm), key, value, form);
+}
 
 int MPI_Comm_free(MPI_Comm *comm)
 {

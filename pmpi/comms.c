@@ -9,7 +9,8 @@
 struct handles comms;
 static int comm_key = MPI_KEYVAL_INVALID;
 
-/* The attribute callbacks that MPI_Comm_free runs may use the communicator after ours has run. */
+/* Attributes set before MPI_Init are older than ours, and their callbacks may use the communicator
+ * after ours has run. */
 static THREAD_LOCAL struct freeing {
     MPI_Comm handle;
     struct comm *comm;
@@ -37,15 +38,38 @@ void comm_release(struct comm *comm)
     free(comm);
 }
 
+static int inherit(MPI_Comm handle, int key, void *extra, void *value, void *copy, int *copied)
+{
+    (void)handle, (void)key, (void)extra;
+    memcpy(copy, &value, sizeof value);
+    *copied = true;
+    return MPI_SUCCESS;
+}
+
 static int forget(MPI_Comm handle, int key, void *value, void *extra)
 {
-    struct comm *comm = value;
-    (void)key, (void)extra;
+    /* The built-in ones last until the program's last callback has run. */
+    struct comm *comm = handle_is_builtin(handle) ? NULL : comm_known(handle);
+    (void)key, (void)value, (void)extra;
+    if (!comm)
+        return MPI_SUCCESS;
     handles_set(&comms, handle, NULL);
     if (!freeing || freeing->comm != comm)
         comm->handle = MPI_COMM_NULL;
     comm_release(comm);
     return MPI_SUCCESS;
+}
+
+/* Our attribute must be a communicator's oldest, and so the last to be deleted: the program's
+ * callbacks may still make collective calls, even long after MPI_Comm_free if a request held it.
+ * So duplicates inherit it in its place, and it is set before the program's first. */
+static void watch(MPI_Comm handle)
+{
+    void *value;
+    int found = false;
+    host()->Comm_get_attr(handle, comm_key, &value, &found);
+    if (!found)
+        host()->Comm_set_attr(handle, comm_key, NULL);
 }
 
 int *comm_world_ranks(MPI_Comm handle, bool remote, int *size)
@@ -116,8 +140,8 @@ static struct comm *comm_new(MPI_Comm handle, const struct comm *model)
     struct comm *entered = handles_add(&comms, handle, comm);
     if (entered != comm)
         free(comm);
-    else if (!handle_is_builtin(handle)) /* those last until the program's last callback has run */
-        host()->Comm_set_attr(handle, comm_key, comm);
+    else
+        watch(handle);
     return entered;
 }
 
@@ -302,7 +326,7 @@ int comm_compare(struct comm *comm, const void *label, label_matcher *match, int
 
 void comms_start(void)
 {
-    host()->Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &comm_key, NULL);
+    host()->Comm_create_keyval(inherit, forget, &comm_key, NULL);
     comm_made(MPI_SUCCESS, &(MPI_Comm){MPI_COMM_WORLD}, NULL);
 }
 

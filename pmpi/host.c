@@ -80,6 +80,7 @@ static void fill_table(void)
     HOST_FUNCTIONS(FIND_PMPI)
     FIND(fortran_Win_get_attr, "MPII_Win_get_attr")
     FIND(fortran_Win_set_attr, "MPII_Win_set_attr")
+    FIND(fortran_Comm_set_attr, "MPII_Comm_set_attr")
     FIND(fortran_Type_set_attr, "MPII_Type_set_attr")
     FIND(GPU_query_support, "PMPIX_GPU_query_support")
     atomic_store_explicit(&host_table.found, true, memory_order_release); /* pairs with host() */

@@ -11,6 +11,7 @@
 /* Fortran's ways to attributes, which mpi.h does not declare. */
 int MPII_Win_get_attr(MPI_Win win, int key, void *value, int *found, int form);
 int MPII_Win_set_attr(MPI_Win win, int key, void *value, int form);
+int MPII_Comm_set_attr(MPI_Comm comm, int key, void *value, int form);
 int MPII_Type_set_attr(MPI_Datatype type, int key, void *value, int form);
 
 #if MPI_VERSION == 4 && MPI_SUBVERSION == 0 /* the host may be newer than the header */
@@ -96,6 +97,7 @@ struct host {
     HOST_FUNCTIONS(HOST_FIELD)
     __typeof__(MPII_Win_get_attr) *fortran_Win_get_attr;
     __typeof__(MPII_Win_set_attr) *fortran_Win_set_attr;
+    __typeof__(MPII_Comm_set_attr) *fortran_Comm_set_attr;
     __typeof__(MPII_Type_set_attr) *fortran_Type_set_attr;
     int (*GPU_query_support)(int kind, int *supported);
 };

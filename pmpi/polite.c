@@ -149,7 +149,7 @@ static int send_and_replace(struct side out, struct side in, MPI_Comm comm, MPI_
     int MPI_Sendrecv_replace##c(void *buffer, Count count, MPI_Datatype type, int to,              \
                                 int send_tag, int from, int tag, MPI_Comm comm, MPI_Status *status)\
     {                                                                                              \
-        if (likely(!world.polite))                                                                 \
+        if (likely(!world.polite) || !buffer) /* MPICH 4.0 cannot pack from MPI_BOTTOM */          \
             return host()->Sendrecv_replace##c(buffer, count, type, to, send_tag, from, tag, comm, \
                                                status);                                            \
         return send_and_replace((struct side){NULL, 0, MPI_PACKED, to, send_tag},                  \

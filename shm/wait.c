@@ -126,7 +126,7 @@ bool waiter_rest(struct waiter *waiter)
         if (node.crowded || !waiting.started ||
             now + SLEEP_AFTER - waiter->awake_until > YIELD_AFTER)
             sched_yield();
-    } else if (waiting.insomnia > 0) {
+    } else if (waiting.started && waiting.insomnia > 0) {
         enum { RESTS_PER_LOOK = 1 << 14 };
         if (waiter->rests % RESTS_PER_LOOK == 0)
             nap(waiter, 0); /* only to learn whether the peer lives */

@@ -1,4 +1,5 @@
-/* Faults around communicators that the suites of docs/outside-suites.md once found. */
+/* Faults around communicators that the suites of docs/outside-suites.md, or a review, once found.
+ */
 #include "harness.h"
 
 #include <pthread.h>
@@ -60,10 +61,74 @@ static void self_is_duplicated_while_other_threads_make_communicators(void)
     }
 }
 
+static int sum_while_deleting(MPI_Comm comm, int key, void *sum, void *extra)
+{
+    (void)key, (void)extra;
+    return MPI_Allreduce(&(int){1}, sum, 1, MPI_INT, MPI_SUM, comm);
+}
+
+/* A request puts a communicator's callbacks off, here on the first `holders` ranks. */
+static void free_while_held(MPI_Comm comm, int *sum, int holders)
+{
+    MPI_Request request;
+    MPI_Comm alone;
+    int one = 1;
+    *sum = 0;
+    if (world_rank < holders)
+        MPI_Send_init(&one, 1, MPI_INT, next_rank(), 0, comm, &request);
+    MPI_Comm_free(&comm);
+    if (world_rank < holders)
+        MPI_Request_free(&request);
+    CHECK_EQUAL(*sum, world_size);
+    MPI_Comm_split(MPI_COMM_WORLD, world_rank, 0, &alone); /* it gets the same handle */
+    MPI_Allreduce(MPI_IN_PLACE, &one, 1, MPI_INT, MPI_SUM, alone);
+    CHECK_EQUAL(one, 1);
+    MPI_Comm_free(&alone);
+}
+
+static void a_late_delete_callback_may_use_its_communicator(void)
+{
+    MPI_Comm parent, comm;
+    MPI_Group everybody;
+    int key, sum;
+    MPI_Comm_create_keyval(MPI_COMM_DUP_FN, sum_while_deleting, &key, NULL);
+    MPI_Comm_group(MPI_COMM_WORLD, &everybody);
+    MPI_Comm_dup(MPI_COMM_WORLD, &parent);
+    MPI_Comm_set_attr(parent, key, &sum);
+    for (int holders = 1; holders <= world_size; holders += world_size - 1) {
+        MPI_Comm_dup(parent, &comm);
+        free_while_held(comm, &sum, holders);
+        MPI_Comm_create_from_group(everybody, "late", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+        MPI_Comm_set_attr(comm, key, &sum);
+        MPI_Barrier(comm);
+        free_while_held(comm, &sum, holders);
+    }
+    CHECK_CALLS("MPI_Allreduce", SERVED);
+    MPI_Comm_free(&parent);
+    MPI_Group_free(&everybody);
+    MPI_Comm_free_keyval(&key);
+}
+
+static void a_message_at_an_absolute_address_is_replaced(void)
+{
+    MPI_Aint address;
+    MPI_Datatype type;
+    int value = world_rank;
+    MPI_Get_address(&value, &address);
+    MPI_Type_create_hindexed_block(1, 1, &address, MPI_INT, &type);
+    MPI_Type_commit(&type);
+    MPI_Sendrecv_replace(MPI_BOTTOM, 1, type, next_rank(), 0, previous_rank(), 0, MPI_COMM_WORLD,
+                         MPI_STATUS_IGNORE);
+    CHECK_EQUAL(value, previous_rank());
+    MPI_Type_free(&type);
+}
+
 int main(int argc, char **argv)
 {
     test_init(&argc, &argv, MPI_THREAD_MULTIPLE);
     RUN(self_is_duplicated_while_other_threads_make_communicators);
+    RUN(a_late_delete_callback_may_use_its_communicator);
+    RUN(a_message_at_an_absolute_address_is_replaced);
     RUN(collective_on_a_freed_communicator_is_an_error);
     return test_finalize();
 }

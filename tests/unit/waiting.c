@@ -126,7 +126,19 @@ RANKS_TEST(a_lease_lasts_until_the_last_member_leaves_and_holds_up_no_other, 4)
     sweep_until_released(&slow);
 }
 
-RUN_TESTS(cmocka_unit_test(a_sleeper_is_woken_by_its_bell),
+/* As when the library stands aside, or is still starting, and the host has a window. */
+TEST(a_long_wait_needs_no_node)
+{
+    struct waiter waiter = waiter_for(NULL, ANY_PEER);
+    waiter.awake_until = 1;
+    waiting.insomnia++;
+    for (int i = 0; i < 20000; i++)
+        assert_true(waiter_pause(&waiter));
+    waiting.insomnia--;
+}
+
+RUN_TESTS(cmocka_unit_test(a_long_wait_needs_no_node),
+          cmocka_unit_test(a_sleeper_is_woken_by_its_bell),
           cmocka_unit_test(a_sleeper_is_woken_by_its_bell_without_io_uring),
           cmocka_unit_test(a_bell_that_nobody_awaits_is_not_written),
           cmocka_unit_test(waiting_and_polling_poke_the_host_unless_quiet),
