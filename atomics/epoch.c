@@ -50,15 +50,10 @@ static enum fault drain_all(const struct window *window, bool patient)
     return first;
 }
 
-bool epoch_may_fence(const struct window *window)
-{
-    return !(open_of(window) & OPEN_LOCK_ALL) && !window->started && !window->posted &&
-           !any_target_is_locked(window);
-}
-
 enum fault epoch_fence(struct window *window, enum fence fence)
 {
-    if (!epoch_may_fence(window))
+    if ((open_of(window) & OPEN_LOCK_ALL) || window->started || window->posted ||
+        any_target_is_locked(window))
         return FAULT_IN_EPOCH;
     const enum fault fault = drain_all(window, true);
     set_open(window, 0);

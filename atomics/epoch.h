@@ -23,8 +23,6 @@ static inline bool epoch_is_passive(const struct window *window, int rank)
 }
 
 enum fence { FENCE_OPENS, FENCE_LAST };
-/* Whether all epochs other than a fence's have ended. */
-bool epoch_may_fence(const struct window *window);
 enum fault epoch_fence(struct window *window, enum fence fence);
 
 /* `how` is OPEN_SHARED, OPEN_EXCLUSIVE or OPEN_UNCHECKED. */

@@ -266,7 +266,7 @@ int comm_end(MPI_Comm *handle, int (*end)(MPI_Comm *handle))
 {
     if (!handle || world.aside)
         return end(handle);
-    struct freeing frame = {*handle, comm_known(*handle), freeing};
+    struct freeing frame = {*handle, comm_of(*handle), freeing};
     if (frame.comm)
         comm_share(frame.comm);
     freeing = &frame;

@@ -36,6 +36,14 @@ struct comm *comm_of(MPI_Comm handle);
 /* Why a communicator for which comm_of returned NULL is not served. */
 enum reason comm_unknown_reason(void);
 
+/* Whether all its ranks can replace a blocking collective with the nonblocking twin. In a rooted
+ * one on an intercommunicator, MPICH 5 loses step if the bystanders pass a count of 0. */
+static inline bool comm_takes_twins(const struct comm *comm, bool has_root)
+{
+    return comm && comm->in_world && !(settings.disable & DISABLE_COLL) &&
+           !(comm->is_inter && has_root);
+}
+
 /* Collective, unless it has been done. */
 void comm_set_up(struct comm *comm);
 void comm_update_fast(struct comm *comm);

@@ -31,3 +31,8 @@ void *handles_add(struct handles *handles, int handle, void *object)
     return atomic_compare_exchange_strong(entry_of(handles, handle), &present, object) ? object
                                                                                        : present;
 }
+
+void handles_remove(struct handles *handles, int handle, void *object)
+{
+    atomic_compare_exchange_strong(entry_of(handles, handle), &object, NULL);
+}

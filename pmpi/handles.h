@@ -38,6 +38,8 @@ ALWAYS_INLINE void *handles_get(struct handles *handles, int handle)
 /* Makes room for a handle, after which handles_set cannot fail. Returns false without memory. */
 bool handles_reserve(struct handles *handles, int handle);
 void handles_set(struct handles *handles, int handle, void *object);
+/* Empties an entry if it still holds the object. */
+void handles_remove(struct handles *handles, int handle, void *object);
 /* Sets an empty entry. Returns what the entry then holds, or NULL without memory. */
 void *handles_add(struct handles *handles, int handle, void *object);
 

@@ -56,6 +56,7 @@ DECLARE_4_1(PMPI)
     X(Op_create_c) X(Op_commutative) X(Op_free) WIDE(X, Reduce_local) X(Pack_size) \
     X(Type_get_envelope_c) WIDE(X, Type_get_contents) X(Type_get_extent_x) X(Type_size_x) \
     X(Type_get_true_extent_x) X(Type_create_keyval) X(Type_free_keyval) X(Type_set_attr) \
+    X(Type_get_attr) \
     X(Type_get_name) X(Type_set_name) X(Type_commit) X(Type_free) X(Type_vector) X(Type_create_subarray) \
     X(Type_contiguous) X(Type_create_struct) X(Type_create_resized) \
     X(Barrier) X(Ibarrier) X(Barrier_init) WIDE_TRIO(X, Bcast, Ibcast) \

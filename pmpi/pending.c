@@ -291,7 +291,8 @@ void pending_wait(struct pending *pending)
 void status_clear(MPI_Status *status)
 {
     if (status && status != MPI_STATUS_IGNORE)
-        *status = (MPI_Status){.MPI_SOURCE = MPI_ANY_SOURCE, .MPI_TAG = MPI_ANY_TAG};
+        *status = (MPI_Status){
+            .MPI_SOURCE = MPI_ANY_SOURCE, .MPI_TAG = MPI_ANY_TAG, .MPI_ERROR = status->MPI_ERROR};
 }
 
 static int result_of(const struct pending *pending)

@@ -72,6 +72,7 @@ int pending_complete(struct pending *pending, MPI_Request *handle, MPI_Status *s
 /* Of one that is not active. */
 void pending_free(struct pending *pending);
 
+/* Leaves the error field alone, as MPI does unless a call on an array fails. */
 void status_clear(MPI_Status *status);
 void pending_shut_down(void);
 

@@ -7,13 +7,6 @@
 
 #include <stdlib.h>
 
-/* A nonblocking collective matches no blocking one, so all its ranks must choose alike. */
-static bool all_are_polite(MPI_Comm handle)
-{
-    const struct comm *comm = comm_of(handle);
-    return comm && comm->in_world && !(settings.disable & DISABLE_COLL);
-}
-
 #define POLITE(name, nonblocking, crowded, also, parameters, arguments)                            \
     static NEVER_INLINE int polite_##name parameters                                               \
     {                                                                                              \
@@ -100,6 +93,8 @@ static int send_and_receive(struct side out, struct side in, MPI_Comm comm, MPI_
 static int send_and_replace(struct side out, struct side in, MPI_Comm comm, MPI_Status *status)
 {
     MPI_Count bytes, packed = 0;
+    if (in.count == 0) /* the type need not be valid then */
+        return send_and_receive(out, in, comm, status);
     int result = host()->Pack_size_c(in.count, in.type, comm, &bytes);
     if (result != MPI_SUCCESS)
         return result;
@@ -175,13 +170,14 @@ POINT_TO_POINT(_c, MPI_Count);
 #define TYPED(x, Count, Aint) const Count x##counts[], const Aint x##places[], const MPI_Datatype x##types[]
 #define TYPED_ARGUMENTS(x) x##counts, x##places, x##types
 
-#define COLLECTIVE(name, nonblocking, Count, Aint, sent, received, last, last_arguments)           \
-    POLITE(name, nonblocking, world.any_crowded, all_are_polite(comm),                             \
+/* A nonblocking collective matches no blocking one, so all its ranks must choose alike. */
+#define COLLECTIVE(name, nonblocking, Count, Aint, sent, received, has_root, last, last_arguments) \
+    POLITE(name, nonblocking, world.any_crowded, comm_takes_twins(comm_of(comm), has_root),        \
            (const void *send, sent(s, Count, Aint), void *receive, received(r, Count, Aint),       \
             LIST last),                                                                            \
            (send, sent##_ARGUMENTS(s), receive, received##_ARGUMENTS(r), LIST last_arguments))
-#define ROOTED(...) COLLECTIVE(__VA_ARGS__, (int root, MPI_Comm comm), (root, comm))
-#define ROOTLESS(...) COLLECTIVE(__VA_ARGS__, (MPI_Comm comm), (comm))
+#define ROOTED(...) COLLECTIVE(__VA_ARGS__, true, (int root, MPI_Comm comm), (root, comm))
+#define ROOTLESS(...) COLLECTIVE(__VA_ARGS__, false, (MPI_Comm comm), (comm))
 
 #define COLLECTIVES(c, Count, Aint)                                                                \
     ROOTED(Gather##c, Igather##c, Count, Aint, SAME, SAME);                                        \

@@ -168,16 +168,23 @@ int MPI_Type_set_name(MPI_Datatype type, const char *name)
 }
 ALSO_PMPI(Type_set_name);
 
+static MPI_Datatype attributed(MPI_Datatype handle)
+{
+    types_have_attributes = true;
+    return marked(handle);
+}
+
 int MPI_Type_set_attr(MPI_Datatype type, int key, void *value)
 {
-    return host()->Type_set_attr(marked(type), key, value);
+    return host()->Type_set_attr(attributed(type), key, value);
 }
 ALSO_PMPI(Type_set_attr);
 
 int MPII_Type_set_attr(MPI_Datatype type, int key, void *value, int form)
 {
     /* MPICH's own MPI_Type_set_attr comes through here too, with our attribute as with others. */
-    return host()->fortran_Type_set_attr(key == type_key ? type : marked(type), key, value, form);
+    return host()->fortran_Type_set_attr(key == type_key ? type : attributed(type), key, value,
+                                         form);
 }
 
 /* The types returned are further references to the very handles that went into the constructor. */

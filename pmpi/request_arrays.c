@@ -56,7 +56,7 @@ static MPI_Status *status_at(MPI_Status *statuses, int index)
 /* Records one request's failure, after which the first `count` statuses all need an error field. */
 static int note_failure(int so_far, int failure, MPI_Status *statuses, int count, int index)
 {
-    if (failure == MPI_SUCCESS)
+    if (failure == MPI_SUCCESS && so_far == MPI_SUCCESS)
         return so_far;
     for (int i = 0; statuses != MPI_STATUSES_IGNORE && i < count; i++)
         if (i == index || so_far == MPI_SUCCESS)

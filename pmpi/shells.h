@@ -17,6 +17,7 @@ struct shell {
 struct shell shell_take(struct team *team, MPI_Comm comm, MPI_Info info);
 void shell_return(struct shell shell, const struct team *team);
 
+bool shells_are_in_use(void);
 void shells_shut_down(void);
 
 #endif

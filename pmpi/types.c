@@ -19,7 +19,7 @@ enum {
 
 struct type builtin_types[256] = {[0].handle = -1}; /* no other entry can equal a handle of 0 */
 struct handles derived_types;
-_Atomic bool types_adopted;
+_Atomic bool types_adopted, types_have_attributes;
 int type_key = MPI_KEYVAL_INVALID;
 
 #define CHAR_ELEMENT ((char)-1 < 0 ? ELEMENT_INT8 : ELEMENT_UINT8)
@@ -138,11 +138,27 @@ static struct type *type_new(MPI_Datatype handle, struct shape *shape)
 static const struct type *enter(struct type *type, bool can_be_freed)
 {
     const struct type *entered = handles_add(&derived_types, type->handle, type);
-    if (entered != type)
+    if (entered != type) {
         type_delete(type);
-    else if (can_be_freed)
+    } else if (can_be_freed) {
         host()->Type_set_attr(type->handle, type_key, type);
+        type->watched = true;
+    }
     return entered;
+}
+
+bool type_is_stale(const struct type *type)
+{
+    void *value = NULL;
+    int found = false;
+    if (!type->watched || type_key == MPI_KEYVAL_INVALID)
+        return false;
+    host()->Type_get_attr(type->handle, type_key, &value, &found);
+    if (found && value == type)
+        return false;
+    /* It is not freed, since another thread may be checking it too. */
+    handles_remove(&derived_types, type->handle, (void *)type);
+    return true;
 }
 
 /* Only a pair has a gap, which lies between its value and its index. The index of the pairs that
@@ -195,7 +211,8 @@ bool type_is_usable(MPI_Datatype handle)
     int unused;
     /* The host has no query for "committed", but checks it here and returns the error. */
     return type_key != MPI_KEYVAL_INVALID && handle_is(handle, HANDLE_TYPE) && host_is_recent() &&
-           host()->Pack_size(0, handle, world.self, &unused) == MPI_SUCCESS;
+           (world.self == MPI_COMM_NULL ||
+            host()->Pack_size(0, handle, world.self, &unused) == MPI_SUCCESS);
 }
 
 const struct type *type_learn(MPI_Datatype handle)
@@ -225,7 +242,7 @@ const struct type *type_in_collective(MPI_Datatype handle, MPI_Comm comm)
 
 bool type_adopt(MPI_Datatype handle, enum element element)
 {
-    struct type *type = type_new(handle, decode_type(handle).shape);
+    struct type *type = type_known(handle) ? NULL : type_new(handle, decode_type(handle).shape);
     if (!type)
         return false;
     make_basic(type, element,
@@ -241,7 +258,7 @@ bool type_host_allows(const struct type *type, enum op op)
 {
     struct type *answers = (struct type *)type;
     const uint16_t bit = (uint16_t)(1u << op);
-    if ((type->accepted_ops | type->refused_ops) & bit)
+    if ((type->accepted_ops | type->refused_ops) & bit || world.self == MPI_COMM_NULL)
         return type->accepted_ops & bit;
     char in = 0, out; /* the host checks the op even with nothing to reduce */
     self_lock();

@@ -10,8 +10,9 @@
 
 struct type {
     MPI_Datatype handle;
-    bool basic;   /* predefined, or adopted: not made of other types */
-    bool adopted; /* one of shmlane's own, which the host takes for a derived type */
+    bool basic;           /* predefined, or adopted: not made of other types */
+    bool adopted;         /* one of shmlane's own, which the host takes for a derived type */
+    _Atomic bool watched; /* its attribute has been set */
     uint8_t element;
     uint8_t shortcuts[OP_COUNT];
     uint16_t standard_ops;                      /* a bit for each that MPI defines on it */
@@ -35,14 +36,24 @@ ALWAYS_INLINE const struct type *type_builtin(MPI_Datatype handle)
     return likely(type->handle == handle) ? type : NULL;
 }
 
-/* Never calls the host. */
+/* The program's delete callbacks may run after ours, and one that uses the type leaves a record
+ * that no callback will drop. So once it has set any attribute, records are checked before use. */
+extern HIDDEN _Atomic bool types_have_attributes;
+bool type_is_stale(const struct type *type);
+
+/* Decodes nothing. */
 ALWAYS_INLINE const struct type *type_known(MPI_Datatype handle)
 {
     const struct type *type = type_builtin(handle);
     if (likely(type))
         return type;
     type = handles_get(&derived_types, handle);
-    return type && type->handle == handle ? type : NULL;
+    if (!type || type->handle != handle)
+        return NULL;
+    return unlikely(atomic_load_explicit(&types_have_attributes, memory_order_relaxed)) &&
+                   type_is_stale(type)
+               ? NULL
+               : type;
 }
 
 const struct type *type_learn(MPI_Datatype handle);

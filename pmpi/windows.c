@@ -226,8 +226,6 @@ int MPI_Win_free(MPI_Win *handle)
     if (!window)
         return free_hosted(tally, handle);
     struct facade *facade = window->owner;
-    if (!epoch_may_fence(window))
-        return window_served(tally, *handle, FAULT_IN_EPOCH);
     /* Attribute callbacks may use the window, so they run before peers learn that they can free it.
      */
     int result = MPI_SUCCESS;

@@ -241,7 +241,8 @@ static int shut_down(MPI_Comm comm, int key, void *value, void *extra)
         atomic_store(&node_header(node.rank)->finished, true);
     }
     reducer_shut_down();
-    types_shut_down();
+    if (!shells_are_in_use()) /* later callbacks, or a session, may still use those windows */
+        types_shut_down();
     world.polite = world.any_crowded = false;
     host()->Comm_free(&world.self);
     host()->Comm_free(&world.everyone);

@@ -1,24 +1,25 @@
 /* Copying, for lengths that the program chooses.
  *
- * From about 2 KiB on, glibc copies with `rep movsb`. On Zen 3 that runs 20 times slower when the
- * destination lies a few bytes further into its page than the source, which is the usual case here:
- * slots and windows start at a page, and malloc's long blocks 16 bytes into one. */
+ * From about 2 KiB up to the size of the L2, glibc copies with `rep movsb`. On Zen 3 that runs 20
+ * times slower when the destination lies a few bytes further into its page than the source, which
+ * is the usual case here: slots and windows start at a page, and malloc's long blocks 16 bytes into
+ * one. */
 #ifndef SHM_COPY_H
 #define SHM_COPY_H
 
 #include "shm/base.h"
 
-enum { COPY_PIECE = 2 << 10 };
+enum { MOVSB_FROM = 2 << 10, MOVSB_TO = 1 << 20 };
 
-void move_in_pieces(void *to, const void *from, size_t bytes);
+void move_by_lines(void *to, const void *from, size_t bytes);
 
 /* memmove that avoids the above. */
 ALWAYS_INLINE void move_bytes(void *to, const void *from, size_t bytes)
 {
 #if defined(__x86_64__)
-    if (bytes > COPY_PIECE &&
+    if (bytes > MOVSB_FROM && bytes <= MOVSB_TO &&
         unlikely(((uintptr_t)to - (uintptr_t)from - 1) % (4 * KIB) < CACHE_LINE - 1)) {
-        move_in_pieces(to, from, bytes);
+        move_by_lines(to, from, bytes);
         return;
     }
 #endif

@@ -98,6 +98,10 @@ static void a_late_delete_callback_may_use_its_communicator(void)
     for (int holders = 1; holders <= world_size; holders += world_size - 1) {
         MPI_Comm_dup(parent, &comm);
         free_while_held(comm, &sum, holders);
+        MPI_Request request;
+        MPI_Comm_idup(parent, &comm, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        free_while_held(comm, &sum, holders);
         MPI_Comm_create_from_group(everybody, "late", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
         MPI_Comm_set_attr(comm, key, &sum);
         MPI_Barrier(comm);
@@ -123,12 +127,67 @@ static void a_message_at_an_absolute_address_is_replaced(void)
     MPI_Type_free(&type);
 }
 
+static int broadcast_while_deleting(MPI_Datatype type, int key, void *values, void *extra)
+{
+    (void)key, (void)extra;
+    return MPI_Bcast(values, 1, type, 0, MPI_COMM_WORLD);
+}
+
+static void a_types_delete_callback_may_use_it(void)
+{
+    MPI_Datatype type;
+    int key, values[4] = {0};
+    MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, broadcast_while_deleting, &key, NULL);
+    MPI_Type_create_hvector(2, 1, 2 * sizeof(int), MPI_INT, &type);
+    MPI_Type_commit(&type);
+    MPI_Bcast(values, 1, type, 0, MPI_COMM_WORLD);
+    MPI_Type_set_attr(type, key, values);
+    MPI_Type_free(&type);
+    MPI_Type_create_hvector(4, 1, sizeof(int), MPI_INT, &type); /* it gets the same handle */
+    MPI_Type_commit(&type);
+    for (int i = 0; i < LENGTH(values); i++)
+        values[i] = world_rank == 0 ? i : -1;
+    MPI_Bcast(values, 1, type, 0, MPI_COMM_WORLD);
+    CHECK_BYTES(values, ((int[]){0, 1, 2, 3}), sizeof values);
+    CHECK_CALLS("MPI_Bcast", SERVED);
+    MPI_Type_free(&type);
+    MPI_Type_free_keyval(&key);
+}
+
+static void bystanders_of_a_broadcast_between_groups_may_pass_nothing(void)
+{
+    MPI_Comm half, inter;
+    const int side = world_rank % 2, root = side ? 0 : world_rank == 0 ? MPI_ROOT : MPI_PROC_NULL;
+    int value = world_rank == 0 ? 7 : 0, others = 0;
+    MPI_Comm_split(MPI_COMM_WORLD, side, 0, &half);
+    MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - side, 5, &inter);
+    MPI_Bcast(&value, root != MPI_PROC_NULL, MPI_INT, root, inter);
+    MPI_Allreduce(&(int){1}, &others, 1, MPI_INT, MPI_SUM, inter);
+    CHECK_EQUAL(value, root == MPI_PROC_NULL ? 0 : 7);
+    CHECK_EQUAL(others, (world_size + side) / 2);
+    MPI_Comm_free(&inter);
+    MPI_Comm_free(&half);
+}
+
+static void a_wait_leaves_the_error_field_alone(void)
+{
+    MPI_Request request;
+    MPI_Status status = {.MPI_ERROR = 77};
+    MPI_Ibarrier(MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, &status);
+    CHECK_EQUAL(status.MPI_ERROR, 77);
+    CHECK_CALLS("MPI_Ibarrier", SERVED);
+}
+
 int main(int argc, char **argv)
 {
     test_init(&argc, &argv, MPI_THREAD_MULTIPLE);
     RUN(self_is_duplicated_while_other_threads_make_communicators);
     RUN(a_late_delete_callback_may_use_its_communicator);
     RUN(a_message_at_an_absolute_address_is_replaced);
+    RUN(a_types_delete_callback_may_use_it);
+    RUN(bystanders_of_a_broadcast_between_groups_may_pass_nothing);
+    RUN(a_wait_leaves_the_error_field_alone);
     RUN(collective_on_a_freed_communicator_is_an_error);
     return test_finalize();
 }

@@ -99,6 +99,34 @@ static void constructors_work_beside_an_unfinished_duplicate(void)
     MPI_Info_free(&info);
 }
 
+static MPI_Win last_window;
+static int *last_memory;
+
+/* The world's callbacks run after those of MPI_COMM_SELF, and so after the library's own. */
+static int put_while_finalizing(MPI_Comm comm, int key, void *value, void *extra)
+{
+    MPI_Datatype type;
+    (void)comm, (void)key, (void)value, (void)extra;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &type);
+    MPI_Type_commit(&type);
+    MPI_Win_fence(0, last_window);
+    MPI_Put((int[]){5, 6}, 2, MPI_INT, next_rank(), 0, 1, type, last_window);
+    MPI_Win_fence(0, last_window);
+    CHECK(last_memory[0] == 5 && last_memory[2] == 6);
+    MPI_Type_free(&type);
+    return MPI_Win_free(&last_window);
+}
+
+static void a_window_takes_new_types_in_the_last_callbacks(void)
+{
+    int key;
+    MPI_Win_allocate(4 * sizeof(int), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &last_memory, &last_window);
+    CHECK_WINDOW(last_window, SERVED);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, put_while_finalizing, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_WORLD, key, NULL);
+    MPI_Comm_free_keyval(&key);
+}
+
 int main(int argc, char **argv)
 {
     test_init(&argc, &argv, MPI_THREAD_SINGLE);
@@ -106,5 +134,8 @@ int main(int argc, char **argv)
     RUN(empty_part_of_a_noncontiguous_window_has_no_address);
     RUN(memory_outlasts_every_ranks_delete_callback);
     RUN(constructors_work_beside_an_unfinished_duplicate);
-    return test_finalize();
+    RUN(a_window_takes_new_types_in_the_last_callbacks);
+    const int status = test_finalize();
+    CHECK(!last_memory || last_window == MPI_WIN_NULL);
+    return status;
 }
