@@ -269,6 +269,10 @@ int comm_end(MPI_Comm *handle, int (*end)(MPI_Comm *handle))
     struct freeing frame = {*handle, comm_of(*handle), freeing};
     if (frame.comm)
         comm_share(frame.comm);
+    /* In Intel MPI, a message from a peer's callback would put this rank's callbacks off for ever.
+     */
+    if (frame.comm && frame.comm->reason == REASON_NOT_SET_UP && !handle_is_builtin(*handle))
+        frame.comm->reason = REASON_BEING_FREED;
     freeing = &frame;
     const int result = end(handle);
     freeing = frame.outer;

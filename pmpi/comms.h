@@ -41,7 +41,7 @@ enum reason comm_unknown_reason(void);
 static inline bool comm_takes_twins(const struct comm *comm, bool has_root)
 {
     return comm && comm->in_world && !(settings.disable & DISABLE_COLL) &&
-           !(comm->is_inter && has_root);
+           !(comm->is_inter && has_root) && comm->reason != REASON_BEING_FREED;
 }
 
 /* Collective, unless it has been done. */

@@ -52,6 +52,9 @@ static const struct {
                           "use MPI_Alloc_mem or MPI_Win_allocate; or set kernel.yama.ptrace_scope "
                           "to 0, allow process_vm_readv and process_vm_writev, and stay dumpable"},
     [REASON_HOST_MEMORY] = {"the memory is the host's", "see the reason for MPI_Alloc_mem"},
+    [REASON_BEING_FREED] =
+        {"the first blocking collective on the communicator is in a delete callback",
+         "make one before MPI_Comm_free"},
     [REASON_CONSTRUCTOR] =
         {"the host makes such communicators",
          "with a core for each rank that takes microseconds; with fewer, make few of them"},

@@ -68,18 +68,20 @@ static int sum_while_deleting(MPI_Comm comm, int key, void *sum, void *extra)
 }
 
 /* A request puts a communicator's callbacks off, here on the first `holders` ranks. */
-static void free_while_held(MPI_Comm comm, int *sum, int holders)
+static void free_while_held(MPI_Comm comm, int *sum, int holders, enum route route)
 {
     MPI_Request request;
     MPI_Comm alone;
     int one = 1;
     *sum = 0;
+    forget_calls();
     if (world_rank < holders)
         MPI_Send_init(&one, 1, MPI_INT, next_rank(), 0, comm, &request);
     MPI_Comm_free(&comm);
     if (world_rank < holders)
         MPI_Request_free(&request);
     CHECK_EQUAL(*sum, world_size);
+    CHECK_CALLS("MPI_Allreduce", route);
     MPI_Comm_split(MPI_COMM_WORLD, world_rank, 0, &alone); /* it gets the same handle */
     MPI_Allreduce(MPI_IN_PLACE, &one, 1, MPI_INT, MPI_SUM, alone);
     CHECK_EQUAL(one, 1);
@@ -97,17 +99,16 @@ static void a_late_delete_callback_may_use_its_communicator(void)
     MPI_Comm_set_attr(parent, key, &sum);
     for (int holders = 1; holders <= world_size; holders += world_size - 1) {
         MPI_Comm_dup(parent, &comm);
-        free_while_held(comm, &sum, holders);
+        free_while_held(comm, &sum, holders, SERVED);
         MPI_Request request;
         MPI_Comm_idup(parent, &comm, &request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
-        free_while_held(comm, &sum, holders);
+        free_while_held(comm, &sum, holders, FORWARDED);
         MPI_Comm_create_from_group(everybody, "late", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
         MPI_Comm_set_attr(comm, key, &sum);
         MPI_Barrier(comm);
-        free_while_held(comm, &sum, holders);
+        free_while_held(comm, &sum, holders, SERVED);
     }
-    CHECK_CALLS("MPI_Allreduce", SERVED);
     MPI_Comm_free(&parent);
     MPI_Group_free(&everybody);
     MPI_Comm_free_keyval(&key);
