@@ -122,6 +122,9 @@ static size_t draw_arguments(struct collective *call)
     if (!collective_is_ours(call) && !reduces(call) &&
         call->element->handle == MPI_C_LONG_DOUBLE_COMPLEX)
         call->element = user_element;
+    /* And it aborts when a long in-place reduce-scatter moves a block onto itself. */
+    if (!collective_is_ours(call) && call->kind == REDUCE_SCATTER)
+        call->in_place = false;
     return unit;
 }
 
