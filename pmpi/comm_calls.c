@@ -1,6 +1,7 @@
 /* Wrappers that make and free communicators, and set their info keys and attributes. */
 #include "pmpi/comms.h"
 
+#include "pmpi/agreement.h"
 #include "pmpi/errors.h"
 #include "pmpi/splits.h"
 #include "pmpi/world.h"

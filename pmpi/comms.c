@@ -228,11 +228,6 @@ void comm_set_up(struct comm *comm)
         set_up_on_node(comm);
 }
 
-static bool is_served_on_node(const struct comm *comm)
-{
-    return comm && comm->team && !comm->spans_nodes;
-}
-
 /* A duplicate has its parent's roster, and its ranks meet on the parent's team. */
 static void set_up_duplicate(const struct comm *parent, MPI_Comm handle)
 {
@@ -252,7 +247,7 @@ int comm_made(int result, const MPI_Comm *handle, const struct comm *duplicated)
 {
     if (result != MPI_SUCCESS || world.aside || *handle == MPI_COMM_NULL)
         return result;
-    if (is_served_on_node(duplicated)) {
+    if (comm_is_served_on_node(duplicated)) {
         set_up_duplicate(duplicated, *handle);
     } else {
         struct comm *comm = comm_of(*handle);
@@ -279,52 +274,6 @@ int comm_end(MPI_Comm *handle, int (*end)(MPI_Comm *handle))
     if (frame.comm && comm_known(frame.handle) != frame.comm)
         frame.comm->handle = MPI_COMM_NULL;
     comm_release(frame.comm);
-    return result;
-}
-
-static int gather_labels(struct comm *comm, const void *label, unsigned char *labels)
-{
-    MPI_Request request = MPI_REQUEST_NULL;
-    if (is_served_on_node(comm))
-        return team_exchange(comm->team, label, labels, LABEL_BYTES)
-                   ? MPI_SUCCESS
-                   : fault_on_comm(comm->handle, "comparing arguments", FAULT_PEER_DIED);
-    return world_finish(host()->Iallgather(label, LABEL_BYTES, MPI_BYTE, labels, LABEL_BYTES,
-                                           MPI_BYTE, comm->handle, &request),
-                        &request);
-}
-
-/* Without gathering from every rank: no bit may be set in one label and clear in another. */
-static int labels_agree(const struct comm *comm, const unsigned char *label, bool *agree)
-{
-    unsigned char bits[2 * LABEL_BYTES];
-    MPI_Request request = MPI_REQUEST_NULL;
-    for (size_t i = 0; i < LABEL_BYTES; i++)
-        bits[LABEL_BYTES + i] = (unsigned char)~(bits[i] = label[i]);
-    const int result = world_finish(host()->Iallreduce(MPI_IN_PLACE, bits, sizeof bits, MPI_BYTE,
-                                                       MPI_BOR, comm->handle, &request),
-                                    &request);
-    *agree = true;
-    for (size_t i = 0; i < LABEL_BYTES; i++)
-        *agree &= !(bits[i] & bits[LABEL_BYTES + i]);
-    return result;
-}
-
-int comm_compare(struct comm *comm, const void *label, label_matcher *match, int *rank, void *other)
-{
-    bool agree = false;
-    int result = is_served_on_node(comm) ? MPI_SUCCESS : labels_agree(comm, label, &agree);
-    *rank = -1;
-    if (agree || result != MPI_SUCCESS)
-        return result;
-    unsigned char *labels = malloc((size_t)comm->size * LABEL_BYTES);
-    if (!labels)
-        die_without_memory(comm->handle);
-    result = gather_labels(comm, label, labels);
-    for (int i = comm->size - 1; i >= 0 && result == MPI_SUCCESS; i--)
-        if (!match(label, labels + (size_t)i * LABEL_BYTES))
-            memcpy(other, labels + (size_t)(*rank = i) * LABEL_BYTES, LABEL_BYTES);
-    free(labels);
     return result;
 }
 

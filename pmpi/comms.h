@@ -36,6 +36,11 @@ struct comm *comm_of(MPI_Comm handle);
 /* Why a communicator for which comm_of returned NULL is not served. */
 enum reason comm_unknown_reason(void);
 
+static inline bool comm_is_served_on_node(const struct comm *comm)
+{
+    return comm && comm->team && !comm->spans_nodes;
+}
+
 /* Whether all its ranks can replace a blocking collective with the nonblocking twin. In a rooted
  * one on an intercommunicator, MPICH 5 loses step if the bystanders pass a count of 0. */
 static inline bool comm_takes_twins(const struct comm *comm, bool has_root)
@@ -71,11 +76,6 @@ void comm_release(struct comm *comm);
 
 /* Raises the error for a collective on the communicator's team that has returned false. */
 int comm_team_error(MPI_Comm handle, const char *call);
-
-/* Collective, on an intracommunicator within the world. Compares labels of LABEL_BYTES. *rank is
- * one whose label does not match the caller's, and `other` its label; or else -1. */
-int comm_compare(struct comm *comm, const void *label, label_matcher *match, int *rank,
-                 void *other);
 
 /* Copies the value of a key into `value`, of MPI_MAX_INFO_VAL + 1 bytes. */
 bool info_find(MPI_Info info, const char *key, char *value);

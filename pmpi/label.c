@@ -1,6 +1,7 @@
 /* Finds out, and says, how ranks disagree about a collective. */
 #include "pmpi/call.h"
 
+#include "pmpi/agreement.h"
 #include "pmpi/errors.h"
 
 #include <inttypes.h>

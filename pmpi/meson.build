@@ -1,5 +1,6 @@
 pmpi_sources = files(
   'across.c',
+  'agreement.c',
   'allgather.c',
   'call.c',
   'collectives.c',
