@@ -32,11 +32,14 @@ ALWAYS_INLINE bool quick_element(const struct window *window, const void *origin
                                  MPI_Datatype handle, int rank, MPI_Aint displacement, MPI_Op op)
 {
     const struct type *type = type_builtin(handle);
-    if (unlikely(!type || op_of(op) == OP_COUNT))
+    if (unlikely(!type))
         return false;
-    const enum shortcut shortcut = type->shortcuts[op_of(op)];
-    if (likely(shortcut == SHORTCUT_ADD_64))
+    if (likely(op == MPI_SUM && type->shortcuts[OP_SUM] == SHORTCUT_ADD_64))
         return take(SHORTCUT_ADD_64, 8, window, origin, result, rank, displacement);
+    if (op == MPI_SUM && type->shortcuts[OP_SUM] == SHORTCUT_ADD_DOUBLE)
+        return take(SHORTCUT_ADD_DOUBLE, 8, window, origin, result, rank, displacement);
+    const enum shortcut shortcut =
+        op_of(op) < OP_COUNT ? type->shortcuts[op_of(op)] : SHORTCUT_NONE;
     if (shortcut_is_wide(shortcut))
         return take(shortcut, 8, window, origin, result, rank, displacement);
     return shortcut && take(shortcut, 4, window, origin, result, rank, displacement);
@@ -148,39 +151,40 @@ static int conclude(struct tally tally, MPI_Win handle, const struct transfer *t
     return window_forwarded(tally, handle, result ? 0 : transfer_bytes(transfer), result);
 }
 
-#define GENERAL(counted, function, arguments, fields)                                              \
+/* `shortcut` is tried here too, for a window that is not among the quick ones. */
+#define GENERAL(counted, function, arguments, fields, shortcut)                                    \
     const struct tally tally = tally_begin(CALL_##counted);                                        \
     struct window *window = window_of(handle);                                                     \
     const struct transfer transfer = {LIST fields};                                                \
+    if (window && quick_entry(handle)->window != window && is_member(window, rank) && (shortcut))  \
+        return tally_end(tally, SERVED, transfer_bytes(&transfer), polling_tick());                \
     if (window)                                                                                    \
         return transfer_serve(tally, window, &transfer);                                           \
     const int refused = transfer_vet(tally, handle, &transfer);                                    \
     return conclude(tally, handle, &transfer, refused ? refused : host()->function arguments)
 
 /* An operation has three stages, so that the short ones save no registers for the long ones. The
- * first tries `shortcut` with `word` set, for a single scalar; the second tries it in full, on any
- * window. `ending` is polling_tick() for a call that fetches. */
-#define OPERATION(name, c, parameters, arguments, fields, shortcut, ending)                        \
+ * first is for calls with `one` element, and tries `shortcut` with `word` set; the second tries it
+ * in full. `ending` is polling_tick() for a call that fetches. */
+#define OPERATION(name, c, parameters, arguments, fields, one, shortcut, ending)                   \
     static NEVER_INLINE int general_##name##c(LIST parameters, MPI_Win handle)                     \
     {                                                                                              \
-        GENERAL(name, name##c, (LIST arguments, handle), fields);                                  \
+        const bool word = false;                                                                   \
+        GENERAL(name, name##c, (LIST arguments, handle), fields, shortcut);                        \
     }                                                                                              \
     static NEVER_INLINE int plain_##name##c(LIST parameters, MPI_Win handle)                       \
     {                                                                                              \
         const bool word = false;                                                                   \
-        const struct window *window = window_of(handle);                                           \
-        const struct tally tally = tally_begin(CALL_##name);                                       \
-        if (!window || !is_member(window, rank) || !(shortcut))                                    \
-            return general_##name##c(LIST arguments, handle);                                      \
-        if (unlikely(settings.report))                                                             \
-            tally_add(tally, SERVED, transfer_bytes(&(struct transfer){LIST fields}));             \
-        return ending;                                                                             \
+        struct window *window;                                                                     \
+        if (quick_member(handle, rank, &window) && (shortcut))                                     \
+            return ending;                                                                         \
+        return general_##name##c(LIST arguments, handle);                                          \
     }                                                                                              \
     int MPI_##name##c(LIST parameters, MPI_Win handle)                                             \
     {                                                                                              \
         const bool word = true;                                                                    \
         struct window *window;                                                                     \
-        if (likely(quick_member(handle, rank, &window) && (shortcut)))                             \
+        if (likely((one) && quick_member(handle, rank, &window) && (shortcut)))                    \
             return ending;                                                                         \
         return plain_##name##c(LIST arguments, handle);                                            \
     }                                                                                              \
@@ -190,10 +194,10 @@ static int conclude(struct tally tally, MPI_Win handle, const struct transfer *t
     int MPI_##requested##c(LIST parameters, MPI_Win handle, MPI_Request *request)                  \
     {                                                                                              \
         GENERAL(requested, requested##c, (LIST arguments, handle, request),                        \
-                (LIST fields, .wants_request = true, .request = request));                         \
+                (LIST fields, .wants_request = true, .request = request), false);                  \
     }                                                                                              \
     ALSO_PMPI(requested##c);                                                                       \
-    OPERATION(name, c, parameters, arguments, fields, shortcut, ending)
+    OPERATION(name, c, parameters, arguments, fields, target_count == 1, shortcut, ending)
 
 // clang-format off
 #define WIDTH(c, Count)                                                                            \
@@ -231,7 +235,7 @@ WIDTH(_c, MPI_Count);
 OPERATION(Fetch_and_op, ,
     (const void *origin, void *result, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op),
     (origin, result, type, rank, displacement, op),
-    (ACTION_FETCH_UPDATE, SINGLE_FIELDS, .op = op),
+    (ACTION_FETCH_UPDATE, SINGLE_FIELDS, .op = op), true,
     ((void)word, result) && quick_element(window, origin, result, type, rank, displacement, op),
     polling_tick());
 
@@ -239,7 +243,7 @@ OPERATION(Compare_and_swap, ,
     (const void *origin, const void *compare, void *result, MPI_Datatype type, int rank,
      MPI_Aint displacement),
     (origin, compare, result, type, rank, displacement),
-    (ACTION_COMPARE_SWAP, SINGLE_FIELDS, .compare = compare, .op = MPI_REPLACE),
+    (ACTION_COMPARE_SWAP, SINGLE_FIELDS, .compare = compare, .op = MPI_REPLACE), true,
     quick_compare_swap(window, origin, compare, result, type, rank, displacement, 8) ||
         (!word && quick_compare_swap(window, origin, compare, result, type, rank, displacement, 4)),
     polling_tick());

@@ -38,9 +38,10 @@ extern HIDDEN struct quick_window quick_windows[1 << QUICK_WINDOW_BITS];
 
 static inline struct quick_window *quick_entry(MPI_Win handle)
 {
-    /* Adds the high bits to the low ones, as MPICH numbers its first few windows apart. */
+    /* Adds the high bits to the low ones, as MPICH numbers its first few windows apart. 41 does
+     * that as 1 would, but is compiled to one multiplication. */
     enum { SHIFT = 32 - QUICK_WINDOW_BITS };
-    return &quick_windows[(unsigned)handle * ((1u << SHIFT) + 1) >> SHIFT];
+    return &quick_windows[(unsigned)handle * ((1u << SHIFT) + 41) >> SHIFT];
 }
 
 /* Finds a window among the quick ones, if the rank is in it. */
