@@ -20,7 +20,8 @@ static struct rig rig_open(void)
 {
     if (my_rank == ORIGIN && !remote_probe(OWNER, true))
         rank_skip("process_vm_readv is not allowed here");
-    struct rig rig = {.own = zeros(MOST + 2 * MARGIN), .room = arena_allocate(LONG_COPY_ROOM, 0)};
+    static unsigned char own[MOST + 2 * MARGIN]; /* ranks are processes here */
+    struct rig rig = {.own = own, .room = arena_allocate(LONG_COPY_ROOM, 0)};
     rig.owners = (char *)(uintptr_t)value_of(OWNER, (uintptr_t)rig.own);
     rig.copies_done = shared_zeros(sizeof *rig.copies_done);
     mailbox_listen();
