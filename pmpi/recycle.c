@@ -6,7 +6,9 @@
 
 #include <stdlib.h>
 
-enum { MOST_DIMENSIONS = 7, SHELF_BITS = 10 };
+/* Few are kept: on MPICH 4.0.2, with or without us, ScaLAPACK's pdsyevr gives wrong results while
+ * a thousand or more vector types are alive. */
+enum { MOST_DIMENSIONS = 7, SHELF_BITS = 7 };
 
 struct recipe {
     int length;

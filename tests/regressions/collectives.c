@@ -125,6 +125,29 @@ static void bcast_tells_a_receiver_whose_length_is_not_the_roots(void)
     CHECK_CALLS("MPI_Ibcast", SERVED);
 }
 
+/* The host hands a freed type's handle out again, so distinct handles count the live types. */
+static void few_freed_types_stay_alive(void)
+{
+    enum { TYPES = 2000, MOST = 140 };
+    static char bytes[TYPES + 3];
+    MPI_Datatype seen[MOST + 1];
+    int count = 0;
+    for (int i = 0; i < TYPES; i++) {
+        MPI_Datatype type;
+        int known = 0;
+        MPI_Type_vector(2, 1, 2 + i, MPI_CHAR, &type);
+        MPI_Type_commit(&type);
+        MPI_Bcast(bytes, 1, type, 0, MPI_COMM_SELF);
+        while (known < count && seen[known] != type)
+            known++;
+        seen[known] = type;
+        count += known == count;
+        CHECK(count <= MOST);
+        MPI_Type_free(&type);
+    }
+    CHECK_CALLS("MPI_Bcast", SERVED);
+}
+
 int main(int argc, char **argv)
 {
     test_init(&argc, &argv, MPI_THREAD_SINGLE);
@@ -132,5 +155,6 @@ int main(int argc, char **argv)
     RUN(reduce_scatter_in_place_writes_only_its_result);
     RUN(exscan_refuses_aliased_buffers_on_every_rank);
     RUN_SERVED(bcast_tells_a_receiver_whose_length_is_not_the_roots);
+    RUN(few_freed_types_stay_alive);
     return test_finalize();
 }
