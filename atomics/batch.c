@@ -168,30 +168,35 @@ static enum fault copy_at_once(struct batch *batch, const struct access *access)
 {
     static_assert((size_t)LONG_COPY_ROOM <= LIST_BYTES, "an empty list is room for a long copy");
     const bool puts = access->action == ACTION_PUT;
-    enum fault fault = drain(batch, false); /* it must not overtake */
+    const enum fault fault = drain(batch, false); /* it must not overtake */
     stores_in_flight |= puts;
-    if (!fault)
-        fault = long_copy(access->peer, puts ? WRITING : READING,
-                          puts ? access->origin.base : access->result.base, access->target.base,
-                          access->bytes, batch->space->list);
-    leave(batch);
-    return fault;
+    if (fault)
+        return fault;
+    return long_copy(access->peer, puts ? WRITING : READING,
+                     puts ? access->origin.base : access->result.base, access->target.base,
+                     access->bytes, batch->space->list);
 }
 
-enum fault batch_add(const struct access *access)
+static enum fault write_requests(struct batch *batch, const struct access *access)
 {
-    struct writer writer = {&batches[access->peer], access, 0, FAULT_NONE};
-    if (!enter(writer.batch))
-        return FAULT_PEER_DIED;
-    if (is_long_copy(access))
-        return copy_at_once(writer.batch, access);
+    struct writer writer = {batch, access, 0, FAULT_NONE};
     const size_t step = round_down(REQUEST_DATA, access->unit);
     for (size_t position = 0; position < access->bytes && !writer.fault; position += step)
         buffer_walk(&access->target, position, smaller(step, access->bytes - position),
                     write_request, &writer);
     /* The program may free the result's type as soon as the call returns. */
     if (!writer.fault && (access->result.layout || access->scattered))
-        writer.fault = drain(writer.batch, false);
-    leave(writer.batch);
+        return drain(batch, false);
     return writer.fault;
+}
+
+enum fault batch_add(const struct access *access)
+{
+    struct batch *batch = &batches[access->peer];
+    if (!enter(batch))
+        return FAULT_PEER_DIED;
+    const enum fault fault =
+        is_long_copy(access) ? copy_at_once(batch, access) : write_requests(batch, access);
+    leave(batch);
+    return fault;
 }

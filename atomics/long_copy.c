@@ -43,27 +43,33 @@ static struct request *write_piece(const struct copy *copy, size_t at, size_t mo
     return request;
 }
 
+/* Hands a get's piece to the program. */
+static void take_piece(const struct copy *copy, const struct request *request)
+{
+    if (request && copy->direction == READING)
+        copy_bytes(copy->local + (request->address - (uintptr_t)copy->remote),
+                   request_result(request), request->bytes);
+}
+
+/* While the peer works on one piece, this rank empties the other buffer and fills it again. */
 static enum fault in_turns(const struct copy *copy, unsigned char *room)
 {
     const size_t most = smaller(round_up(copy->bytes / 4, 4 * KIB), LONGEST_PIECE);
-    struct request *request = write_piece(copy, 0, most, room), *fetched = NULL;
-    enum delivery delivery = DELIVERED;
-    size_t at = 0;
-    for (; at < copy->bytes && delivery == DELIVERED; at += delivery == DELIVERED ? most : 0) {
+    struct request *next = write_piece(copy, 0, most, room), *delivered = NULL;
+    for (size_t at = 0; at < copy->bytes; at += most) {
+        struct request *request = next;
         const size_t length = request_length(request->action, request->bytes);
         const bool posted = mailbox_post(copy->peer, request, length, 0);
-        if (fetched)
-            copy_bytes(copy->local + at - most, fetched + 1, most);
-        struct request *next =
-            at + most < copy->bytes ? write_piece(copy, at + most, most, room) : NULL;
-        delivery = posted ? mailbox_await(copy->peer, request, length, 0) : UNDELIVERED;
-        fetched = copy->direction == READING ? request : NULL;
-        request = next;
+        take_piece(copy, delivered);
+        if (at + most < copy->bytes)
+            next = write_piece(copy, at + most, most, room);
+        const enum delivery delivery =
+            posted ? mailbox_await(copy->peer, request, length, 0) : UNDELIVERED;
+        if (delivery != DELIVERED)
+            return delivery == UNDELIVERED ? by_kernel(copy, at, copy->bytes) : FAULT_PEER_DIED;
+        delivered = request;
     }
-    if (delivery != DELIVERED)
-        return delivery == UNDELIVERED ? by_kernel(copy, at, copy->bytes) : FAULT_PEER_DIED;
-    if (fetched)
-        copy_bytes(copy->local + at - most, fetched + 1, copy->bytes - (at - most));
+    take_piece(copy, delivered);
     return FAULT_NONE;
 }
 

@@ -16,15 +16,14 @@ static THREAD_LOCAL struct {
     unsigned copies;
 } record;
 
-__attribute__((target("prfchw"))) static void copy_lines(enum way way, char *to, const char *from,
-                                                         size_t bytes)
+static void copy_lines(enum way way, char *to, const char *from, size_t bytes)
 {
     for (size_t at = 0; at < bytes; at += CACHE_LINE) {
         __m128i *line = (__m128i *)(to + at), parts[CACHE_LINE / sizeof(__m128i)];
         for (size_t i = 0; i < LENGTH(parts); i++)
             parts[i] = _mm_loadu_si128((const __m128i *)(from + at) + i);
         if (way == CACHED && at + LOOK_AHEAD < bytes)
-            __builtin_prefetch(to + at + LOOK_AHEAD, 1);
+            prefetch_for_writing(to + at + LOOK_AHEAD);
         for (size_t i = 0; i < LENGTH(parts); i++)
             way == CACHED ? _mm_store_si128(line + i, parts[i])
                           : _mm_stream_si128(line + i, parts[i]);

@@ -17,9 +17,7 @@ static bool hand_over(struct call *call, const struct comm *comm, enum reason re
     if (type && (is_ours || type->adopted || extensions))
         call->op = reducer_op_for_host(type, call->op, extensions, false);
     call->reason = reason;
-    call->polite =
-        world.any_crowded && comm_takes_twins(comm, call->collective == COLLECTIVE_BCAST ||
-                                                        call->collective == COLLECTIVE_REDUCE);
+    call->polite = world.any_crowded && comm_takes_twins(comm, call_has_root(call));
     return false;
 }
 

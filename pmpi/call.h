@@ -44,6 +44,11 @@ struct call {
     bool polite; /* forward it as a nonblocking call */
 };
 
+static inline bool call_has_root(const struct call *call)
+{
+    return call->collective == COLLECTIVE_BCAST || call->collective == COLLECTIVE_REDUCE;
+}
+
 /* Serves the call if that can be done. Otherwise it returns false, and the caller forwards it. */
 bool call_serve(struct call *call);
 

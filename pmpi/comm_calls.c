@@ -82,15 +82,6 @@ int MPI_Comm_get_info(MPI_Comm handle, MPI_Info *info)
 }
 ALSO_PMPI(Comm_get_info);
 
-/* The host's constructors spin. On a crowded node, at least let no rank spin while others work. */
-static MPI_Comm gathered(MPI_Comm handle)
-{
-    struct comm *comm = world.polite ? comm_known(handle) : NULL;
-    if (comm && comm->team)
-        team_barrier(comm->team);
-    return handle;
-}
-
 int MPI_Comm_dup(MPI_Comm handle, MPI_Comm *copy)
 {
     const struct comm *parent = comm_of(handle);

@@ -17,24 +17,19 @@ static THREAD_LOCAL struct freeing {
     struct freeing *outer;
 } * freeing;
 
-/* The team of the last communicator freed. If all ranks still have it at the next MPI_Comm_dup of
+/* The team of the last duplicate freed. If all ranks still have it at the next MPI_Comm_dup of
  * the same roster, the duplicate carries on with it, which saves some ten transfers of lines. */
 static struct team *_Atomic spare_team;
-
-static void retire_team(struct team *team, bool reusable)
-{
-    if (reusable)
-        team = atomic_exchange(&spare_team, team);
-    if (team)
-        team_leave(team);
-}
 
 void comm_release(struct comm *comm)
 {
     if (!comm || comm_count_references(comm, -1) > 0)
         return;
     across_free(comm->across);
-    retire_team(comm->team, comm->team && comm->is_duplicate);
+    struct team *unwanted =
+        comm->team && comm->is_duplicate ? atomic_exchange(&spare_team, comm->team) : comm->team;
+    if (unwanted)
+        team_leave(unwanted);
     free(comm);
 }
 
@@ -236,7 +231,8 @@ static void set_up_duplicate(const struct comm *parent, MPI_Comm handle)
         serve_with(comm_new(handle, parent), team);
         return;
     }
-    retire_team(team, false);
+    if (team)
+        team_leave(team);
     team = team_new(parent->team->roster, true);
     uint64_t cards[parent->size], card = team_card(team);
     struct comm *comm = comm_new(handle, parent);

@@ -99,7 +99,7 @@ int shmlane_target_resolve(MPI_Win win, int rank, MPI_Aint disp, MPI_Aint count,
                       reason_text(window_reason(win)));
     if (!target)
         return REFUSE(MPI_ERR_ARG, "target is null");
-    if ((unsigned)rank >= (unsigned)window->size)
+    if (!is_member(window, rank))
         return REFUSE(MPI_ERR_RANK, "rank %d is not in the window", rank);
     if (count < 0)
         return REFUSE(MPI_ERR_COUNT, "count is negative");

@@ -22,7 +22,7 @@ static int idle_count;
 
 static void idle_lock(void)
 {
-    while (world.threads && atomic_exchange_explicit(&idle_busy, true, memory_order_acquire))
+    while (!node.one_caller && atomic_exchange_explicit(&idle_busy, true, memory_order_acquire))
         sched_yield();
 }
 

@@ -124,8 +124,7 @@ static bool choose_combiner(struct plan *plan, struct call *call, const struct c
 
 bool plan_make(struct plan *plan, struct call *call, const struct comm *comm)
 {
-    const bool has_root =
-        call->collective == COLLECTIVE_BCAST || call->collective == COLLECTIVE_REDUCE;
+    const bool has_root = call_has_root(call);
     plan->what = (struct reduction){.collective = call->collective,
                                     .root = has_root ? call->root : EVERYONE,
                                     .exclusive = call->exclusive};

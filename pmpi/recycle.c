@@ -6,8 +6,8 @@
 
 #include <stdlib.h>
 
-/* Few are kept: on MPICH 4.0.2, with or without us, ScaLAPACK's pdsyevr gives wrong results while
- * a thousand or more vector types are alive. */
+/* Few are kept: on MPICH 4.0.2, ScaLAPACK's pdsyevr gives wrong results while many vector types are
+ * alive. See docs/outside-suites.md. */
 enum { MOST_DIMENSIONS = 7, SHELF_BITS = 7 };
 
 struct recipe {

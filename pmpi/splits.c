@@ -50,17 +50,28 @@ static int duplicate(enum outcome outcome, MPI_Comm *made)
     return result;
 }
 
+static const struct comm *if_crowded(MPI_Comm handle)
+{
+    return world.polite ? comm_known(handle) : NULL;
+}
+
+MPI_Comm gathered(MPI_Comm handle)
+{
+    const struct comm *comm = if_crowded(handle);
+    if (comm && comm->team)
+        team_barrier(comm->team);
+    return handle;
+}
+
 bool split_politely(MPI_Comm parent, int color, int key, MPI_Comm *made, int *result)
 {
-    const struct comm *comm = world.polite ? comm_known(parent) : NULL;
-    if (!comm || !comm->team)
-        return false;
-    if (comm->spans_nodes) {
-        team_barrier(comm->team);
+    const struct comm *comm = if_crowded(parent);
+    if (!comm_is_served_on_node(comm)) {
+        gathered(parent);
         return false;
     }
     /* Threads could reach our communicators in different orders on different ranks. */
-    const struct vote vote = {made && !world.threads && !world.has_idups ? color : UNSUITED, key,
+    const struct vote vote = {made && node.one_caller && !world.has_idups ? color : UNSUITED, key,
                               comm->rank, world.rank};
     struct vote votes[comm->size];
     const enum outcome outcome = team_exchange(comm->team, &vote, votes, sizeof vote)
@@ -85,7 +96,7 @@ bool split_politely(MPI_Comm parent, int color, int key, MPI_Comm *made, int *re
 bool create_politely(MPI_Comm parent, MPI_Group group, MPI_Comm *made, int *result)
 {
     int size = -1, rank = MPI_UNDEFINED, likeness = MPI_UNEQUAL, color = UNSUITED;
-    const struct comm *comm = world.polite ? comm_known(parent) : NULL;
+    const struct comm *comm = if_crowded(parent);
     if (comm && comm->team && handle_is(group, HANDLE_GROUP)) {
         host()->Group_size(group, &size);
         host()->Group_rank(group, &rank);

@@ -6,6 +6,10 @@
 
 #include "pmpi/host.h"
 
+/* For the host's constructors: on a crowded node, at least let no rank spin while others work.
+ * Collective; returns the handle. */
+MPI_Comm gathered(MPI_Comm handle);
+
 /* Collective. These return false if the host should do the call, for which all ranks have then
  * arrived. Otherwise *result is the call's. */
 bool split_politely(MPI_Comm parent, int color, int key, MPI_Comm *made, int *result);

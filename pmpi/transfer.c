@@ -226,7 +226,7 @@ int transfer_serve(struct tally tally, struct window *window, const struct trans
 
     int result = check_arguments(&work, operands);
     if (!result && transfer->rank != MPI_PROC_NULL) {
-        if ((unsigned)transfer->rank >= (unsigned)window->size) {
+        if (!is_member(window, transfer->rank)) {
             result = REFUSE(&work, MPI_ERR_RANK, "rank %d is not in the window", transfer->rank);
         } else {
             const enum fault fault = perform(&work);

@@ -136,14 +136,14 @@ ALWAYS_INLINE bool quick_run(const struct window *window, const void *origin, vo
 
 ALWAYS_INLINE bool quick_update(const struct window *window, const void *origin, MPI_Count count,
                                 MPI_Datatype type, void *result, TARGET_PARAMETERS(MPI_Count),
-                                MPI_Op op, bool word)
+                                MPI_Op op)
 {
     if (unlikely(op != MPI_NO_OP && (count != target_count || type != target_type)))
         return false;
     if (likely(target_count == 1))
         return quick_element(window, origin, result, target_type, rank, displacement, op);
-    return !word && quick_run(window, origin, result, target_count, target_type, rank, displacement,
-                              op_of(op));
+    return quick_run(window, origin, result, target_count, target_type, rank, displacement,
+                     op_of(op));
 }
 
 static int conclude(struct tally tally, MPI_Win handle, const struct transfer *transfer, int result)
@@ -169,12 +169,12 @@ static int conclude(struct tally tally, MPI_Win handle, const struct transfer *t
 #define OPERATION(name, c, parameters, arguments, fields, one, shortcut, ending)                   \
     static NEVER_INLINE int general_##name##c(LIST parameters, MPI_Win handle)                     \
     {                                                                                              \
-        const bool word = false;                                                                   \
+        const bool word __attribute__((unused)) = false;                                           \
         GENERAL(name, name##c, (LIST arguments, handle), fields, shortcut);                        \
     }                                                                                              \
     static NEVER_INLINE int plain_##name##c(LIST parameters, MPI_Win handle)                       \
     {                                                                                              \
-        const bool word = false;                                                                   \
+        const bool word __attribute__((unused)) = false;                                           \
         struct window *window;                                                                     \
         if (quick_member(handle, rank, &window) && (shortcut))                                     \
             return ending;                                                                         \
@@ -182,7 +182,7 @@ static int conclude(struct tally tally, MPI_Win handle, const struct transfer *t
     }                                                                                              \
     int MPI_##name##c(LIST parameters, MPI_Win handle)                                             \
     {                                                                                              \
-        const bool word = true;                                                                    \
+        const bool word __attribute__((unused)) = true;                                            \
         struct window *window;                                                                     \
         if (likely((one) && quick_member(handle, rank, &window) && (shortcut)))                    \
             return ending;                                                                         \
@@ -215,7 +215,7 @@ static int conclude(struct tally tally, MPI_Win handle, const struct transfer *t
         (const void *origin, Count count, MPI_Datatype type, TARGET_PARAMETERS(Count), MPI_Op op), \
         (origin, count, type, TARGET_ARGUMENTS, op),                                               \
         (ACTION_UPDATE, .origin = {origin, count, type}, TARGET_FIELDS, .op = op),                 \
-        quick_update(window, origin, count, type, NULL, TARGET_ARGUMENTS, op, word), MPI_SUCCESS); \
+        quick_update(window, origin, count, type, NULL, TARGET_ARGUMENTS, op), MPI_SUCCESS);       \
     WITH_REQUEST(Get_accumulate, Rget_accumulate, c,                                               \
         (const void *origin, Count count, MPI_Datatype type, void *result, Count result_count,     \
          MPI_Datatype result_type, TARGET_PARAMETERS(Count), MPI_Op op),                           \
@@ -223,7 +223,7 @@ static int conclude(struct tally tally, MPI_Win handle, const struct transfer *t
         (ACTION_FETCH_UPDATE, .origin = {origin, count, type},                                     \
          .result = {result, result_count, result_type}, TARGET_FIELDS, .op = op),                  \
         result && result_count == target_count && result_type == target_type &&                    \
-            quick_update(window, origin, count, type, result, TARGET_ARGUMENTS, op, word),         \
+            quick_update(window, origin, count, type, result, TARGET_ARGUMENTS, op),               \
         polling_tick())
 
 WIDTH(, int);
@@ -236,7 +236,7 @@ OPERATION(Fetch_and_op, ,
     (const void *origin, void *result, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op),
     (origin, result, type, rank, displacement, op),
     (ACTION_FETCH_UPDATE, SINGLE_FIELDS, .op = op), true,
-    ((void)word, result) && quick_element(window, origin, result, type, rank, displacement, op),
+    result && quick_element(window, origin, result, type, rank, displacement, op),
     polling_tick());
 
 OPERATION(Compare_and_swap, ,

@@ -158,7 +158,7 @@ static int shared_query(struct window *window, int rank, MPI_Aint *bytes, MPI_Ai
             rank++;
         rank %= window->size;
     }
-    if ((unsigned)rank >= (unsigned)window->size)
+    if (!is_member(window, rank))
         return error_on_window(window->handle, MPI_ERR_RANK,
                                "MPI_Win_shared_query: rank %d is not in the window", rank);
     const struct target *target = &window->targets[rank];

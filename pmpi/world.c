@@ -251,10 +251,7 @@ static int shut_down(MPI_Comm comm, int key, void *value, void *extra)
 
 static void open_communicators(void)
 {
-    int level;
     MPI_Request request = MPI_REQUEST_NULL;
-    host()->Query_thread(&level);
-    world.threads = level == MPI_THREAD_MULTIPLE;
     host()->Comm_size(MPI_COMM_WORLD, &world.size);
     host()->Comm_rank(MPI_COMM_WORLD, &world.rank);
     world_finish(host()->Comm_idup(MPI_COMM_WORLD, &world.everyone, &request), &request);
@@ -297,7 +294,9 @@ static int start_up(int initialized)
     }
     if (!settings.io_uring)
         sleep_forbid_uring();
-    node.one_caller = !world.threads;
+    int level;
+    host()->Query_thread(&level);
+    node.one_caller = level != MPI_THREAD_MULTIPLE;
     waiting_start(world_poke);
     host()->Comm_group(MPI_COMM_WORLD, &world.group);
     comms_start();

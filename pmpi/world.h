@@ -14,7 +14,6 @@ struct world {
     enum reason aside; /* SERVED while the library runs */
     bool polite;       /* this node is crowded: wait for the host's requests in our loop */
     bool any_crowded;  /* some node is: the same goes for collectives, which must match */
-    bool threads;      /* MPI_THREAD_MULTIPLE */
     /* The program has called MPI_Comm_idup. An unfinished one can hold MPICH's context ids, and a
      * constructor on `self` would then spin for ever, since it drives no progress. */
     _Atomic bool has_idups;

@@ -28,10 +28,6 @@ foreach name : ['counted', 'death', 'lifecycle', 'live', 'memory', 'messages', '
     dependencies: mpi_test_support)}
 endforeach
 
-if not is_variable('libshmlane')
-  subdir_done()
-endif
-
 # Counting calls lets a test assert that each was served, but is not the path that users run.
 counted = 'SHMLANE_REPORT=1'
 threaded = 'TEST_THREADS=1'
