@@ -105,7 +105,8 @@ static struct table *table_with_room(struct regions *regions)
         return old;
     const size_t capacity = old ? 2 * (size_t)old->capacity : 16;
     struct table *table = capacity <= UINT32_MAX
-                              ? arena_allocate(sizeof *table + capacity * sizeof(struct region), 0)
+                              ? arena_allocate_as(sizeof *table + capacity * sizeof(struct region),
+                                                  0, ARENA_ESSENTIAL)
                               : NULL;
     if (!table)
         return NULL;

@@ -98,7 +98,10 @@ static enum fault allocate(struct window *window, const struct window_plan *plan
                                                      : 0;
     if (!machine_can_back(terms->total))
         return FAULT_NO_MEMORY;
-    if ((window->memory = arena_allocate(bytes, plan->alignment)))
+    /* Programs rely on what the host does: a new window is zeros, and on one rank it is heap. */
+    const unsigned flags = (bytes > 0 ? ARENA_FRESH_PAGES : 0) |
+                           (plan->flavor == FLAVOR_ALLOCATE && window->size == 1 ? ARENA_HEAP : 0);
+    if ((window->memory = arena_allocate_as(bytes, plan->alignment, flags)))
         return FAULT_NONE;
     /* The host's own file would meet the same limit, and die of it. */
     return node.segment_bytes + SEGMENT_ALIGNMENT > machine_file_limit() ? FAULT_NO_MEMORY

@@ -17,7 +17,7 @@ int MPI_Alloc_mem(MPI_Aint bytes, MPI_Info info, void *base_pointer)
                          fault_on_comm(MPI_COMM_WORLD, "MPI_Alloc_mem", FAULT_NO_MEMORY));
     /* What cannot be backed now may be meant as sparse, which the host's heap allows. */
     void *block = !reason && machine_can_back((size_t)bytes)
-                      ? arena_allocate((size_t)bytes, info_alignment(info))
+                      ? arena_allocate_as((size_t)bytes, info_alignment(info), ARENA_HEAP)
                       : NULL;
     if (!block)
         return tally_end(tally, reason ? reason : REASON_NO_ROOM, bytes > 0 ? (size_t)bytes : 0,

@@ -9,6 +9,7 @@
 #include "pmpi/recycle.h"
 #include "pmpi/reducer.h"
 #include "pmpi/shells.h"
+#include "shm/fork.h"
 #include "shm/machine.h"
 #include "shm/sleep.h"
 #include "shm/topology.h"
@@ -298,6 +299,7 @@ static int start_up(int initialized)
     host()->Query_thread(&level);
     node.one_caller = level != MPI_THREAD_MULTIPLE;
     waiting_start(world_poke);
+    fork_watch();
     host()->Comm_group(MPI_COMM_WORLD, &world.group);
     comms_start();
     return MPI_SUCCESS;

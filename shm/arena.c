@@ -1,7 +1,8 @@
 #include "shm/arena.h"
 
-#include "shm/node.h"
+#include "shm/machine.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,8 +11,9 @@ enum {
     PAGE = 4096,
     SLAB_CLASSES = PAGE / 2 / CACHE_LINE, /* blocks of 1 to 32 lines */
     BINS = 32,                            /* free runs, by the logarithm of their length */
-    FIRST_PAGE = SEGMENT_ARENA_START / PAGE,
     NO_PAGE = 0,
+    GROWTH = (2 << 20) / PAGE, /* the file's length is a multiple of this */
+    MOST_RESERVED = (64 << 20) / PAGE,
 };
 
 enum use { INNER, CLEAN, DIRTY, BLOCK, SLAB };
@@ -21,16 +23,21 @@ struct page {
     uint32_t length;
     uint32_t previous, next; /* in a bin, or among the slabs with room */
     uint8_t use;
+    bool heap;       /* it holds, or has held, a block of ARENA_HEAP */
     uint8_t lines;   /* of each block in a slab */
     uint64_t vacant; /* a bit for each block in a slab */
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct {
+static struct arena {
     char *start;
     struct page *pages;
-    uint32_t page_count;
-    uint32_t bins[2][BINS]; /* clean runs have no pages behind them; dirty ones may */
+    int fd;
+    bool in_child;
+    uint32_t first_page, page_count;
+    uint32_t top;             /* the file's length; no run lies beyond it */
+    uint32_t used, most_used; /* pages; only essential blocks may go past the second */
+    uint32_t bins[2][BINS];   /* clean runs have no pages behind them; dirty ones may */
     uint32_t slabs[SLAB_CLASSES + 1];
     size_t dirty_pages;
 } arena;
@@ -85,15 +92,67 @@ static void run_insert(uint32_t first, uint32_t length, enum use use)
         arena.dirty_pages += length;
 }
 
+static size_t system_page(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* The entry after the last page is read too, as the last run's neighbour. */
+static size_t table_bytes(uint32_t pages)
+{
+    return round_up(((size_t)pages + 1) * sizeof(struct page), system_page());
+}
+
+static uint32_t clean_pages_at_top(void)
+{
+    const struct page *last = &arena.pages[arena.top - 1];
+    return last->use == CLEAN ? last->length : 0;
+}
+
+/* Lengthens the file until it ends with a clean run of `length`, and returns that run. */
+static uint32_t grow(uint32_t length)
+{
+    const uint32_t first = arena.top - clean_pages_at_top();
+    const size_t top = smaller(round_up((size_t)first + length, GROWTH), arena.page_count);
+    if (top <= arena.top)
+        return arena.top - first >= length ? first : NO_PAGE;
+    /* The program may have lowered `ulimit -f`, and going past that is fatal. */
+    if (top - first < length || top * PAGE > machine_file_limit() ||
+        mprotect(arena.pages, table_bytes((uint32_t)top), PROT_READ | PROT_WRITE) != 0 ||
+        ftruncate(arena.fd, (off_t)(top * PAGE)) != 0)
+        return NO_PAGE;
+    run_insert(arena.top, (uint32_t)top - arena.top, CLEAN);
+    arena.top = (uint32_t)top;
+    return first;
+}
+
+static void shrink(void)
+{
+    const uint32_t first = arena.top - clean_pages_at_top();
+    const uint32_t top = (uint32_t)round_up(first, GROWTH) + GROWTH;
+    if (top >= arena.top || ftruncate(arena.fd, (off_t)top * PAGE) != 0)
+        return;
+    run_remove(first);
+    run_insert(first, top - first, CLEAN);
+    arena.top = top;
+}
+
+/* A clean run reads as zeros. */
 static void run_punch(uint32_t first, uint32_t length)
 {
-    /* Not fallocate: network libraries watch madvise to drop their registrations of the pages. */
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    const size_t start = round_up((size_t)first * PAGE, page);
-    const size_t end = round_down(((size_t)first + length) * PAGE, page);
-    if (end > start)
-        madvise(arena.start + start, end - start, MADV_REMOVE);
+    const size_t from = (size_t)first * PAGE, to = from + (size_t)length * PAGE;
+    const size_t start = smaller(round_up(from, system_page()), to);
+    size_t end = larger(round_down(to, system_page()), start);
+    /* Network libraries watch madvise to drop their registrations of the pages, so that comes
+     * first. It fails on locked memory. */
+    if (end > start && madvise(arena.start + start, end - start, MADV_REMOVE) != 0 &&
+        fallocate(arena.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start,
+                  (off_t)(end - start)) != 0)
+        end = start;
+    memset(arena.start + from, 0, start - from);
+    memset(arena.start + end, 0, to - end);
     run_insert(first, length, CLEAN);
+    shrink();
 }
 
 /* Gives back the longest dirty runs until at most `pages` are left. */
@@ -110,6 +169,7 @@ static void trim(size_t pages)
 static void run_release(uint32_t first, uint32_t length)
 {
     arena.pages[first].use = INNER;
+    arena.used -= length;
     if (length > ARENA_RETAINED / PAGE) {
         run_punch(first, length);
         return;
@@ -130,18 +190,22 @@ static uint32_t run_find(enum use use, uint32_t length, size_t tries)
     return NO_PAGE;
 }
 
-static uint32_t run_allocate(uint32_t length, size_t alignment, enum use purpose)
+static uint32_t run_allocate(uint32_t length, size_t alignment, enum use purpose, unsigned flags)
 {
     enum { FEW = 8 };
+    if (!(flags & ARENA_ESSENTIAL) && arena.used + length > arena.most_used)
+        return NO_PAGE;
     const uint32_t padded = length + (uint32_t)(alignment / PAGE - 1);
     uint32_t first = run_find(DIRTY, padded, FEW);
     if (first == NO_PAGE)
         first = run_find(CLEAN, padded, FEW);
+    if (first == NO_PAGE)
+        first = grow(padded);
     if (first == NO_PAGE) {
         trim(0);
         first = run_find(CLEAN, padded, SIZE_MAX);
     }
-    if (first == NO_PAGE)
+    if (first == NO_PAGE && (first = grow(padded)) == NO_PAGE)
         return NO_PAGE;
 
     const enum use was = arena.pages[first].use;
@@ -151,6 +215,9 @@ static uint32_t run_allocate(uint32_t length, size_t alignment, enum use purpose
     arena.pages[first + lead] = (struct page){.length = length, .use = purpose};
     run_insert(first, lead, was);
     run_insert(first + lead + length, found - lead - length, was);
+    arena.used += length;
+    if ((flags & ARENA_FRESH_PAGES) && was == DIRTY)
+        memset(arena.start + (size_t)(first + lead) * PAGE, 0, (size_t)length * PAGE);
     return first + lead;
 }
 
@@ -159,11 +226,11 @@ static uint64_t all_vacant(size_t lines)
     return UINT64_MAX >> (64 - PAGE / CACHE_LINE / lines);
 }
 
-static void *slab_allocate(size_t lines)
+static void *slab_allocate(size_t lines, unsigned flags)
 {
     uint32_t *slabs = &arena.slabs[lines];
     if (*slabs == NO_PAGE) {
-        const uint32_t fresh = run_allocate(1, PAGE, SLAB);
+        const uint32_t fresh = run_allocate(1, PAGE, SLAB, flags);
         if (fresh == NO_PAGE)
             return NULL;
         arena.pages[fresh].lines = (uint8_t)lines;
@@ -197,21 +264,26 @@ static bool slab_free(uint32_t page, size_t within)
     return true;
 }
 
-void *arena_allocate(size_t bytes, size_t alignment)
+void *arena_allocate_as(size_t bytes, size_t alignment, unsigned flags)
 {
-    if (!arena.pages || bytes > node.segment_bytes || alignment > node.segment_bytes)
+    const size_t all = (size_t)arena.page_count * PAGE;
+    if (!arena.pages || arena.in_child || bytes > all || alignment > all)
         return NULL;
-    const size_t rounded = round_up(larger(bytes, 1), larger(alignment, CACHE_LINE));
-    void *block = NULL;
+    const size_t grain = flags & ARENA_FRESH_PAGES ? system_page() : CACHE_LINE;
+    bytes = round_up(larger(bytes, 1), grain);
+    alignment = larger(alignment, grain);
+    char *block = NULL;
     pthread_mutex_lock(&mutex);
-    if (rounded <= (size_t)SLAB_CLASSES * CACHE_LINE) {
-        block = slab_allocate(rounded / CACHE_LINE);
+    if (round_up(bytes, alignment) <= (size_t)SLAB_CLASSES * CACHE_LINE) {
+        block = slab_allocate(round_up(bytes, alignment) / CACHE_LINE, flags);
     } else {
-        const uint32_t length = (uint32_t)(round_up(larger(bytes, 1), PAGE) / PAGE);
-        const uint32_t first = run_allocate(length, larger(alignment, PAGE), BLOCK);
+        const uint32_t length = (uint32_t)(round_up(bytes, PAGE) / PAGE);
+        const uint32_t first = run_allocate(length, larger(alignment, PAGE), BLOCK, flags);
         if (first != NO_PAGE)
             block = arena.start + (size_t)first * PAGE;
     }
+    if (block && (flags & ARENA_HEAP))
+        arena.pages[(size_t)(block - arena.start) / PAGE].heap = true;
     pthread_mutex_unlock(&mutex);
     return block;
 }
@@ -225,13 +297,16 @@ bool arena_free(void *block)
 {
     if (!arena_contains(block))
         return false;
+    if (arena.in_child)
+        return true;
     const size_t offset = (size_t)((char *)block - arena.start);
     const uint32_t page = (uint32_t)(offset / PAGE);
     bool freed = false;
     pthread_mutex_lock(&mutex);
-    if (arena.pages[page].use == SLAB) {
+    const enum use use = page < arena.top ? arena.pages[page].use : INNER;
+    if (use == SLAB) {
         freed = slab_free(page, offset % PAGE);
-    } else if (arena.pages[page].use == BLOCK && offset % PAGE == 0) {
+    } else if (use == BLOCK && offset % PAGE == 0) {
         run_release(page, arena.pages[page].length);
         freed = true;
     }
@@ -239,31 +314,56 @@ bool arena_free(void *block)
     return freed;
 }
 
-static size_t book_bytes(void)
+bool arena_open(char *start, size_t bytes, size_t skipped, int fd)
 {
-    return ((size_t)arena.page_count + 1) * sizeof(struct page);
-}
-
-bool arena_open(void)
-{
-    memset(&arena, 0, sizeof arena);
-    arena.page_count = (uint32_t)(node.segment_bytes / PAGE);
-    void *pages = mmap(NULL, book_bytes(), PROT_READ | PROT_WRITE,
+    const uint32_t count = (uint32_t)(bytes / PAGE), first = (uint32_t)(skipped / PAGE);
+    void *pages = mmap(NULL, table_bytes(count), PROT_NONE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (pages == MAP_FAILED) {
-        arena.page_count = 0;
+    if (pages == MAP_FAILED)
         return false;
-    }
-    madvise(pages, book_bytes(), MADV_NOHUGEPAGE); /* the books are sparse */
-    arena.pages = pages;
-    arena.start = (char *)node_header(node.rank);
-    run_insert(FIRST_PAGE, arena.page_count - FIRST_PAGE, CLEAN);
-    return true;
+    madvise(pages, table_bytes(count), MADV_NOHUGEPAGE); /* the table is sparse */
+    arena =
+        (struct arena){.start = start,
+                       .pages = pages,
+                       .fd = fd,
+                       .first_page = first,
+                       .page_count = count,
+                       .top = first,
+                       .most_used = count - first - (uint32_t)smaller(count / 8, MOST_RESERVED)};
+    return mprotect(pages, table_bytes(first), PROT_READ | PROT_WRITE) == 0;
 }
 
 void arena_close(void)
 {
     if (arena.pages)
-        munmap(arena.pages, book_bytes());
-    memset(&arena, 0, sizeof arena);
+        munmap(arena.pages, table_bytes(arena.page_count));
+    arena = (struct arena){0};
+}
+
+void arena_freeze(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+void arena_thaw(bool in_child)
+{
+    arena.in_child |= in_child;
+    pthread_mutex_unlock(&mutex);
+}
+
+bool arena_next_heap_range(struct page_range *range)
+{
+    size_t start = 0, end = 0;
+    uint32_t page = range->cursor ? range->cursor : arena.first_page;
+    for (; page < arena.top && !arena.in_child; page += arena.pages[page].length) {
+        if (!arena.pages[page].heap)
+            continue;
+        const size_t from = round_down((size_t)page * PAGE, system_page());
+        if (end > 0 && from > end)
+            break;
+        start = end > 0 ? start : from;
+        end = round_up(((size_t)page + arena.pages[page].length) * PAGE, system_page());
+    }
+    *range = (struct page_range){start, end - start, page};
+    return end > 0;
 }

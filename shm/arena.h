@@ -1,8 +1,11 @@
 /* The allocator of this rank's segment. Safe for threads.
  *
- * Its books are private, so nothing that a peer or the program writes can corrupt them. Long blocks
- * are runs of pages, joined with their neighbours when freed; short ones share a page. Up to
- * ARENA_RETAINED freed bytes keep their pages for reuse, and the rest go back to the kernel. */
+ * Its page table is private, so nothing that a peer or the program writes can corrupt it. Long
+ * blocks are runs of pages, joined with their neighbours when freed; short ones share a page. Up to
+ * ARENA_RETAINED freed bytes keep their pages for reuse, and the rest go back to the kernel.
+ *
+ * The segment's file and the page table are only as long as the blocks in use need. The kernel
+ * therefore has little to lock under mlockall, and little to charge under strict overcommit. */
 #ifndef SHM_ARENA_H
 #define SHM_ARENA_H
 
@@ -10,14 +13,46 @@
 
 #define ARENA_RETAINED (4 * MIB)
 
-bool arena_open(void);
+/* Serves the segment of `bytes` that is mapped at `start` from the file `fd`, all but its first
+ * `skipped` bytes. */
+bool arena_open(char *start, size_t bytes, size_t skipped, int fd);
 void arena_close(void);
 
-/* Returns NULL when the segment is full. The block is not cleared, shares no cache line with
- * another, and is aligned to `alignment`, a power of two or 0. */
-void *arena_allocate(size_t bytes, size_t alignment);
+enum arena_flags {
+    /* The caller has nothing to fall back on. Only such blocks may take the arena's last eighth. */
+    ARENA_ESSENTIAL = 1,
+    /* The block is zeros, and shares no page with another. */
+    ARENA_FRESH_PAGES = 2,
+    /* The block stands in for the program's heap, so a forked child gets a copy of its own. */
+    ARENA_HEAP = 4,
+};
+
+/* Returns NULL when the segment is full. The block shares no cache line with another, and is
+ * aligned to `alignment`, a power of two or 0. */
+void *arena_allocate_as(size_t bytes, size_t alignment, unsigned flags);
+
+static inline void *arena_allocate(size_t bytes, size_t alignment)
+{
+    return arena_allocate_as(bytes, alignment, 0);
+}
+
 /* Returns false, and does nothing, unless `block` is allocated. */
 bool arena_free(void *block);
 bool arena_contains(const void *address);
+
+/* ---- For fork.c ---- */
+
+/* Keeps other threads out until arena_thaw. In a child, the segment is its parent's to manage: from
+ * then on nothing can be allocated, and freeing does nothing. */
+void arena_freeze(void);
+void arena_thaw(bool in_child);
+
+/* Steps through the whole pages that hold ARENA_HEAP blocks, while the arena is frozen. Start with
+ * a range of zeros. Returns false past the last. */
+struct page_range {
+    size_t offset, bytes; /* within the segment */
+    uint32_t cursor;
+};
+bool arena_next_heap_range(struct page_range *range);
 
 #endif

@@ -1,6 +1,7 @@
 shm_sources = files(
   'arena.c',
   'copy.c',
+  'fork.c',
   'lease.c',
   'machine.c',
   'node.c',

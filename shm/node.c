@@ -4,7 +4,6 @@
 #include "shm/machine.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -75,17 +74,17 @@ const char *node_prepare(struct card *card, int world_rank)
     card->fd = node.fd = memfd_create("shmlane", MFD_CLOEXEC);
     if (node.fd < 0)
         return "memfd_create is refused";
-    if (fchmod(node.fd, S_IRUSR | S_IWUSR) != 0 || ftruncate(node.fd, (off_t)card->capacity) != 0 ||
+    if (fchmod(node.fd, S_IRUSR | S_IWUSR) != 0 || ftruncate(node.fd, SEGMENT_ARENA_START) != 0 ||
         pwrite(node.fd, &header, sizeof header, 0) != sizeof header)
         return "the shared segment cannot be written";
     return NULL;
 }
 
-static bool map_segment(int rank, int fd, int sharing)
+static bool map_segment(int rank, int fd)
 {
     void *start = node_header(rank);
-    if (mmap(start, node.segment_bytes, PROT_READ | PROT_WRITE, sharing | MAP_FIXED | MAP_NORESERVE,
-             fd, 0) == MAP_FAILED)
+    if (mmap(start, node.segment_bytes, PROT_READ | PROT_WRITE,
+             MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) == MAP_FAILED)
         return false;
     /* A core dump would give every hole a page. */
     madvise(start, node.segment_bytes, MADV_DONTDUMP);
@@ -101,23 +100,11 @@ static const char *map_peer(int rank, const struct card *card)
         return "a peer's segment cannot be opened through /proc";
     uint64_t token = 0;
     const bool genuine = pread(fd, &token, sizeof token, 0) == sizeof token && token == card->token;
-    const bool mapped = genuine && map_segment(rank, fd, MAP_SHARED);
+    const bool mapped = genuine && map_segment(rank, fd);
     close(fd);
     if (!genuine)
         return "/proc shows another PID namespace";
     return mapped ? NULL : "a peer's segment cannot be mapped";
-}
-
-/* Memory from MPI_Alloc_mem stands in for the heap, so a child's stores must stay its own. */
-static void keep_child_apart(void)
-{
-    if (node.base)
-        map_segment(node.rank, node.fd, MAP_PRIVATE);
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, keep_child_apart);
 }
 
 static bool reserve_segments(const struct card *cards, int size)
@@ -138,11 +125,11 @@ static bool reserve_segments(const struct card *cards, int size)
 
 const char *node_attach(const struct card *cards, int size, int rank)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!reserve_segments(cards, size))
         return "the address space limit (ulimit -v) leaves no room for the segments";
     node.rank = rank;
-    if (!map_segment(rank, node.fd, MAP_SHARED) || !arena_open())
+    if (!map_segment(rank, node.fd) ||
+        !arena_open((char *)node_header(rank), node.segment_bytes, SEGMENT_ARENA_START, node.fd))
         return "the shared segment cannot be mapped";
     for (int peer = 0; peer < size; peer++) {
         const char *problem = peer == rank ? NULL : map_peer(peer, &cards[peer]);
@@ -150,7 +137,6 @@ const char *node_attach(const struct card *cards, int size, int rank)
             return problem;
     }
     node_header(rank)->mapped_at = (uintptr_t)node.base;
-    pthread_once(&once, watch_forks);
     return NULL;
 }
 

@@ -3,6 +3,7 @@
  * Each rank keeps one sparse memfd for life, its segment. Peers open it through /proc/PID/fd, so
  * there is no name to leak and only the same user can map it. Every rank maps all segments side by
  * side in one reservation, which makes an offset from the start mean the same byte to everybody.
+ * The mappings cover all that the files may grow to, so nobody has to follow their growth.
  *
  * Joining takes two exchanges, which the caller carries: node_prepare, exchange the cards,
  * node_attach, agree that all succeeded. Only then may headers be read. */
@@ -23,7 +24,7 @@ struct card {
     uint64_t machine;   /* the same under one kernel */
     uint64_t processes; /* the same for processes that can name and open one another */
     uint64_t token;     /* random; the segment starts with it */
-    uint64_t capacity;  /* the length of the memfd */
+    uint64_t capacity;  /* the most that the memfd may grow to */
     uint64_t addresses; /* how much address space the rank can spare */
     int32_t pid, fd;
 };

@@ -1,6 +1,8 @@
 /* The segment and its allocator. */
 #include "ranks.h"
 
+#include "shm/fork.h"
+
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -55,21 +57,51 @@ RANKS_TEST(blocks_are_aligned_apart_and_kept, 1)
     }
 }
 
+static void *essential(size_t bytes)
+{
+    return arena_allocate_as(bytes, 0, ARENA_ESSENTIAL);
+}
+
 RANKS_TEST(freed_neighbours_join_into_the_whole_arena, 1)
 {
     static void *blocks[4096];
     size_t count = 0, total = 0;
     for (size_t bytes = 256 * KIB; bytes >= 4 * KIB; bytes /= 2)
-        for (; (blocks[count] = arena_allocate(bytes, 0)); count++)
+        for (; (blocks[count] = essential(bytes)); count++)
             total += bytes;
-    CHECK(total == arena_bytes() && !arena_allocate(1, 0));
+    CHECK(total == arena_bytes() && !essential(1));
     while (count > 0) {
         const size_t index = draw(count);
         CHECK(arena_free(blocks[index]));
         blocks[index] = blocks[--count];
     }
-    CHECK(!arena_allocate(arena_bytes() + 1, 0) && !arena_allocate(SIZE_MAX, 0));
-    CHECK(arena_allocate(arena_bytes(), 0));
+    CHECK(!essential(arena_bytes() + 1) && !essential(SIZE_MAX));
+    CHECK(essential(arena_bytes()));
+}
+
+RANKS_TEST(an_eighth_is_kept_for_essential_blocks, 1)
+{
+    size_t ordinary = 0, rest = 0;
+    while (arena_allocate(4 * KIB, 0))
+        ordinary += 4 * KIB;
+    while (essential(4 * KIB))
+        rest += 4 * KIB;
+    CHECK(rest == node.segment_bytes / 8 && ordinary + rest == arena_bytes());
+}
+
+static size_t file_bytes(void)
+{
+    return (size_t)lseek(node.fd, 0, SEEK_END);
+}
+
+RANKS_TEST(the_file_is_only_as_long_as_its_blocks_need, 1)
+{
+    CHECK(arena_allocate(1, 0) && file_bytes() <= 2 * MIB);
+    char *block = arena_allocate(30 * MIB, 0);
+    block[30 * MIB - 1] = 1;
+    CHECK(file_bytes() <= 32 * MIB);
+    CHECK(arena_free(block) && file_bytes() <= 4 * MIB);
+    CHECK(!arena_free(block + 20 * MIB));
 }
 
 RANKS_TEST(only_allocated_blocks_can_be_freed, 1)
@@ -111,6 +143,22 @@ RANKS_TEST(freed_pages_go_back_to_the_kernel, 1)
     CHECK(resident_bytes() <= idle + ARENA_RETAINED);
 }
 
+RANKS_TEST(fresh_pages_are_zeros_whatever_was_there, 1)
+{
+    if (!holes_can_be_punched())
+        rank_skip("MADV_REMOVE has no effect here");
+    for (int step = 0; step < 300; step++) {
+        const size_t bytes = 1 + draw((size_t)2 << draw(23));
+        char *block = arena_allocate_as(bytes, 0, ARENA_FRESH_PAGES);
+        describe("step %d: %zu bytes", step, bytes);
+        CHECK(block && *block == 0 && memcmp(block, block + 1, bytes - 1) == 0);
+        memset(block, 1, bytes);
+        if (step % 2) /* locked pages are given back in another way */
+            mlock(block, bytes);
+        CHECK(arena_free(block));
+    }
+}
+
 RANKS_TEST(an_offset_means_the_same_byte_to_every_rank, 3)
 {
     uint64_t offsets[MOST_RANKS];
@@ -128,15 +176,29 @@ RANKS_TEST(an_offset_means_the_same_byte_to_every_rank, 3)
     CHECK(node_holds(all - 8, 8) && !node_holds(all - 8, 9) && !node_holds(8, SIZE_MAX));
 }
 
-RANKS_TEST(a_forked_child_keeps_its_stores_to_itself, 1)
+RANKS_TEST(a_forked_child_has_its_own_heap_and_shares_the_rest, 1)
 {
-    volatile int *word = arena_allocate(sizeof *word, 0);
+    enum { BLOCKS = 3 };
+    static const size_t lengths[BLOCKS] = {4, 5000, 6 << 20};
+    volatile char *heap[BLOCKS], *shared[BLOCKS];
     int status;
-    *word = 1;
+    fork_watch();
+    for (int i = 0; i < BLOCKS; i++) {
+        heap[i] = (char *)arena_allocate_as(lengths[i], 0, ARENA_HEAP) + lengths[i] - 2;
+        shared[i] = arena_allocate_as(lengths[i], 0, ARENA_FRESH_PAGES);
+        heap[i][0] = heap[i][1] = 1;
+    }
     const pid_t child = fork();
+    for (int i = 0; i < BLOCKS; i++) {
+        heap[i][child == 0] = 2;
+        shared[i][child == 0] = 1;
+        while (!shared[i][child != 0])
+            sched_yield();
+        CHECK(heap[i][child != 0] == 1);
+    }
     if (child == 0)
-        _exit((*word)++);
-    CHECK(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 1 && *word == 1);
+        _exit(!arena_free((char *)heap[2] + 2 - lengths[2]));
+    CHECK(waitpid(child, &status, 0) == child && status == 0 && heap[2][0] == 2);
 }
 
 RANKS_TEST(a_segment_with_another_token_is_refused, 1)
@@ -155,8 +217,11 @@ RANKS_TEST(a_segment_with_another_token_is_refused, 1)
 
 RUN_TESTS(cmocka_unit_test(blocks_are_aligned_apart_and_kept),
           cmocka_unit_test(freed_neighbours_join_into_the_whole_arena),
+          cmocka_unit_test(an_eighth_is_kept_for_essential_blocks),
+          cmocka_unit_test(the_file_is_only_as_long_as_its_blocks_need),
+          cmocka_unit_test(fresh_pages_are_zeros_whatever_was_there),
           cmocka_unit_test(only_allocated_blocks_can_be_freed),
           cmocka_unit_test(freed_pages_go_back_to_the_kernel),
           cmocka_unit_test(an_offset_means_the_same_byte_to_every_rank),
-          cmocka_unit_test(a_forked_child_keeps_its_stores_to_itself),
+          cmocka_unit_test(a_forked_child_has_its_own_heap_and_shares_the_rest),
           cmocka_unit_test(a_segment_with_another_token_is_refused))
