@@ -24,6 +24,8 @@ struct gathering {
 bool team_allgather(struct team *team, const struct gathering *gathering);
 /* The same for plain structs. */
 bool team_exchange(struct team *team, const void *mine, void *all, size_t bytes);
+/* Whether every member says yes; false also if one has died. */
+bool team_all(struct team *team, bool yes);
 
 /* Collective on `parent`. Whether every member offers the same idle team, of the parent's roster
  * and in the same state; it is then as good as new. A member without one passes NULL. */
@@ -32,7 +34,9 @@ bool team_resume(struct team *parent, struct team *idle);
 struct reduction {
     enum collective collective;
     const struct combiner *combiner;
-    /* For a unit over LEAST_CHUNK, which no slot may hold: memory for two. It must be `ordered`. */
+    /* Where the combiner needs over LEAST_CHUNK at once, which no slot may hold: private memory for
+     * twice that much. It must be `ordered`, and is given only that memory, with `right` as the
+     * result. */
     unsigned char *room;
     struct buffer in;
     size_t bytes;
@@ -47,6 +51,18 @@ struct reduction {
     const size_t *bounds;
 };
 bool team_reduce(struct team *team, const struct reduction *reduction);
+
+/* Also the order of operands that a nonblocking reduction must follow. */
+static inline enum algorithm team_reduction_algorithm(struct team *team,
+                                                      const struct reduction *reduction)
+{
+    const struct combiner *combiner = reduction->combiner;
+    const enum algorithm algorithm =
+        team_algorithm(team, reduction->collective, reduction->bytes, combiner->ordered);
+    if (unlikely(combiner->whole) && (algorithm == ALGORITHM_SLICES || algorithm == ALGORITHM_RING))
+        return combiner->ordered ? ALGORITHM_FLAT : ALGORITHM_TREE;
+    return algorithm;
+}
 
 static inline bool team_takes_short(struct team *team, enum collective collective, size_t bytes)
 {

@@ -1,6 +1,7 @@
 coll_sources = files(
   'choice.c',
   'fill.c',
+  'payload.c',
   'reduce.c',
   'reduce_ring.c',
   'reduce_tree.c',

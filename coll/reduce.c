@@ -1,28 +1,43 @@
 /* Chooses a reduction's algorithm, and holds those that combine in rank order. */
 #include "coll/reduction.h"
 
-/* Each rank in turn broadcasts one unit, and whoever keeps that unit combines them. */
+/* Each rank in turn broadcasts its piece, and whoever keeps that piece combines them. */
+static void reduce_large_piece(struct team *team, const struct reduction *reduction,
+                               struct piece piece)
+{
+    const int ranks = ranks_combined(reduction, team->rank, team->size);
+    const bool keeps = kept_of(reduction, piece).bytes > 0;
+    const struct buffer own = buffer_from(reduction->in, piece.position);
+    unsigned char *sum = reduction->room, *operand = sum + piece.bytes;
+    for (int rank = 0; rank < team->size; rank++) {
+        const struct buffer place = buffer_packed(operand);
+        const bool needs = keeps && rank < ranks;
+        if (!team_bcast(team, rank == team->rank ? &own : needs ? &place : NULL, piece.bytes, rank))
+            return;
+        if (!needs)
+            continue;
+        if (rank == team->rank)
+            buffer_copy(&place, &own, piece.bytes);
+        if (rank > 0)
+            combine(reduction->combiner, operand, sum, operand, piece.bytes);
+        operand = sum;
+        sum = (unsigned char *)place.base;
+    }
+    deliver(reduction, piece, sum);
+}
+
 static void reduce_large_units(struct team *team, const struct reduction *reduction)
 {
-    const size_t unit = reduction->combiner->unit;
-    const int ranks = ranks_combined(reduction, team->rank, team->size);
-    unsigned char *sum = reduction->room, *operand = sum + unit;
-    for (struct piece piece = {0, unit}; piece.position < reduction->bytes;
-         piece.position += unit) {
-        const bool keeps = kept_of(reduction, piece).bytes > 0;
-        for (int rank = 0; rank < team->size; rank++) {
-            const struct buffer own = buffer_from(reduction->in, piece.position);
-            const struct buffer place = buffer_packed(rank == 0 ? sum : operand);
-            const bool needs = keeps && rank < ranks;
-            if (!team_bcast(team, rank == team->rank ? &own : needs ? &place : NULL, unit, rank))
-                return;
-            if (needs && rank == team->rank)
-                buffer_copy(&place, &own, unit);
-            if (needs && rank > 0)
-                combine(reduction->combiner, sum, sum, operand, unit);
-        }
-        deliver(reduction, piece, sum);
+    const struct combiner *combiner = reduction->combiner;
+    if (combiner->whole && reduction->collective == COLLECTIVE_REDUCE_SCATTER) {
+        const struct blocks blocks = blocks_of(reduction, team->size);
+        for (int owner = 0; owner < team->size && !team->failed; owner++)
+            reduce_large_piece(team, reduction, block_piece(&blocks, owner, 0, SIZE_MAX));
+        return;
     }
+    const size_t step = combiner->whole ? reduction->bytes : combiner->unit;
+    for (size_t position = 0; position < reduction->bytes && !team->failed; position += step)
+        reduce_large_piece(team, reduction, (struct piece){position, step});
 }
 
 bool team_reduce(struct team *team, const struct reduction *reduction)
@@ -39,8 +54,7 @@ bool team_reduce(struct team *team, const struct reduction *reduction)
     } else if (reduction->room) {
         reduce_large_units(team, reduction);
     } else if (reduction->bytes > 0) {
-        algorithms[team_algorithm(team, reduction->collective, reduction->bytes,
-                                  reduction->combiner->ordered)](team, reduction);
+        algorithms[team_reduction_algorithm(team, reduction)](team, reduction);
     }
     return !team->failed;
 }

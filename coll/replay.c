@@ -13,6 +13,8 @@ struct replayer {
 /* Short enough for the running sum to stay in the first cache. */
 static size_t step_of(const struct job *job)
 {
+    if (job->what.combiner->whole)
+        return job->what.bytes;
     return smaller(round_up(8 * KIB, job->what.combiner->unit), job->what.bytes);
 }
 

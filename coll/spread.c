@@ -136,3 +136,9 @@ bool team_exchange(struct team *team, const void *mine, void *all, size_t bytes)
         team,
         &(struct gathering){.in = buffer_packed(mine), .out = buffer_packed(all), .bytes = bytes});
 }
+
+bool team_all(struct team *team, bool yes)
+{
+    bool all[team->size];
+    return team_exchange(team, &yes, all, sizeof yes) && !memchr(all, false, sizeof all);
+}

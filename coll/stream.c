@@ -1,16 +1,20 @@
 #include "coll/stream.h"
 
+#include "coll/payload.h"
 #include "shm/arena.h"
 
 #include <stdlib.h>
 
 enum { LABEL_ROOM = CACHE_LINE }; /* keeps the data after a label aligned */
 
+const struct spill_route *spill_route;
+
 struct entry { /* the writer's private notes on a record */
     struct entry *next;
-    struct record *record;
-    void *block;       /* the payload, if the record could not hold it */
-    size_t long_bytes; /* its length, if that is LONG_FILL or more */
+    struct record *record; /* if it was spilled, the message, until it is retired here */
+    void *block;           /* the payload, if that is IN_BLOCK */
+    size_t block_bytes;
+    enum payload_place place;
     struct job *job;
 };
 
@@ -23,10 +27,10 @@ struct stream {
      * `next`: the record that has been promised to the readers. */
     struct entry *oldest, *pending, *next, *spare;
     uint64_t freed, everywhere, retired, started; /* `everywhere`: retired by all members */
-    size_t long_bytes;                            /* of all entries */
     int seen;            /* members whose record for `pending` has arrived */
     _Atomic int awaited; /* the same, for waiters */
-    bool has_cursors;
+    void *arriving;      /* for spill_route->receive */
+    bool has_cursors, has_spilled;
     struct job meeting; /* of a branch: gathers `heads` */
     uint64_t own_head;
     unsigned char *scratch;
@@ -50,9 +54,9 @@ static void free_entries(struct stream *stream, struct entry *entry)
 {
     while (entry) {
         struct entry *next = entry->next;
-        arena_free(entry->block);
-        if (entry->record != &stream->head->first)
-            arena_free(entry->record);
+        payload_free(entry->block, entry->block_bytes);
+        if (entry->place != AFTER_RECORD && entry->record != &stream->head->first)
+            payload_free(entry->record, sizeof *entry->record);
         free(entry);
         entry = next;
     }
@@ -110,7 +114,7 @@ static void release_branch(struct lease *lease)
 struct stream *stream_branch(struct team *team)
 {
     struct stream *trunk = team_stream(team);
-    struct stream_head *head = trunk ? arena_allocate(sizeof *head, 0) : NULL;
+    struct stream_head *head = trunk ? arena_allocate_as(sizeof *head, 0, ARENA_ESSENTIAL) : NULL;
     struct stream *branch = head ? stream_new(team, head) : NULL;
     if (!branch) {
         arena_free(head);
@@ -142,9 +146,14 @@ static bool is_reduction(const struct job *job)
     return job->what.combiner != NULL;
 }
 
-static bool travels_in_record(const struct job *job)
+static size_t bytes_of(const struct record *record)
 {
-    return !job->label && job->what.bytes <= sizeof(((struct record *)NULL)->payload);
+    return record->shape / 4;
+}
+
+static enum payload_place place_of(const struct record *record)
+{
+    return (enum payload_place)(record->shape % 4);
 }
 
 /* Whether this member can read its own operand from the program's buffer when it retires. */
@@ -176,7 +185,7 @@ static bool have_spare(struct stream *stream)
     if (likely(stream->spare))
         return true;
     struct entry *entry = calloc(1, sizeof *entry);
-    if (!entry || !(entry->record = arena_allocate(sizeof(struct record), 0))) {
+    if (!entry || !(entry->record = payload_allocate(sizeof(struct record)))) {
         free(entry);
         return false;
     }
@@ -204,69 +213,119 @@ static void reclaim(struct stream *stream)
 {
     for (; stream->freed < stream->everywhere; stream->freed++) {
         struct entry *entry = stream->oldest;
-        /* As with a team's long slots: a block is faster to write once it has left its readers'
-         * caches. Short operations push it out of the way, so that their records do not pile up. */
-        if (entry->long_bytes > 0 && stream->long_bytes <= LONG_SLOTS * stream->team->chunk &&
-            stream->everywhere - stream->freed < CELLS)
-            break;
-        stream->long_bytes -= entry->long_bytes;
         stream->oldest = entry->next;
+        if (unlikely(entry->place == AFTER_RECORD)) {
+            free(entry);
+            continue;
+        }
         if (entry->block)
-            arena_free(entry->block);
+            payload_free(entry->block, entry->block_bytes);
         *entry = (struct entry){.next = stream->spare, .record = entry->record};
         stream->spare = entry;
     }
 }
 
-static NEVER_INLINE bool write_payload(struct stream *stream, const struct job *job)
+static size_t payload_bytes(const struct team *team, const struct job *job)
+{
+    return (job->label ? LABEL_ROOM : 0) + (contributes(team, job) ? job->what.bytes : 0);
+}
+
+static void write_payload(const struct team *team, const struct job *job, unsigned char *to)
+{
+    if (job->label)
+        memcpy(to, job->label, LABEL_BYTES);
+    if (contributes(team, job) && job->what.bytes > 0)
+        write_contribution(job, to + (job->label ? LABEL_ROOM : 0));
+}
+
+/* Finds shared memory for the payload and fills it. Returns false if there is none. */
+static NEVER_INLINE bool share_payload(struct stream *stream, const struct job *job,
+                                       enum payload_place *place)
 {
     struct entry *entry = stream->next;
-    const size_t bytes = contributes(stream->team, job) ? job->what.bytes : 0;
-    if (!have_scratch(stream, job))
-        return false;
+    const size_t bytes = payload_bytes(stream->team, job);
     unsigned char *data = entry->record->payload;
-    if (!travels_in_record(job) && (bytes > 0 || job->label)) {
-        data = entry->block = arena_allocate((job->label ? LABEL_ROOM : 0) + bytes, 0);
-        if (!data)
-            return false;
-        if (job->label) {
-            memcpy(data, job->label, LABEL_BYTES);
-            data += LABEL_ROOM;
-        }
+    if (bytes >= LONG_FILL) {
+        *place = ON_LOAN;
+        data = payload_lend(bytes, stream->team->size);
+    } else if (bytes > sizeof entry->record->payload) {
+        *place = IN_BLOCK;
+        data = entry->block = payload_allocate(entry->block_bytes = bytes);
     }
-    if (bytes > 0)
-        write_contribution(job, data);
-    if (entry->block)
-        memcpy(entry->record->payload, &(uint64_t){node_offset(entry->block)}, sizeof(uint64_t));
-    stream->long_bytes += entry->long_bytes = bytes >= LONG_FILL ? bytes : 0;
+    if (!data)
+        return false;
+    write_payload(stream->team, job, data);
+    if (*place != IN_RECORD)
+        memcpy(entry->record->payload, &(uint64_t){node_offset(data)}, sizeof(uint64_t));
+    return true;
+}
+
+static void describe(struct stream *stream, const struct job *job, struct record *record,
+                     enum payload_place place, const struct record *following)
+{
+    stream->next->place = place;
+    record->next = node_offset(following);
+    record->unretired = (uint32_t)(++stream->started - stream->retired);
+    record->shape = (uint32_t)job->what.bytes * 4 + place;
+}
+
+/* `number` goes into the promised record, and `following` becomes the entry of the next one. */
+static void announce(struct stream *stream, struct job *job, struct record *promised,
+                     uint64_t number, struct entry *following)
+{
+    /* A reused record holds a lower number until now. Pairs with has_started. */
+    atomic_store_explicit(&promised->number, number, memory_order_release);
+    bell_ring(&stream->head->bell);
+    stream->next->job = job;
+    atomic_store_explicit(&job->state, JOB_PENDING, memory_order_relaxed);
+    stream->next = stream->next->next = following;
+    following->next = NULL;
+    reclaim(stream); /* now, while the record is on its way */
+}
+
+static NEVER_INLINE bool spill(struct stream *stream, struct job *job)
+{
+    static _Atomic unsigned tags_used;
+    const struct team *team = stream->team;
+    struct entry *entry = stream->next, *following = spill_route ? calloc(1, sizeof *entry) : NULL;
+    struct record *message =
+        following ? spill_route->allocate(sizeof *message + payload_bytes(team, job), team->size)
+                  : NULL;
+    if (!message) {
+        free(following);
+        return false;
+    }
+    if (!stream->has_spilled)
+        stream->head->spill_tag = (int)(tags_used++ % (unsigned)spill_route->tags);
+    stream->has_spilled = true;
+    following->record = entry->record;
+    entry->record = message;
+    describe(stream, job, message, AFTER_RECORD, following->record);
+    write_payload(team, job, (unsigned char *)(message + 1));
+    spill_route->send(message, team->roster, stream->head->spill_tag);
+    announce(stream, job, following->record, 2 * stream->started + 1, following);
     return true;
 }
 
 static bool publish(struct stream *stream, struct job *job)
 {
-    struct entry *entry = stream->next;
-    struct record *record = entry->record;
-    if (!have_spare(stream))
+    struct record *record = stream->next->record;
+    enum payload_place place = IN_RECORD;
+    if (unlikely(!job->is_short) && !have_scratch(stream, job))
         return false;
+    if (unlikely(!have_spare(stream)))
+        return spill(stream, job);
     if (job->is_short && job->what.bytes <= sizeof record->payload)
         copy_bytes(record->payload, job->what.in.base, job->what.bytes);
-    else if (!write_payload(stream, job))
-        return false;
+    else if (!share_payload(stream, job, &place))
+        return spill(stream, job);
 
     struct entry *following = stream->spare;
-    record->next = node_offset(following->record);
-    record->unretired = (uint32_t)(stream->started + 1 - stream->retired);
-    record->bytes = (uint32_t)job->what.bytes;
-    /* A reused record holds a lower number until now. Pairs with all_have_started. */
-    atomic_store_explicit(&record->number, ++stream->started, memory_order_release);
-    bell_ring(&stream->head->bell);
-
-    entry->job = job;
-    atomic_store_explicit(&job->state, JOB_PENDING, memory_order_relaxed);
-    stream->next = entry->next = following;
     stream->spare = following->next;
-    following->next = NULL;
-    reclaim(stream); /* now, while the record is on its way */
+    describe(stream, job, record, place, following->record);
+    announce(stream, job, record, 2 * stream->started, following);
+    if (place == ON_LOAN)
+        payloads_sweep();
     return true;
 }
 
@@ -284,15 +343,32 @@ uint64_t stream_length(const struct stream *stream)
     return stream ? stream->started : 0;
 }
 
+/* The message stands in for the member's record, and leads back to it. */
+static NEVER_INLINE bool receive_spilled(struct stream *stream, int rank)
+{
+    const struct stream_head *head = node_at(stream->heads[rank]);
+    const struct record *message = spill_route->receive(stream->team->roster->members[rank].peer,
+                                                        head->spill_tag, &stream->arriving);
+    if (message)
+        stream->cursors[rank] = message;
+    return message != NULL;
+}
+
+static bool has_started(struct stream *stream, int rank)
+{
+    const uint64_t due = 2 * (stream->retired + 1),
+                   number = atomic_load_explicit(&stream->cursors[rank]->number,
+                                                 memory_order_acquire); /* see announce */
+    return number == due || (unlikely(number > due) && receive_spilled(stream, rank));
+}
+
 static bool all_have_started(struct stream *stream)
 {
     const struct team *team = stream->team;
     for (int rank = stream->seen + 1; rank < team->size && rank < stream->seen + 16; rank++)
         __builtin_prefetch(stream->cursors[rank]);
     for (; stream->seen < team->size; stream->seen++) {
-        if (stream->seen != team->rank &&
-            atomic_load_explicit(&stream->cursors[stream->seen]->number, memory_order_acquire) <=
-                stream->retired) {
+        if (stream->seen != team->rank && !has_started(stream, stream->seen)) {
             atomic_store_explicit(&stream->awaited, stream->seen, memory_order_relaxed);
             return false;
         }
@@ -300,11 +376,13 @@ static bool all_have_started(struct stream *stream)
     return true;
 }
 
-static const unsigned char *payload_of(const struct record *record, const struct job *job)
+static const unsigned char *payload_of(const struct record *record)
 {
     uint64_t offset;
-    if (travels_in_record(job))
+    if (likely(place_of(record) == IN_RECORD))
         return record->payload;
+    if (place_of(record) == AFTER_RECORD)
+        return (const unsigned char *)(record + 1);
     memcpy(&offset, record->payload, sizeof offset);
     return node_at(offset);
 }
@@ -314,13 +392,13 @@ static enum job_state compute_short(const struct stream *stream, const struct jo
     const struct team *team = stream->team;
     const struct reduction *what = &job->what;
     for (int rank = 0; rank < team->size; rank++)
-        if (rank != team->rank && stream->cursors[rank]->bytes != what->bytes)
+        if (rank != team->rank && bytes_of(stream->cursors[rank]) != what->bytes)
             return JOB_MISFIT;
     const void *sum = NULL;
     for (int rank = 0; rank < team->size && what->keep_to > 0; rank++) {
         const void *operand = rank == team->rank && !what->in_place
                                   ? (const void *)what->in.base
-                                  : payload_of(stream->cursors[rank], job);
+                                  : payload_of(stream->cursors[rank]);
         if (sum)
             what->combiner->kernel(what->out.base, sum, operand, what->bytes);
         sum = sum ? what->out.base : operand;
@@ -333,7 +411,7 @@ static NEVER_INLINE enum job_state compute(struct stream *stream, struct job *jo
     const struct team *team = stream->team;
     const struct reduction *what = &job->what;
     for (int rank = 0; job->label && rank < team->size; rank++) {
-        const unsigned char *label = payload_of(stream->cursors[rank], job);
+        const unsigned char *label = payload_of(stream->cursors[rank]);
         if (!job->match(job->label, label)) {
             memcpy(job->other_label, label, LABEL_BYTES);
             job->other_rank = rank;
@@ -342,13 +420,13 @@ static NEVER_INLINE enum job_state compute(struct stream *stream, struct job *jo
     }
     for (int rank = 0; rank < team->size; rank++) {
         const bool matters = what->collective != COLLECTIVE_BCAST || rank == what->root;
-        if (matters && rank != team->rank && stream->cursors[rank]->bytes != what->bytes)
+        if (matters && rank != team->rank && bytes_of(stream->cursors[rank]) != what->bytes)
             return JOB_MISFIT;
         if (rank == team->rank && reads_own_input(job))
             stream->contributions[rank] = (const unsigned char *)what->in.base;
         else if (matters && (!is_reduction(job) || what->keep_to > what->keep_from))
             stream->contributions[rank] = (const unsigned char *)address_plus(
-                payload_of(stream->cursors[rank], job), job->label ? LABEL_ROOM : 0);
+                payload_of(stream->cursors[rank]), job->label ? LABEL_ROOM : 0);
     }
     if (is_reduction(job))
         replay(team->roster, job, stream->contributions, stream->scratch);
@@ -368,25 +446,36 @@ static void end_pending(struct stream *stream, enum job_state state)
     atomic_store_explicit(&job->state, state, memory_order_release); /* pairs with has_ended */
 }
 
+static NEVER_INLINE void finish_reading(const struct record *record)
+{
+    if (place_of(record) == ON_LOAN)
+        payload_return(payload_of(record));
+    else
+        spill_route->release((void *)record);
+}
+
 static void retire(struct stream *stream)
 {
     const struct team *team = stream->team;
-    struct job *job = stream->pending->job;
+    struct entry *entry = stream->pending;
+    struct job *job = entry->job;
+    stream->cursors[team->rank] = entry->record;
     const enum job_state state = job->is_short ? compute_short(stream, job) : compute(stream, job);
     uint64_t everywhere = ++stream->retired;
     for (int rank = 0; rank < team->size; rank++) {
-        if (rank == team->rank) { /* without touching a line that a peer may have taken */
-            stream->cursors[rank] = stream->pending->next->record;
+        const struct record *record = stream->cursors[rank];
+        if (rank == team->rank) /* a peer may have taken that line */
             continue;
-        }
-        everywhere = smaller(everywhere, stream->retired - stream->cursors[rank]->unretired);
-        stream->cursors[rank] = node_at(stream->cursors[rank]->next);
+        everywhere = smaller(everywhere, stream->retired - record->unretired);
+        stream->cursors[rank] = node_at(record->next);
+        if (unlikely(place_of(record) >= ON_LOAN))
+            finish_reading(record);
     }
+    if (unlikely(entry->place >= ON_LOAN))
+        finish_reading(entry->record);
     stream->everywhere = everywhere;
     stream->seen = 0;
     end_pending(stream, state);
-    if (stream->long_bytes > 0) /* those are worth having back before the next start */
-        reclaim(stream);
 }
 
 static bool has_ended(const struct job *job)

@@ -6,6 +6,10 @@
  * further call from any peer. Records also tell how many operations their writer has retired, from
  * which the others learn when their old records are free.
  *
+ * A member that has used up its budget of shared memory (payload.h) spills instead: it sends the
+ * record and the contribution to the others as a message, and marks the promised record to say so.
+ * That is its decision alone. The message moves only while the sender is inside MPI.
+ *
  * A team has one stream. Each persistent request has another, since those may be started in any
  * order; the members tell each other where it begins in an operation on the team's stream.
  *
@@ -41,6 +45,22 @@ struct job {
     alignas(8) unsigned char other_label[LABEL_BYTES];
     _Atomic enum job_state state;
 };
+
+/* How spilled records travel. Messages from one rank with one tag keep their order. */
+struct spill_route {
+    int tags; /* how many there are */
+    /* Returns memory for a message, aligned to a line, that will go to `members` ranks; or NULL. */
+    void *(*allocate)(size_t bytes, int members);
+    /* Starts sending it to the other members. The caller may go on reading it. */
+    void (*send)(void *message, const struct roster *roster, int tag);
+    /* Returns the next message from a node rank once all of it has arrived, and otherwise NULL.
+     * *arriving is NULL at first, and is the route's to use between such calls. */
+    void *(*receive)(int peer, int tag, void **arriving);
+    /* The caller is done with a message that it has sent or received. */
+    void (*release)(void *message);
+};
+/* Without one, a start past the budget fails. */
+extern HIDDEN const struct spill_route *spill_route;
 
 /* These return NULL or false without memory. */
 struct stream *team_stream(struct team *team);

@@ -36,12 +36,17 @@ struct cell { /* written by its owner alone */
 };
 static_assert(sizeof(struct cell) == CACHE_LINE, "a cell is one line");
 
-/* The start of a nonblocking stream; see stream.h. */
+/* Where a record's payload is. In the middle two cases the record holds its node offset. */
+enum payload_place { IN_RECORD, IN_BLOCK, ON_LOAN, AFTER_RECORD };
+
+/* One member's part in a nonblocking operation; see stream.h. */
 struct record {
     alignas(CACHE_LINE) unsigned char payload[CACHE_LINE - 3 * sizeof(uint64_t)];
     uint64_t next;      /* the node offset of the writer's following record */
     uint32_t unretired; /* how many operations the writer had not retired, this one included */
-    uint32_t bytes;     /* of the operation, as the writer sees it */
+    uint32_t shape;     /* 4 times the operation's bytes as the writer sees them, plus the place */
+    /* Twice the number of the operation that it holds; or one more than twice the number of the
+     * last operation that the writer has spilled instead. */
     _Atomic uint64_t number;
 };
 static_assert(sizeof(struct record) == CACHE_LINE, "a record is one line");
@@ -49,6 +54,7 @@ static_assert(sizeof(struct record) == CACHE_LINE, "a record is one line");
 struct stream_head {
     struct lease_head lease;
     alignas(CACHE_LINE) struct bell bell; /* for everything that the owner publishes */
+    int spill_tag;                        /* written once, before the owner first spills */
     struct record first;
 };
 

@@ -65,6 +65,21 @@ enum op {
     OP_COUNT
 };
 
+/* The packed length, or 0 for an opaque one. */
+static inline size_t element_bytes(enum element element)
+{
+#define ONE_PART(name, T) [ELEMENT_##name] = sizeof(T),
+#define TWO_PARTS(name, T) [ELEMENT_##name] = 2 * sizeof(T),
+#define VALUE_AND_INDEX(name, V, I) [ELEMENT_##name] = sizeof(V) + sizeof(I),
+    // clang-format off
+    static const uint8_t bytes[ELEMENT_COUNT] = {
+        INTEGER_ELEMENTS(ONE_PART) LOGICAL_ELEMENTS(ONE_PART) REAL_ELEMENTS(ONE_PART)
+        COMPLEX_ELEMENTS(TWO_PARTS) PAIR_ELEMENTS(VALUE_AND_INDEX)
+    };
+    // clang-format on
+    return bytes[element];
+}
+
 static inline bool element_is_integer(enum element element)
 {
     return element >= ELEMENT_INT8 && element <= ELEMENT_UINT64;

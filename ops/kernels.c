@@ -55,16 +55,28 @@
         }                                                                                          \
     }
 
-#define COMPLEX_KERNEL(E, T, OP, real, imaginary)                                                  \
-    static void OP##_of_##E(void *result, const void *left, const void *right, size_t bytes)       \
+/* GCC 12 would fuse the products into the sums, despite -ffp-contract=off, in whole vectors but not
+ * in the remainder. So the products go through memory that the compiler cannot see into. */
+#define COMPLEX_PRODUCT(E, T)                                                                      \
+    static void PROD_of_##E(void *result, const void *left, const void *right, size_t bytes)       \
     {                                                                                              \
         typedef T loose __attribute__((aligned(1), may_alias));                                    \
-        INDEPENDENT                                                                                \
-        for (size_t i = 0; i < bytes / (2 * sizeof(T)); i++) {                                     \
-            const T a = ((const loose *)left)[2 * i], b = ((const loose *)left)[2 * i + 1];        \
-            const T c = ((const loose *)right)[2 * i], d = ((const loose *)right)[2 * i + 1];      \
-            STORE(T, (loose *)result + 2 * i, real);                                               \
-            STORE(T, (loose *)result + 2 * i + 1, imaginary);                                      \
+        T first[128], second[LENGTH(first)];                                                       \
+        for (size_t done = 0; done < bytes / sizeof(T); done += LENGTH(first)) {                   \
+            const size_t pairs = smaller(bytes / sizeof(T) - done, LENGTH(first)) / 2;             \
+            const loose *a = (const loose *)left + done, *b = (const loose *)right + done;         \
+            for (size_t i = 0; i < pairs; i++) {                                                   \
+                first[2 * i] = a[2 * i] * b[2 * i];                                                \
+                first[2 * i + 1] = a[2 * i] * b[2 * i + 1];                                        \
+                second[2 * i] = a[2 * i + 1] * b[2 * i + 1];                                       \
+                second[2 * i + 1] = a[2 * i + 1] * b[2 * i];                                       \
+            }                                                                                      \
+            __asm__("" : "+m"(first), "+m"(second));                                               \
+            for (size_t i = 0; i < pairs; i++) {                                                   \
+                STORE(T, (loose *)result + done + 2 * i, first[2 * i] - second[2 * i]);            \
+                STORE(T, (loose *)result + done + 2 * i + 1,                                       \
+                      first[2 * i + 1] + second[2 * i + 1]);                                       \
+            }                                                                                      \
         }                                                                                          \
     }
 
@@ -112,9 +124,7 @@ enum { VECTOR = 16 };
 #define INTEGER_KERNELS(E, T) INTEGER_OPS(SCALAR_KERNEL, E, T)
 #define LOGICAL_KERNELS(E, T) LOGICAL_OPS(SCALAR_KERNEL, E, T)
 #define REAL_KERNELS(E, T) REAL_OPS(SCALAR_KERNEL, E, T)
-#define COMPLEX_KERNELS(E, T)                                                                      \
-    COMPLEX_KERNEL(E, T, SUM, a + c, b + d)                                                        \
-    COMPLEX_KERNEL(E, T, PROD, (a * c) - (b * d), (a * d) + (b * c))
+#define COMPLEX_KERNELS(E, T) SCALAR_KERNEL(E, T, SUM, a + b) COMPLEX_PRODUCT(E, T)
 #define PAIR_KERNELS(E, V, I) PAIR_KERNEL(E, V, I, MINLOC, <) PAIR_KERNEL(E, V, I, MAXLOC, >)
 
 INTEGER_ELEMENTS(INTEGER_KERNELS)

@@ -31,6 +31,8 @@ struct combiner {
                    const void *right, size_t bytes);
     size_t unit;  /* lengths are multiples of this */
     bool ordered; /* ranks must be combined strictly from left to right */
+    /* It must be given the whole vector in one call, or in a reduce-scatter whole blocks. */
+    bool whole;
 };
 
 static inline void combine(const struct combiner *combiner, void *result, const void *left,

@@ -58,25 +58,43 @@ static struct roster *seat_ranks(const struct comm *comm, struct seat *seats)
 static enum reason exchange_cards(const struct comm *comm, const struct across *across,
                                   struct team *team)
 {
-    enum { TOO_MANY = 1 }; /* which no card is */
     MPI_Request request = MPI_REQUEST_NULL;
     uint64_t *cards = malloc((size_t)comm->size * sizeof *cards);
-    const uint64_t card = leader_comms >= MOST_LEADER_COMMS ? TOO_MANY : team_card(team);
+    const uint64_t card =
+        leader_comms >= MOST_LEADER_COMMS ? REASON_TOO_MANY : comm_card(comm, team);
     if (!cards)
         die_without_memory(comm->handle);
     enum reason reason = world_finish(host()->Iallgather(&card, 1, MPI_UINT64_T, cards, 1,
                                                          MPI_UINT64_T, comm->handle, &request),
                                       &request) == MPI_SUCCESS
-                             ? SERVED
+                             ? reason_in_cards(cards, comm->size)
                              : REASON_NO_ROOM;
-    for (int rank = 0; rank < comm->size && !reason; rank++) {
-        if (cards[rank] <= TOO_MANY)
-            reason = cards[rank] ? REASON_TOO_MANY : REASON_NO_ROOM;
-        else if (team && across->seats[rank].node == across->seats[comm->rank].node)
+    for (int rank = 0; rank < comm->size && !reason && team; rank++)
+        if (across->seats[rank].node == across->seats[comm->rank].node)
             team->boards[across->seats[rank].local] = cards[rank];
-    }
     free(cards);
     return reason;
+}
+
+/* Running out of the host's communicators is no error of the program's, and may strike the leaders
+ * alone. */
+static bool split_off_leaders(const struct comm *comm, bool leads, MPI_Comm *leaders)
+{
+    MPI_Errhandler handler;
+    host()->Comm_get_errhandler(comm->handle, &handler);
+    host()->Comm_set_errhandler(comm->handle, MPI_ERRORS_RETURN);
+    const int result =
+        host()->Comm_split(comm->handle, leads ? 0 : MPI_UNDEFINED, comm->rank, leaders);
+    host()->Comm_set_errhandler(comm->handle, handler);
+    host()->Errhandler_free(&handler);
+    int failed = result != MPI_SUCCESS;
+    MPI_Request request = MPI_REQUEST_NULL;
+    world_finish(
+        host()->Iallreduce(MPI_IN_PLACE, &failed, 1, MPI_INT, MPI_LOR, comm->handle, &request),
+        &request);
+    if (failed && result == MPI_SUCCESS && leads)
+        host()->Comm_free(leaders);
+    return !failed;
 }
 
 void across_set_up(struct comm *comm)
@@ -90,9 +108,7 @@ void across_set_up(struct comm *comm)
     struct team *team = roster ? team_new(roster, true) : NULL;
     roster_release(roster);
     comm->reason = exchange_cards(comm, across, team);
-    if (!comm->reason && team &&
-        host()->Comm_split(comm->handle, team->rank == 0 ? 0 : MPI_UNDEFINED, comm->rank,
-                           &across->leaders) != MPI_SUCCESS)
+    if (!comm->reason && team && !split_off_leaders(comm, team->rank == 0, &across->leaders))
         comm->reason = REASON_TOO_MANY;
     if (comm->reason || !team) {
         team_discard(team);

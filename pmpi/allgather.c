@@ -113,7 +113,7 @@ static bool serve(struct call *call, const struct sender *sender)
     call->reason = comm ? world_refuses(DISABLE_COLL) : comm_unknown_reason();
     if (!comm || call->reason)
         return false;
-    call->polite = world.any_crowded && comm->in_world;
+    call->polite = world.any_crowded && comm_takes_twins(comm, false);
     if (comm->is_inter || !comm->in_world) {
         call->reason = comm->reason;
         return false;

@@ -56,7 +56,10 @@ static void run_blocking(struct call *call, struct comm *comm)
             across_run(call, comm, &plan);
         else if (!comm->team)
             call->reason = comm->reason;
-        else if (!run_on_node(comm->team, &plan))
+        else if (plan.needs_agreement && !team_all(comm->team, plan.has_memory) &&
+                 !comm->team->failed)
+            call->reason = REASON_NO_HEAP;
+        else if (comm->team->failed || !run_on_node(comm->team, &plan))
             call->result = comm_team_error(call->comm, call_text(call->tally.name));
         if (call->reason == SERVED && call->result == MPI_SUCCESS)
             plan_finish(&plan);

@@ -4,6 +4,7 @@
 
 #include "pmpi/comms.h"
 #include "pmpi/reducer.h"
+#include "shm/wait.h"
 
 enum mode { BLOCKING, NONBLOCKING, PERSISTENT };
 
@@ -54,6 +55,8 @@ bool call_serve(struct call *call);
 
 static inline int call_end(const struct call *call)
 {
+    if (call->reason == SERVED)
+        progress_tick();
     return tally_end(call->tally, call->reason, call->bytes, call->result);
 }
 
@@ -97,6 +100,8 @@ struct plan { /* must not move */
     /* An in-place reduce-scatter computes its block apart, and moves it to the front at the end. */
     void *block;
     struct buffer front;
+    /* It needs so much heap that the host may manage where a rank has failed to get it. */
+    bool needs_agreement, has_memory;
 };
 
 /* Checks the arguments. Returns false if the plan cannot be carried out: then either the call has a
@@ -110,6 +115,7 @@ static inline void plan_clear(struct plan *plan)
     plan->type = NULL;
     plan->bounds = NULL;
     plan->block = NULL;
+    plan->needs_agreement = false;
 }
 /* The last step of a plan that has succeeded. */
 void plan_finish(const struct plan *plan);

@@ -109,13 +109,13 @@ ALWAYS_INLINE bool start_short(const struct short_call *call, MPI_Request *reque
         bool alive = true;                                                                         \
         if (!(shortcut) && !((shortness) && run_short(&brief, &alive)))                            \
             return general_##name##c arguments;                                                    \
-        return likely(alive) ? MPI_SUCCESS : comm_team_error(comm, "MPI_" #name);                  \
+        return likely(alive) ? progress_tick() : comm_team_error(comm, "MPI_" #name);              \
     }                                                                                              \
     int MPI_##nonblocking##c(LIST parameters, MPI_Request *started)                                \
     {                                                                                              \
         struct short_call brief;                                                                   \
         if ((shortness) && start_short(&brief, started))                                           \
-            return MPI_SUCCESS;                                                                    \
+            return progress_tick();                                                                \
         return general_##nonblocking##c(LIST arguments, started);                                  \
     }                                                                                              \
     int MPI_##name##_init##c(LIST parameters, MPI_Info info, MPI_Request *made)                    \

@@ -151,8 +151,11 @@ struct comm *comm_of(MPI_Comm handle)
         if (frame->handle == handle)
             return frame->comm;
     int is_inter; /* asked only to learn whether the handle is still valid */
-    return host()->Comm_test_inter(handle, &is_inter) == MPI_SUCCESS ? comm_new(handle, NULL)
-                                                                     : NULL;
+    if (host()->Comm_test_inter(handle, &is_inter) != MPI_SUCCESS)
+        return NULL;
+    /* Its ranks and attributes differ from thread to thread, so all such share one record. */
+    static struct comm of_threads = {.reason = REASON_HOST_EXTENSION, .references = 1};
+    return host_comm_is_of_threads(handle) ? &of_threads : comm_new(handle, NULL);
 }
 
 int comm_team_error(MPI_Comm handle, const char *call)
@@ -180,14 +183,27 @@ static void serve_with(struct comm *comm, struct team *team)
     comm_update_fast(comm);
 }
 
-/* `cards` are the members' team_card, if the exchange succeeded. */
+uint64_t comm_card(const struct comm *comm, const struct team *team)
+{
+    if (host_comm_has_stream(comm->handle))
+        return REASON_HOST_EXTENSION;
+    return team ? team_card(team) : REASON_NO_ROOM;
+}
+
+enum reason reason_in_cards(const uint64_t *cards, int count)
+{
+    for (int rank = 0; rank < count; rank++)
+        if (cards[rank] < REASON_COUNT)
+            return (enum reason)cards[rank];
+    return SERVED;
+}
+
+/* `cards` are the members' comm_card, if the exchange succeeded. */
 static void adopt_team(struct comm *comm, struct team *team, const uint64_t *cards, bool exchanged)
 {
-    for (int rank = 0; exchanged && rank < comm->size; rank++)
-        exchanged = cards[rank] != 0;
-    if (!exchanged || !team) {
+    comm->reason = exchanged ? reason_in_cards(cards, comm->size) : REASON_NO_ROOM;
+    if (comm->reason || !team) {
         team_discard(team);
-        comm->reason = REASON_NO_ROOM;
         return;
     }
     memcpy(team->boards, cards, (size_t)comm->size * sizeof *cards);
@@ -205,7 +221,7 @@ static void set_up_on_node(struct comm *comm)
     free(peers);
 
     MPI_Request request = MPI_REQUEST_NULL;
-    uint64_t cards[comm->size], card = cards[comm->rank] = team_card(team);
+    uint64_t cards[comm->size], card = cards[comm->rank] = comm_card(comm, team);
     const bool exchanged =
         comm->size == 1 || world_finish(host()->Iallgather(&card, 1, MPI_UINT64_T, cards, 1,
                                                            MPI_UINT64_T, comm->handle, &request),
@@ -234,7 +250,7 @@ static void set_up_duplicate(const struct comm *parent, MPI_Comm handle)
     if (team)
         team_leave(team);
     team = team_new(parent->team->roster, true);
-    uint64_t cards[parent->size], card = team_card(team);
+    uint64_t cards[parent->size], card = team ? team_card(team) : REASON_NO_ROOM;
     struct comm *comm = comm_new(handle, parent);
     adopt_team(comm, team, cards, team_exchange(parent->team, &card, cards, sizeof card));
 }

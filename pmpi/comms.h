@@ -51,6 +51,10 @@ static inline bool comm_takes_twins(const struct comm *comm, bool has_root)
 
 /* Collective, unless it has been done. */
 void comm_set_up(struct comm *comm);
+/* What a rank says in the set-up: its team_card, or else why the host must keep the communicator.
+ */
+uint64_t comm_card(const struct comm *comm, const struct team *team);
+enum reason reason_in_cards(const uint64_t *cards, int count);
 void comm_update_fast(struct comm *comm);
 
 /* Follows a constructor that returned `result`; `duplicated` is the parent of a duplicate. */

@@ -86,13 +86,25 @@ static int raise_error(struct recipient recipient, int object, int class, const 
     return code;
 }
 
+/* MPI 4 gives errors without an object to MPI_COMM_SELF, and older programs expect them on
+ * MPI_COMM_WORLD. As in recent hosts, the first takes them once it has been given a handler. */
+static MPI_Comm home_of_local_errors(void)
+{
+    MPI_Errhandler handler = MPI_ERRORS_ARE_FATAL;
+    host()->Comm_get_errhandler(MPI_COMM_SELF, &handler);
+    const MPI_Comm home = handler == MPI_ERRORS_ARE_FATAL ? MPI_COMM_WORLD : MPI_COMM_SELF;
+    if (!handle_is_builtin(handler))
+        host()->Errhandler_free(&handler);
+    return home;
+}
+
 int error_on_comm(MPI_Comm comm, int class, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const int code =
-        raise_error((struct recipient){host()->Comm_get_errhandler, host()->Comm_call_errhandler},
-                    handle_is(comm, HANDLE_COMM) ? comm : MPI_COMM_WORLD, class, format, arguments);
+    const int code = raise_error(
+        (struct recipient){host()->Comm_get_errhandler, host()->Comm_call_errhandler},
+        handle_is(comm, HANDLE_COMM) ? comm : home_of_local_errors(), class, format, arguments);
     va_end(arguments);
     return code;
 }

@@ -7,6 +7,7 @@
 #include "pmpi/host.h"
 
 #define FORMATTED __attribute__((format(printf, 3, 4), cold))
+/* An error that concerns no object takes MPI_COMM_NULL. */
 FORMATTED int error_on_comm(MPI_Comm comm, int class, const char *format, ...);
 FORMATTED int error_on_window(MPI_Win win, int class, const char *format, ...);
 

@@ -1,5 +1,7 @@
 #include "pmpi/host.h"
 
+#include "pmpi/settings.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -83,6 +85,8 @@ static void fill_table(void)
     FIND(fortran_Comm_set_attr, "MPII_Comm_set_attr")
     FIND(fortran_Type_set_attr, "MPII_Type_set_attr")
     FIND(GPU_query_support, "PMPIX_GPU_query_support")
+    FIND(Comm_test_threadcomm, "PMPIX_Comm_test_threadcomm")
+    FIND(Comm_get_stream, "PMPIX_Comm_get_stream")
     atomic_store_explicit(&host_table.found, true, memory_order_release); /* pairs with host() */
 }
 
@@ -111,4 +115,30 @@ bool host_takes_gpu_pointers(void)
     for (int kind = 0; host()->GPU_query_support && kind < GPU_KINDS && !supported; kind++)
         host()->GPU_query_support(kind, &supported);
     return supported;
+}
+
+bool host_splits_threads(void)
+{
+    const char *value = getenv("I_MPI_THREAD_SPLIT");
+    int level;
+    host()->Query_thread(&level);
+    return level == MPI_THREAD_MULTIPLE && value && *value && truth_of(value) != 0 &&
+           strcasecmp(value, "disable") != 0;
+}
+
+bool host_comm_is_of_threads(MPI_Comm comm)
+{
+    int is_of_threads = false;
+    if (host()->Comm_test_threadcomm)
+        host()->Comm_test_threadcomm(comm, &is_of_threads);
+    return is_of_threads;
+}
+
+bool host_comm_has_stream(MPI_Comm comm)
+{
+    enum { NO_STREAM = 0x3c000000 }; /* MPIX_STREAM_NULL */
+    int stream = NO_STREAM;
+    if (host()->Comm_get_stream)
+        host()->Comm_get_stream(comm, 0, &stream);
+    return stream != NO_STREAM;
 }

@@ -77,7 +77,7 @@ DECLARE_4_1(PMPI)
     WIDE_PAIR(X, Send, Isend) WIDE_PAIR(X, Ssend, Issend) WIDE_PAIR(X, Rsend, Irsend) \
     WIDE_PAIR(X, Recv, Irecv) WIDE_PAIR(X, Mrecv, Imrecv) WIDE(X, Sendrecv) \
     WIDE(X, Sendrecv_replace) X(Pack_c) X(Pack_size_c) X(Send_init) \
-    X(Probe) X(Iprobe) X(Mprobe) X(Improbe) \
+    X(Topo_test) X(Cartdim_get) X(Cart_get) X(Get_count) X(Probe) X(Iprobe) X(Mprobe) X(Improbe) \
     X(Wait) X(Waitall) X(Waitany) X(Waitsome) X(Test) X(Testall) X(Testany) X(Testsome) \
     X(Start) X(Startall) X(Cancel) X(Request_free) X(Request_get_status) \
     X(Request_get_status_all) X(Request_get_status_any) X(Request_get_status_some) \
@@ -101,6 +101,8 @@ struct host {
     __typeof__(MPII_Comm_set_attr) *fortran_Comm_set_attr;
     __typeof__(MPII_Type_set_attr) *fortran_Type_set_attr;
     int (*GPU_query_support)(int kind, int *supported);
+    int (*Comm_test_threadcomm)(MPI_Comm comm, int *flag);
+    int (*Comm_get_stream)(MPI_Comm comm, int index, int *stream);
 };
 extern HIDDEN struct host host_table;
 
@@ -118,6 +120,12 @@ ALWAYS_INLINE const struct host *host(void)
 /* Whether it has the calls of MPI 4 that the library itself needs. */
 bool host_is_recent(void);
 bool host_takes_gpu_pointers(void);
+/* Intel MPI's thread-split model takes no locks, so a poke from the wrong thread would be a race.
+ */
+bool host_splits_threads(void);
+/* Whether a communicator's ranks are threads, and whether this rank has attached a stream to it. */
+bool host_comm_is_of_threads(MPI_Comm comm);
+bool host_comm_has_stream(MPI_Comm comm);
 
 /* What MPICH's handles say about themselves. */
 enum handle_kind {

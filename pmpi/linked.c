@@ -5,18 +5,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* MPI 4 gives errors without an object to MPI_COMM_SELF, and older programs expect them on
- * MPI_COMM_WORLD. As in recent hosts, the first takes them once it has been given a handler. */
-static MPI_Comm home_of_local_errors(void)
-{
-    MPI_Errhandler handler = MPI_ERRORS_ARE_FATAL;
-    host()->Comm_get_errhandler(MPI_COMM_SELF, &handler);
-    const MPI_Comm home = handler == MPI_ERRORS_ARE_FATAL ? MPI_COMM_WORLD : MPI_COMM_SELF;
-    if (!handle_is_builtin(handler))
-        host()->Errhandler_free(&handler);
-    return home;
-}
-
 int site_refuses(struct site site, int class, const char *format, ...)
 {
     char problem[MPI_MAX_ERROR_STRING];
@@ -24,8 +12,7 @@ int site_refuses(struct site site, int class, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
-    return error_on_comm(handle_is(site.comm, HANDLE_COMM) ? site.comm : home_of_local_errors(),
-                         class, "%s: %s", site.call, problem);
+    return error_on_comm(site.comm, class, "%s: %s", site.call, problem);
 }
 
 int check_started(struct site site)
@@ -43,6 +30,8 @@ int check_datatype(struct site site, const char *name, MPI_Datatype handle,
     if (likely(*type = type_of(handle)))
         return MPI_SUCCESS;
     const int result = check_started(site);
+    if (!result && type_is_usable(handle))
+        return site_refuses(site, MPI_ERR_NO_MEM, "out of memory");
     return result ? result
                   : site_refuses(site, MPI_ERR_TYPE, "%s is not a committed datatype", name);
 }

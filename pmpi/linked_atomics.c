@@ -146,18 +146,19 @@ int shmlane_target_resolve(MPI_Win win, int rank, MPI_Aint disp, MPI_Aint count,
 static void renew_budget(void)
 {
     enum { BUDGET = 4096 }; /* some 25 us of atomics, of which this call then takes about 1% */
+    const int budget = node.crowded ? POLLS_PER_YIELD_CROWDED : BUDGET;
     int may_poke = thread_level >= MPI_THREAD_SERIALIZED;
     if (!may_poke)
         host()->Is_thread_main(&may_poke);
     if (may_poke)
-        polling_rest();
+        polling_count(budget);
     else
         polling_failed();
     struct lane *lane = have_exit_key ? lane_claim() : NULL;
     if (lane && !shmlane_this_thread.lane && pthread_setspecific(exit_key, &shmlane_this_thread))
         lane = NULL;
     shmlane_this_thread.lane = lane ? (uint64_t *)&lane->inside : NULL;
-    shmlane_this_thread.budget = !lane ? 0 : may_poke && node.crowded ? polls_left : BUDGET;
+    shmlane_this_thread.budget = !lane ? 0 : may_poke ? budget : BUDGET;
 }
 
 int shmlane_target_apply(const shmlane_target *target, MPI_Aint index, int kind, int verb,

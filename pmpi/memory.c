@@ -14,7 +14,7 @@ int MPI_Alloc_mem(MPI_Aint bytes, MPI_Info info, void *base_pointer)
         reason = REASON_ARGUMENT;
     if (!reason && (size_t)bytes > MIB && (size_t)bytes > machine_memory())
         return tally_end(tally, SERVED, 0,
-                         fault_on_comm(MPI_COMM_WORLD, "MPI_Alloc_mem", FAULT_NO_MEMORY));
+                         fault_on_comm(MPI_COMM_NULL, "MPI_Alloc_mem", FAULT_NO_MEMORY));
     /* What cannot be backed now may be meant as sparse, which the host's heap allows. */
     void *block = !reason && machine_can_back((size_t)bytes)
                       ? arena_allocate_as((size_t)bytes, info_alignment(info), ARENA_HEAP)
@@ -35,7 +35,7 @@ int MPI_Free_mem(void *base)
     return tally_end(tally, SERVED, 0,
                      arena_free(base)
                          ? MPI_SUCCESS
-                         : error_on_comm(MPI_COMM_WORLD, MPI_ERR_BASE,
+                         : error_on_comm(MPI_COMM_NULL, MPI_ERR_BASE,
                                          "MPI_Free_mem: %p is not an allocated block", base));
 }
 ALSO_PMPI(Free_mem);

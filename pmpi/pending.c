@@ -150,8 +150,7 @@ static int prepare_stream(struct pending *pending, const struct call *call)
     job->what = plan->what;
     job->order = ALGORITHM_FLAT;
     if (plan->what.combiner && comm->size > 1)
-        job->order = team_algorithm(comm->team, call->collective, plan->what.bytes,
-                                    plan->what.combiner->ordered);
+        job->order = team_reduction_algorithm(comm->team, &plan->what);
     job->label = NULL;
     job->is_short = false;
     if (unlikely(settings.check || comm->extensions)) {
@@ -314,6 +313,7 @@ int pending_complete(struct pending *pending, MPI_Request *handle, MPI_Status *s
 {
     const int result = pending->active ? result_of(pending) : MPI_SUCCESS;
     pending->active = false;
+    progress_tick();
     status_clear(status);
     if (!pending->persistent) {
         *handle = MPI_REQUEST_NULL;

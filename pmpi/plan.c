@@ -17,6 +17,14 @@ static bool forward(struct call *call, enum reason reason)
     return false;
 }
 
+/* The start of a nonblocking call can be tried again. In a blocking one, the others are waiting. */
+static bool lacks_memory(struct call *call)
+{
+    if (call->mode == BLOCKING)
+        die_without_memory(call->comm);
+    return refuse(call, MPI_ERR_NO_MEM, "out of memory");
+}
+
 static bool measure(struct plan *plan, struct call *call, const struct comm *comm)
 {
     const size_t size = plan->type->layout.size;
@@ -31,7 +39,7 @@ static bool measure(struct plan *plan, struct call *call, const struct comm *com
     if (!call->counts.values)
         return refuse(call, MPI_ERR_ARG, "recvcounts is null");
     if (!(plan->what.bounds = plan->bounds = calloc((size_t)comm->size + 1, sizeof(size_t))))
-        return refuse(call, MPI_ERR_NO_MEM, "out of memory");
+        return lacks_memory(call);
     for (int rank = 0; rank < comm->size; rank++) {
         const MPI_Count count = number_at(call->counts, rank);
         if (count < 0 || __builtin_mul_overflow(count, size, &bytes) ||
@@ -83,9 +91,33 @@ static bool place_buffers(struct plan *plan, struct call *call, const struct com
         return true;
     /* The front holds input that is still needed, and programs expect the rest to stay as it is. */
     if (!(plan->block = malloc(what->keep_to - what->keep_from)))
-        return refuse(call, MPI_ERR_NO_MEM, "out of memory");
+        return lacks_memory(call);
     what->out = buffer_packed(plan->block);
     what->in_place = false;
+    return true;
+}
+
+/* MPI lets an op be given any part of the vector, but MPICH never does that, and libraries such as
+ * hypre rely on it. A communicator with extensions has promised that parts will do. */
+static bool choose_users_op(struct plan *plan, struct call *call, const struct comm *comm)
+{
+    /* What no slot holds takes a pass for each rank, where the host takes one for each level. */
+    enum { FEW_RANKS = 8 };
+    const struct type *type = plan->type->layout.size ? plan->type : type_of(MPI_BYTE);
+    const size_t whole_bytes = comm->extensions ? 0 : plan->what.bytes;
+    const size_t at_once = larger(whole_bytes, type->layout.size);
+    const bool is_large = at_once > LEAST_CHUNK;
+    if (is_large && (comm->size > FEW_RANKS || comm->spans_nodes) && !settings.reproducible)
+        return forward(call,
+                       type->layout.size > LEAST_CHUNK ? REASON_LARGE_UNIT : REASON_LONG_VECTOR);
+    const bool needs_room = is_large && call->mode == BLOCKING && comm_is_served_on_node(comm);
+    bool has_memory = reducer_by_host(&plan->reducer, type, call->op, whole_bytes, needs_room);
+    plan->reducer.combiner.ordered |= is_large;
+    if (!needs_room)
+        return has_memory || lacks_memory(call);
+    plan->what.room = aligned_alloc(CACHE_LINE, round_up(2 * at_once, CACHE_LINE));
+    plan->needs_agreement = true;
+    plan->has_memory = has_memory && plan->what.room;
     return true;
 }
 
@@ -110,16 +142,7 @@ static bool choose_combiner(struct plan *plan, struct call *call, const struct c
     }
     if (!op_is_users(call->op))
         return refuse(call, MPI_ERR_OP, "the op is not valid");
-    /* Large units take a pass for each rank, where the host's trees take one for each level. */
-    enum { FEW_RANKS = 8 };
-    const bool is_large = type->layout.size > LEAST_CHUNK;
-    if (is_large && (comm->size > FEW_RANKS || comm->spans_nodes) && !settings.reproducible)
-        return forward(call, REASON_LARGE_UNIT);
-    if (!reducer_by_host(&plan->reducer, type->layout.size ? type : type_of(MPI_BYTE), call->op) ||
-        (is_large && !(plan->what.room = malloc(2 * type->layout.size))))
-        return refuse(call, MPI_ERR_NO_MEM, "out of memory");
-    plan->reducer.combiner.ordered |= is_large;
-    return true;
+    return choose_users_op(plan, call, comm);
 }
 
 bool plan_make(struct plan *plan, struct call *call, const struct comm *comm)

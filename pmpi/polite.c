@@ -108,6 +108,24 @@ static int send_and_replace(struct side out, struct side in, MPI_Comm comm, MPI_
     return result;
 }
 
+/* MPICH's nonblocking all-to-alls go wrong in place, and where two edges join the same ranks. */
+static bool twin_is_sound(const void *send, MPI_Comm comm)
+{
+    int topology = MPI_UNDEFINED, axes = 0;
+    if (send == MPI_IN_PLACE || !comm_takes_twins(comm_of(comm), false))
+        return false;
+    host()->Topo_test(comm, &topology);
+    if (topology == MPI_CART)
+        host()->Cartdim_get(comm, &axes);
+    int sizes[axes + 1], periodic[axes + 1], place[axes + 1];
+    if (axes > 0)
+        host()->Cart_get(comm, axes, sizes, periodic, place);
+    for (int axis = 0; axis < axes; axis++)
+        if (periodic[axis] && sizes[axis] <= 2)
+            return false;
+    return true;
+}
+
 // clang-format off
 #define SEND(name, nonblocking, Count)                                                             \
     POLITE(name, nonblocking, world.polite, true,                                                  \
@@ -171,13 +189,13 @@ POINT_TO_POINT(_c, MPI_Count);
 #define TYPED_ARGUMENTS(x) x##counts, x##places, x##types
 
 /* A nonblocking collective matches no blocking one, so all its ranks must choose alike. */
-#define COLLECTIVE(name, nonblocking, Count, Aint, sent, received, has_root, last, last_arguments) \
-    POLITE(name, nonblocking, world.any_crowded, comm_takes_twins(comm_of(comm), has_root),        \
+#define COLLECTIVE(name, nonblocking, Count, Aint, sent, received, also, last, last_arguments)     \
+    POLITE(name, nonblocking, world.any_crowded, also,                                             \
            (const void *send, sent(s, Count, Aint), void *receive, received(r, Count, Aint),       \
             LIST last),                                                                            \
            (send, sent##_ARGUMENTS(s), receive, received##_ARGUMENTS(r), LIST last_arguments))
-#define ROOTED(...) COLLECTIVE(__VA_ARGS__, true, (int root, MPI_Comm comm), (root, comm))
-#define ROOTLESS(...) COLLECTIVE(__VA_ARGS__, false, (MPI_Comm comm), (comm))
+#define ROOTED(...) COLLECTIVE(__VA_ARGS__, comm_takes_twins(comm_of(comm), true), (int root, MPI_Comm comm), (root, comm))
+#define ROOTLESS(...) COLLECTIVE(__VA_ARGS__, twin_is_sound(send, comm), (MPI_Comm comm), (comm))
 
 #define COLLECTIVES(c, Count, Aint)                                                                \
     ROOTED(Gather##c, Igather##c, Count, Aint, SAME, SAME);                                        \

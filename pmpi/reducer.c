@@ -43,19 +43,31 @@ static void combine_by_host(const struct combiner *combiner, void *result, const
     const struct buffer inout = buffer_of(reducer->arrays[1], reducer->batch, layout);
     for (size_t done = 0; done < bytes; done += step) {
         const size_t length = smaller(bytes - done, step);
-        const int count = (int)(length / layout->size);
+        const MPI_Count count = (MPI_Count)(length / layout->size);
         const char *first = (const char *)left + done, *second = (const char *)right + done;
         char *to = (char *)result + done;
         /* The function gets copies to read, since others read the same operands and nothing stops
          * it from writing to its input. */
         buffer_write(&in, 0, first, length);
         buffer_write(&inout, 0, second, length);
-        host()->Reduce_local(reducer->arrays[0], reducer->arrays[1], count, type, reducer->op);
+        host()->Reduce_local_c(reducer->arrays[0], reducer->arrays[1], count, type, reducer->op);
         buffer_read(to, &inout, 0, length);
     }
 }
 
-bool reducer_by_host(struct reducer *reducer, const struct type *unit, MPI_Op op)
+/* Packed data of a dense type is laid out as the type says already. */
+static void combine_in_place(const struct combiner *combiner, void *result, const void *left,
+                             const void *right, size_t bytes)
+{
+    const struct reducer *reducer = (const struct reducer *)combiner;
+    const struct layout *layout = &reducer->unit->layout;
+    assert(result == right);
+    host()->Reduce_local_c(address_plus(left, -layout->low), address_plus(result, -layout->low),
+                           (MPI_Count)(bytes / layout->size), reducer->unit->handle, reducer->op);
+}
+
+bool reducer_by_host(struct reducer *reducer, const struct type *unit, MPI_Op op,
+                     size_t whole_bytes, bool private_operands)
 {
     int commutes = 1;
     const size_t spacing = larger((size_t)labs(unit->layout.extent), unit->layout.size);
@@ -64,11 +76,18 @@ bool reducer_by_host(struct reducer *reducer, const struct type *unit, MPI_Op op
     host()->Op_commutative(op, &commutes);
     *reducer = (struct reducer){.combiner = {.custom = combine_by_host,
                                              .unit = unit->layout.size,
-                                             .ordered = !commutes || settings.reproducible},
+                                             .ordered = !commutes || settings.reproducible,
+                                             .whole = whole_bytes > 0},
                                 .unit = unit,
                                 .op = op,
                                 .commutes = commutes,
                                 .batch = apart ? larger(4 * KIB / spacing, 1) : 1};
+    if (whole_bytes > 0)
+        reducer->batch = whole_bytes / unit->layout.size;
+    if (private_operands && unit->layout.dense) {
+        reducer->combiner.custom = combine_in_place;
+        return true;
+    }
     reducer->memory[0] = typed_array(unit, reducer->batch, &reducer->arrays[0]);
     reducer->memory[1] = typed_array(unit, reducer->batch, &reducer->arrays[1]);
     if (reducer->memory[0] && reducer->memory[1])

@@ -21,8 +21,11 @@ struct reducer {
 enum reason reducer_predefined(struct reducer *reducer, const struct type *type, enum op op,
                                bool extensions);
 /* Runs any op through the host, which also knows the functions of Fortran and C++. The unit is
- * not empty. Returns false without memory. */
-bool reducer_by_host(struct reducer *reducer, const struct type *unit, MPI_Op op);
+ * not empty. If `whole_bytes` is not 0, the op gets up to that much in one call. With
+ * `private_operands` it may be given the operands themselves, and the result replaces the right
+ * one. Returns false without memory. */
+bool reducer_by_host(struct reducer *reducer, const struct type *unit, MPI_Op op,
+                     size_t whole_bytes, bool private_operands);
 void reducer_close(struct reducer *reducer);
 
 /* Memory for `count` instances, at least one. Returns what to free, or NULL. */

@@ -44,6 +44,15 @@ static const struct {
     [REASON_LARGE_UNIT] =
         {"one element of the type is over 16 KiB, on over 8 ranks or across nodes",
          "reduce more elements of a smaller type"},
+    [REASON_LONG_VECTOR] =
+        {"a user-defined op must see a vector of over 16 KiB whole, on over 8 ranks or across "
+         "nodes",
+         "set shmlane_extensions on the communicator if the op works on any part of it"},
+    [REASON_NO_HEAP] = {"a rank had no heap for a user-defined op's operands", "raise ulimit -v"},
+    [REASON_THREAD_SPLIT] = {"the host gives each thread a channel that others must not drive",
+                             "unset I_MPI_THREAD_SPLIT"},
+    [REASON_HOST_EXTENSION] = {"the communicator is made of threads or has a stream",
+                               "nothing: only the host can drive it"},
     [REASON_OPERATION] = {"shmlane has no kernel for the operation on that type",
                           "use a standard pair of type and operation"},
     [REASON_USER_OP] = {"the work is the program's own function", "nothing: there is none to save"},

@@ -47,8 +47,8 @@ void reproducible_fold(const struct comm *comm, const struct reduction *what,
 static int gather_all(const struct comm *comm, const void *mine, size_t bytes, void *all)
 {
     MPI_Request request = MPI_REQUEST_NULL;
-    return world_finish(host()->Iallgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE,
-                                           comm->handle, &request),
+    return world_finish(host()->Iallgather_c(mine, (MPI_Count)bytes, MPI_BYTE, all,
+                                             (MPI_Count)bytes, MPI_BYTE, comm->handle, &request),
                         &request);
 }
 
@@ -77,8 +77,11 @@ int reproducible_run(const struct comm *comm, const struct plan *plan)
 {
     const struct reduction *what = &plan->what;
     const size_t ranks = (size_t)comm->size, unit = what->combiner->unit;
-    const bool sliced = what->collective != COLLECTIVE_SCAN && what->bytes * ranks > FEW_BYTES;
-    const size_t share = round_up(larger(smaller(ROUND_BYTES / ranks, what->bytes), 1), unit);
+    const bool whole = what->combiner->whole;
+    const bool sliced =
+        !whole && what->collective != COLLECTIVE_SCAN && what->bytes * ranks > FEW_BYTES;
+    const size_t most = whole ? what->bytes : smaller(ROUND_BYTES / ranks, what->bytes);
+    const size_t share = round_up(larger(most, 1), unit);
     const size_t step = sliced ? share * ranks : share, room = round_up(share * ranks, CACHE_LINE);
     unsigned char *out = malloc(2 * room);
     if (!out)

@@ -283,7 +283,7 @@ static struct mix mix_copy(int count, const MPI_Request *requests)
 static int mix_free(const struct mix *mix, int result)
 {
     free(mix->requests);
-    return mix->requests ? result : fault_on_comm(MPI_COMM_SELF, "testing requests", FAULT_NO_ROOM);
+    return mix->requests ? result : fault_on_comm(MPI_COMM_NULL, "testing requests", FAULT_NO_ROOM);
 }
 
 int MPI_Request_get_status_all(int count, const MPI_Request requests[], int *ended,

@@ -49,7 +49,7 @@ ALSO_PMPI(Request_get_status);
 
 static int misuse(const struct pending *pending, const char *problem)
 {
-    return error_on_comm(pending->comm ? pending->comm->handle : MPI_COMM_WORLD, MPI_ERR_REQUEST,
+    return error_on_comm(pending->comm ? pending->comm->handle : MPI_COMM_NULL, MPI_ERR_REQUEST,
                          "%s", problem);
 }
 

@@ -90,7 +90,7 @@ static int choose_users_op(struct work *work)
     if (origin->layout.size % unit->layout.size || target->layout.size % unit->layout.size)
         return REFUSE(work, MPI_ERR_TYPE,
                       "the longer datatype is not made of whole units of the shorter");
-    if (!reducer_by_host(&work->reducer, unit, work->transfer->op))
+    if (!reducer_by_host(&work->reducer, unit, work->transfer->op, 0, false))
         return REFUSE(work, MPI_ERR_NO_MEM, "out of memory");
     work->access.custom = &work->reducer.combiner;
     work->access.unit = unit->layout.size;
@@ -120,7 +120,7 @@ static int choose_op(struct work *work)
     if (access->op >= OP_REPLACE || kernels->of[base->element][access->op])
         return MPI_SUCCESS;
     access->custom = &work->reducer.combiner;
-    return reducer_by_host(&work->reducer, base, work->transfer->op)
+    return reducer_by_host(&work->reducer, base, work->transfer->op, 0, false)
                ? MPI_SUCCESS
                : REFUSE(work, MPI_ERR_NO_MEM, "out of memory");
 }

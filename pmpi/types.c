@@ -2,6 +2,7 @@
 
 #include "atomics/hardware.h"
 #include "pmpi/errors.h"
+#include "pmpi/holds.h"
 #include "pmpi/world.h"
 
 #include <stdlib.h>
@@ -98,17 +99,54 @@ static int forget(MPI_Datatype handle, int key, void *type, void *extra)
     return MPI_SUCCESS;
 }
 
+/* Fortran's default kinds are as wide as the compiler that the host was built with makes them. */
+static enum element element_of_size(const struct row *row, size_t size)
+{
+    static const struct {
+        MPI_Datatype handle;
+        enum element by_size[2]; /* with parts of 4 and of 8 bytes */
+        size_t parts;
+    } kinds[] = {
+        {MPI_INTEGER, {ELEMENT_INT32, ELEMENT_INT64}, 1},
+        {MPI_LOGICAL, {ELEMENT_LOGICAL32, ELEMENT_LOGICAL64}, 1},
+        {MPI_REAL, {ELEMENT_FLOAT, ELEMENT_DOUBLE}, 1},
+        {MPI_DOUBLE_PRECISION, {ELEMENT_FLOAT, ELEMENT_DOUBLE}, 1},
+        {MPI_COMPLEX, {ELEMENT_FLOAT_COMPLEX, ELEMENT_DOUBLE_COMPLEX}, 2},
+        {MPI_DOUBLE_COMPLEX, {ELEMENT_FLOAT_COMPLEX, ELEMENT_DOUBLE_COMPLEX}, 2},
+        {MPI_2INTEGER, {ELEMENT_INT_INT, ELEMENT_LONG_LONG}, 2},
+        {MPI_2REAL, {ELEMENT_FLOAT_FLOAT, ELEMENT_DOUBLE_DOUBLE}, 2},
+        {MPI_2DOUBLE_PRECISION, {ELEMENT_FLOAT_FLOAT, ELEMENT_DOUBLE_DOUBLE}, 2},
+    };
+    for (size_t i = 0; i < LENGTH(kinds); i++)
+        for (size_t width = 0; kinds[i].handle == row->handle && width < 2; width++)
+            if (size == kinds[i].parts * 4 << width)
+                return kinds[i].by_size[width];
+    return size == element_bytes(row->element) ? row->element : ELEMENT_OPAQUE;
+}
+
+/* The host may lack a type, and says so through the handler of a communicator. */
+static size_t size_by_host(MPI_Datatype handle)
+{
+    int packed;
+    MPI_Count size = 0;
+    if (handle_is_builtin(handle) &&
+        host()->Pack_size(0, handle, world.self, &packed) == MPI_SUCCESS)
+        host()->Type_size_x(handle, &size);
+    return size > 0 ? (size_t)size : 0;
+}
+
 void types_start(void)
 {
     for (const struct row *row = rows; row < rows + LENGTH(rows); row++) {
-        const size_t size = (unsigned)row->handle >> 8 & 0xff;
-        struct shape *shape = handle_is_builtin(row->handle) ? shape_block(size) : NULL;
+        const size_t size = size_by_host(row->handle);
+        struct shape *shape = size > 0 ? shape_block(size) : NULL;
         if (!shape)
             continue;
         struct type *type = &builtin_types[row->handle & 0xff];
         type->handle = row->handle;
         type->layout = layout_of(shape, (ptrdiff_t)size);
-        make_basic(type, row->element, row->ops);
+        const enum element element = element_of_size(row, size);
+        make_basic(type, element, element == ELEMENT_OPAQUE ? MOVES : row->ops);
     }
     host()->Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget, &type_key, NULL);
 }
@@ -184,7 +222,7 @@ static struct shape *basic_shape(MPI_Datatype handle, int combiner)
 static struct row basic_row(MPI_Datatype handle, int combiner, size_t size)
 {
     for (const struct row *row = rows; row < rows + LENGTH(rows); row++)
-        if (row->handle == handle)
+        if (row->handle == handle && size == element_bytes(row->element))
             return *row;
     if (combiner == MPI_COMBINER_F90_INTEGER && size > 0 && size <= 8)
         return (struct row){handle, ELEMENT_INT8 + __builtin_ctzl(size), REALS | BITS};
@@ -271,4 +309,25 @@ bool type_host_allows(const struct type *type, enum op op)
 bool type_allows(const struct type *type, enum op op)
 {
     return likely(type->standard_ops >> op & 1) || (!type->adopted && type_host_allows(type, op));
+}
+
+int MPI_Type_free(MPI_Datatype *handle)
+{
+    return hold_free(handle, HANDLE_TYPE);
+}
+ALSO_PMPI(Type_free);
+
+int MPI_Type_set_attr(MPI_Datatype type, int key, void *value)
+{
+    types_have_attributes = true;
+    return host()->Type_set_attr(type, key, value);
+}
+ALSO_PMPI(Type_set_attr);
+
+int MPII_Type_set_attr(MPI_Datatype type, int key, void *value, int form)
+{
+    /* MPICH's own MPI_Type_set_attr comes through here too, with our attribute as with others. */
+    if (key != type_key)
+        types_have_attributes = true;
+    return host()->fortran_Type_set_attr(type, key, value, form);
 }

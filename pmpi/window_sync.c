@@ -23,6 +23,7 @@ static int bad_assertion(struct tally tally, const struct window *window)
 
 static int done(struct tally tally, const struct window *window, enum fault fault)
 {
+    progress_tick();
     return window_served(tally, window->handle, fault);
 }
 
@@ -30,7 +31,7 @@ static int done(struct tally tally, const struct window *window, enum fault faul
 static int polled(struct tally tally, const struct window *window, enum fault fault)
 {
     polling_tick();
-    return done(tally, window, fault);
+    return window_served(tally, window->handle, fault);
 }
 
 /* A call on one target, which MPI_PROC_NULL makes empty. */

@@ -148,6 +148,8 @@ static bool serve(struct creation *creation)
                           call_text(creation->tally.name), reason_text(creation->reason));
         return true;
     }
+    if (creation->reason == SERVED)
+        progress_tick();
     return creation->reason == SERVED;
 }
 

@@ -6,9 +6,9 @@
 #include "pmpi/comms.h"
 #include "pmpi/linked.h"
 #include "pmpi/pending.h"
-#include "pmpi/recycle.h"
 #include "pmpi/reducer.h"
 #include "pmpi/shells.h"
+#include "pmpi/spill.h"
 #include "shm/fork.h"
 #include "shm/machine.h"
 #include "shm/sleep.h"
@@ -49,11 +49,14 @@ void self_unlock(void)
 
 void world_poke(void)
 {
-    /* A probe that finds a message makes no progress, and none ever comes on `everyone`. */
+    /* A probe that finds a message makes no progress. Callbacks may still use a window after our
+     * shut-down, and then any tag may be in use. */
     int found;
-    host()->Iprobe(MPI_ANY_SOURCE, INT16_MAX,
-                   world.everyone != MPI_COMM_NULL ? world.everyone : MPI_COMM_WORLD, &found,
-                   MPI_STATUS_IGNORE);
+    if (likely(world.everyone != MPI_COMM_NULL))
+        host()->Iprobe(MPI_ANY_SOURCE, POKE_TAG, world.everyone, &found, MPI_STATUS_IGNORE);
+    else
+        host()->Iprobe(world.rank, INT16_MAX, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    spill_sweep();
 }
 
 int world_wait(MPI_Request *request, MPI_Status *status)
@@ -86,6 +89,8 @@ static struct introduction introduce(char *message)
         self.aside = REASON_OLD_HOST;
     else if (!settings.host_buffers && host_takes_gpu_pointers())
         self.aside = REASON_GPU;
+    else if (host_splits_threads())
+        self.aside = REASON_THREAD_SPLIT;
     else if ((sharing_problem = node_prepare(&self.card, world.rank)))
         self.aside = REASON_NO_SHARING;
     if (settings.split_count > 0)
@@ -231,13 +236,15 @@ static int shut_down(MPI_Comm comm, int key, void *value, void *extra)
     if (settings.report)
         report_finish(sharing_problem);
     if (!world.aside) {
-        if (world.any_crowded) /* the host would spin until the last rank arrives */
-            world_finish(host()->Ibarrier(world.everyone, &request), &request);
+        /* The program's last collectives did not reach the host, which may therefore still have
+         * packets to send or to answer. MPICH 4.0 on UCX would wait for those for ever. */
+        world_finish(host()->Ibarrier(world.everyone, &request), &request);
+        spill_shut_down();
+        world_poke();
         world.aside = REASON_NOT_RUNNING;
         pending_shut_down();
         shells_shut_down();
         comms_shut_down();
-        recycle_shut_down();
         host()->Group_free(&world.group);
         atomic_store(&node_header(node.rank)->finished, true);
     }
@@ -300,6 +307,7 @@ static int start_up(int initialized)
     node.one_caller = level != MPI_THREAD_MULTIPLE;
     waiting_start(world_poke);
     fork_watch();
+    spill_start();
     host()->Comm_group(MPI_COMM_WORLD, &world.group);
     comms_start();
     return MPI_SUCCESS;

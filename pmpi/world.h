@@ -10,6 +10,9 @@ struct residence {
     int peer; /* the rank's number there */
 };
 
+/* The tags of `everyone`. No message ever has the first. */
+enum { POKE_TAG, FIRST_SPILL_TAG };
+
 struct world {
     enum reason aside; /* SERVED while the library runs */
     bool polite;       /* this node is crowded: wait for the host's requests in our loop */

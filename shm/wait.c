@@ -13,8 +13,10 @@ enum {
     NAP_SHARE = 16,     /* a nap is this part of the wait so far */
     BUSY_POKE = 4000,   /* an idle poke takes 0.1 to 0.3 us; one this long moved data */
     STAY_AWAKE = 30000, /* after such a poke, for the rest of the transfer */
-    POLLS = 512,        /* between pokes: adds under 0.5 ns to each call */
-    POLLS_CROWDED = 64,
+    POLLS = 63,         /* between looks at the clock: adds under 0.5 ns to each call */
+    POKE_EVERY = 20000, /* which keeps idle pokes to about 1% of the time */
+    POLLS_PER_YIELD = 8192,
+    MOST_POKES = 16, /* after a long absence */
 };
 
 struct waiting waiting;
@@ -146,16 +148,37 @@ void bell_wake(struct bell *bell)
         sleep_wake_all(&bell->word);
 }
 
+static THREAD_LOCAL int budget;
+
+int progress_rest(void)
+{
+    static THREAD_LOCAL uint64_t looked, poked;
+    const uint64_t now = nanoseconds();
+    polls_left = budget = now - looked > POKE_EVERY ? 0 : (2 * budget + 1) & POLLS;
+    looked = now;
+    serve();
+    /* One poke moves only a few packets, so their number follows the time that has passed. */
+    const uint64_t pokes = smaller((now - poked) / POKE_EVERY, MOST_POKES);
+    for (uint64_t i = 0; i < pokes && waiting.poke; i++)
+        waiting.poke();
+    poked = pokes > 0 ? now : poked;
+    return 0;
+}
+
+void polling_count(int calls)
+{
+    static THREAD_LOCAL int since_yield;
+    progress_rest();
+    since_yield += calls;
+    if (since_yield >= (node.crowded ? POLLS_PER_YIELD_CROWDED : POLLS_PER_YIELD)) {
+        since_yield = 0;
+        sched_yield();
+    }
+}
+
 int polling_rest(void)
 {
-    enum { POKES_PER_YIELD = 16 };
-    static THREAD_LOCAL unsigned pokes;
-    polls_left = node.crowded ? POLLS_CROWDED : POLLS;
-    serve();
-    if (waiting.poke)
-        waiting.poke();
-    if (node.crowded || ++pokes % POKES_PER_YIELD == 0)
-        sched_yield();
+    polling_count(budget + 1);
     return 0;
 }
 

@@ -92,14 +92,29 @@ static inline void bell_ring(struct bell *bell)
         bell_wake(bell);
 }
 
-/* A program that polls is waiting too. Calls that it might poll with count down to a poke. */
+/* A call that never has to wait must drive the host all the same, or the host's pending operations
+ * would stall. Each such call spends some of a budget, and looks at the clock when that is used up.
+ * The budget is large while calls follow one another closely, and none when they are far apart. */
 extern HIDDEN THREAD_LOCAL int polls_left;
 int polling_rest(void);
+int progress_rest(void);
 
-/* Returns 0, so that a wrapper can end with it. */
+/* For a one-sided call that a program may poll with, which is waiting too and so yields now and
+ * then. Both return 0, so that a wrapper can end with them. */
 static inline int polling_tick(void)
 {
     return unlikely(--polls_left < 0) ? polling_rest() : 0;
+}
+
+/* The same after a number of calls that the caller has counted itself. */
+enum { POLLS_PER_YIELD_CROWDED = 64 };
+void polling_count(int calls);
+
+/* For any other call. */
+static inline int progress_tick(void)
+{
+    enum { WEIGHT = 8 }; /* such a call takes as long as that many one-sided ones */
+    return unlikely((polls_left -= WEIGHT) < 0) ? progress_rest() : 0;
 }
 
 /* After a test that failed: serves peers, and on a crowded node lets them run. */

@@ -53,7 +53,7 @@ static void count_poke(void)
     pokes++;
 }
 
-RANKS_TEST(waiting_and_polling_poke_the_host_unless_quiet, 1)
+RANKS_TEST(waiting_pokes_the_host_unless_quiet, 1)
 {
     waiting_start(count_poke);
     struct waiter quiet = waiter_for(NULL, ANY_PEER), loud = quiet;
@@ -64,10 +64,22 @@ RANKS_TEST(waiting_and_polling_poke_the_host_unless_quiet, 1)
     while (loud.rests < 20)
         CHECK(waiter_pause(&loud));
     CHECK(pokes >= 20);
-    pokes = 0;
-    for (int i = 0; i < 2000; i++)
+}
+
+/* Whatever the machine's speed, time passes between these calls. */
+RANKS_TEST(calls_that_never_wait_poke_the_host_by_the_clock, 1)
+{
+    waiting_start(count_poke);
+    const uint64_t began = nanoseconds();
+    for (int i = 0; i < 100000; i++)
         polling_tick();
-    CHECK(pokes >= 2 && pokes < 200);
+    CHECK((uint64_t)pokes <= 16 + (nanoseconds() - began) / 20000);
+    for (int i = 0; i < 12; i++) {
+        const int before = pokes;
+        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        progress_tick();
+        CHECK(i < 8 || pokes > before);
+    }
 }
 
 struct loan {
@@ -141,5 +153,6 @@ RUN_TESTS(cmocka_unit_test(a_long_wait_needs_no_node),
           cmocka_unit_test(a_sleeper_is_woken_by_its_bell),
           cmocka_unit_test(a_sleeper_is_woken_by_its_bell_without_io_uring),
           cmocka_unit_test(a_bell_that_nobody_awaits_is_not_written),
-          cmocka_unit_test(waiting_and_polling_poke_the_host_unless_quiet),
+          cmocka_unit_test(waiting_pokes_the_host_unless_quiet),
+          cmocka_unit_test(calls_that_never_wait_poke_the_host_by_the_clock),
           cmocka_unit_test(a_lease_lasts_until_the_last_member_leaves_and_holds_up_no_other))
