@@ -27,10 +27,6 @@ bool team_exchange(struct team *team, const void *mine, void *all, size_t bytes)
 /* Whether every member says yes; false also if one has died. */
 bool team_all(struct team *team, bool yes);
 
-/* Collective on `parent`. Whether every member offers the same idle team, of the parent's roster
- * and in the same state; it is then as good as new. A member without one passes NULL. */
-bool team_resume(struct team *parent, struct team *idle);
-
 struct reduction {
     enum collective collective;
     const struct combiner *combiner;

@@ -338,11 +338,6 @@ bool stream_start(struct stream *stream, struct job *job)
     return started;
 }
 
-uint64_t stream_length(const struct stream *stream)
-{
-    return stream ? stream->started : 0;
-}
-
 /* The message stands in for the member's record, and leads back to it. */
 static NEVER_INLINE bool receive_spilled(struct stream *stream, int rank)
 {

@@ -71,9 +71,6 @@ bool stream_start(struct stream *stream, struct job *job);
 bool stream_test(struct stream *stream, struct job *job);
 void stream_wait(struct stream *stream, struct job *job);
 
-/* How many operations this member has started; 0 for NULL. */
-uint64_t stream_length(const struct stream *stream);
-
 /* Ends a branch with no pending job. It waits until the other members have made theirs. */
 void stream_leave(struct stream *branch);
 /* For the team, once no member reads its stream any more. */

@@ -67,24 +67,6 @@ void team_force(struct team *team, const struct forced *forced)
     memset(team->chosen, 0, sizeof team->chosen);
 }
 
-bool team_resume(struct team *parent, struct team *idle)
-{
-    /* The counts differ only after a call that failed on some members alone. */
-    struct offer {
-        uint64_t board, turn, started;
-    } offer = {0}, offers[parent->size];
-    if (idle && idle->roster == parent->roster && !idle->failed)
-        offer = (struct offer){team_card(idle), idle->turn, stream_length(idle->stream)};
-    if (!team_exchange(parent, &offer, offers, sizeof offer) || !idle || !offer.board)
-        return false;
-    for (int rank = 0; rank < parent->size; rank++)
-        if (offers[rank].board != idle->boards[rank] || offers[rank].turn != offer.turn ||
-            offers[rank].started != offer.started)
-            return false;
-    team_force(idle, &(struct forced){0});
-    return true;
-}
-
 void team_wait(struct team *team, int rank, const _Atomic uint64_t *counter, uint64_t value)
 {
     struct waiter waiter =

@@ -128,22 +128,16 @@ ALSO_PMPI(Comm_split_type);
 int MPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm *made)
 {
     const struct tally tally = tally_begin(CALL_Comm_split);
-    int result;
-    const bool served = split_politely(comm, color, key, made, &result);
-    if (!served)
-        result = host()->Comm_split(comm, color, key, made);
-    return tally_end(tally, served ? SERVED : REASON_CONSTRUCTOR, 0, comm_made(result, made, NULL));
+    return tally_end(tally, REASON_CONSTRUCTOR, 0,
+                     comm_made(host()->Comm_split(gathered(comm), color, key, made), made, NULL));
 }
 ALSO_PMPI(Comm_split);
 
 int MPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *made)
 {
     const struct tally tally = tally_begin(CALL_Comm_create);
-    int result;
-    const bool served = create_politely(comm, group, made, &result);
-    if (!served)
-        result = host()->Comm_create(comm, group, made);
-    return tally_end(tally, served ? SERVED : REASON_CONSTRUCTOR, 0, comm_made(result, made, NULL));
+    return tally_end(tally, REASON_CONSTRUCTOR, 0,
+                     comm_made(host()->Comm_create(gathered(comm), group, made), made, NULL));
 }
 ALSO_PMPI(Comm_create);
 

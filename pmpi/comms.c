@@ -17,19 +17,13 @@ static THREAD_LOCAL struct freeing {
     struct freeing *outer;
 } * freeing;
 
-/* The team of the last duplicate freed. If all ranks still have it at the next MPI_Comm_dup of
- * the same roster, the duplicate carries on with it, which saves some ten transfers of lines. */
-static struct team *_Atomic spare_team;
-
 void comm_release(struct comm *comm)
 {
     if (!comm || comm_count_references(comm, -1) > 0)
         return;
     across_free(comm->across);
-    struct team *unwanted =
-        comm->team && comm->is_duplicate ? atomic_exchange(&spare_team, comm->team) : comm->team;
-    if (unwanted)
-        team_leave(unwanted);
+    if (comm->team)
+        team_leave(comm->team);
     free(comm);
 }
 
@@ -125,8 +119,7 @@ static struct comm *comm_new(MPI_Comm handle, const struct comm *model)
 {
     struct comm *comm = calloc(1, sizeof *comm);
     if (comm && model)
-        *comm = (struct comm){
-            .size = model->size, .rank = model->rank, .in_world = true, .is_duplicate = true};
+        *comm = (struct comm){.size = model->size, .rank = model->rank, .in_world = true};
     if (comm)
         comm->handle = handle;
     if (!comm || !handles_reserve(&comms, handle) || (!model && !describe(comm)))
@@ -242,14 +235,7 @@ void comm_set_up(struct comm *comm)
 /* A duplicate has its parent's roster, and its ranks meet on the parent's team. */
 static void set_up_duplicate(const struct comm *parent, MPI_Comm handle)
 {
-    struct team *team = atomic_exchange(&spare_team, NULL);
-    if (team_resume(parent->team, team)) {
-        serve_with(comm_new(handle, parent), team);
-        return;
-    }
-    if (team)
-        team_leave(team);
-    team = team_new(parent->team->roster, true);
+    struct team *team = team_new(parent->team->roster, true);
     uint64_t cards[parent->size], card = team ? team_card(team) : REASON_NO_ROOM;
     struct comm *comm = comm_new(handle, parent);
     adopt_team(comm, team, cards, team_exchange(parent->team, &card, cards, sizeof card));

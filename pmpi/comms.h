@@ -15,7 +15,7 @@ struct comm {
     struct team *team; /* of its ranks on this node, once it is set up */
     int size, rank;
     enum reason reason; /* why it has no team */
-    bool is_inter, is_duplicate;
+    bool is_inter;
     bool in_world; /* all its processes took part in the start-up agreement */
     bool spans_nodes;
     bool shares_a_node; /* of one that spans nodes: some node has two of its ranks */

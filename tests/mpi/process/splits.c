@@ -1,4 +1,5 @@
-/* MPI_Comm_split and MPI_Comm_create on a crowded node of at least three ranks. */
+/* MPI_Comm_split and MPI_Comm_create on a crowded node of at least three ranks. The host makes
+ * the communicators, and their collectives are served. */
 #include "support/workload.h"
 
 #define WORLD MPI_COMM_WORLD
@@ -28,16 +29,16 @@ static void check_made(MPI_Comm comm, int size, int rank)
     MPI_Comm_free(&comm);
 }
 
-static MPI_Comm split(int color, int order, enum route route)
+static MPI_Comm split(int color, int order)
 {
     MPI_Comm comm;
     forget_calls();
     CHECK_SUCCESS(MPI_Comm_split(parent, color, order, &comm));
-    CHECK_CALLS("MPI_Comm_split", route);
+    CHECK_CALLS("MPI_Comm_split", FORWARDED);
     return comm;
 }
 
-static MPI_Comm create(int first, int last, enum route route)
+static MPI_Comm create(int first, int last)
 {
     MPI_Comm comm;
     MPI_Group everybody, group = MPI_GROUP_EMPTY;
@@ -47,8 +48,8 @@ static MPI_Comm create(int first, int last, enum route route)
                              &group);
     forget_calls();
     CHECK_SUCCESS(MPI_Comm_create(parent, group, &comm));
-    CHECK_CALLS("MPI_Comm_create", route);
-    if (route == FORWARDED) /* MPICH 4.0 does not pass the handler on here */
+    CHECK_CALLS("MPI_Comm_create", FORWARDED);
+    if (comm != MPI_COMM_NULL) /* MPICH 4.0 does not pass the handler on here */
         MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     if (first >= 0)
         MPI_Group_free(&group);
@@ -58,29 +59,28 @@ static MPI_Comm create(int first, int last, enum route route)
 
 static void the_whole_world_in_order_is_served(void)
 {
-    check_made(split(7, 0, SERVED), world_size, world_rank);
-    check_made(split(0, 10 * world_rank - 15, SERVED), world_size, world_rank);
-    check_made(create(0, world_size - 1, SERVED), world_size, world_rank);
+    check_made(split(7, 0), world_size, world_rank);
+    check_made(split(0, 10 * world_rank - 15), world_size, world_rank);
+    check_made(create(0, world_size - 1), world_size, world_rank);
 }
 
 static void each_rank_alone_is_served(void)
 {
-    check_made(split(world_size - world_rank, 0, SERVED), 1, 0);
-    check_made(create(world_rank, world_rank, SERVED), 1, 0);
-    const MPI_Comm some = split(world_rank ? MPI_UNDEFINED : 0, 0, SERVED);
-    const MPI_Comm others = create(world_rank ? world_rank : -1, world_rank, SERVED);
+    check_made(split(world_size - world_rank, 0), 1, 0);
+    check_made(create(world_rank, world_rank), 1, 0);
+    const MPI_Comm some = split(world_rank ? MPI_UNDEFINED : 0, 0);
+    const MPI_Comm others = create(world_rank ? world_rank : -1, world_rank);
     CHECK((world_rank ? some : others) == MPI_COMM_NULL);
     check_made(world_rank ? others : some, 1, 0);
 }
 
-static void any_other_outcome_is_the_hosts(void)
+static void any_other_outcome_is_served(void)
 {
     const int last = world_size - 1;
-    check_made(split(0, -world_rank, FORWARDED), world_size, last - world_rank);
-    check_made(create(last, 0, FORWARDED), world_size, last - world_rank);
-    check_made(split(world_rank > 0, 0, FORWARDED), world_rank ? last : 1,
-               world_rank ? world_rank - 1 : 0);
-    const MPI_Comm rest = split(world_rank ? 0 : MPI_UNDEFINED, 0, FORWARDED);
+    check_made(split(0, -world_rank), world_size, last - world_rank);
+    check_made(create(last, 0), world_size, last - world_rank);
+    check_made(split(world_rank > 0, 0), world_rank ? last : 1, world_rank ? world_rank - 1 : 0);
+    const MPI_Comm rest = split(world_rank ? 0 : MPI_UNDEFINED, 0);
     if (world_rank > 0)
         check_made(rest, last, world_rank - 1);
     else
@@ -91,9 +91,9 @@ static void equal_keys_keep_the_parents_order(void)
 {
     const MPI_Comm ordered = parent;
     const int reversed_rank = world_size - 1 - world_rank;
-    parent = split(0, reversed_rank, FORWARDED);
-    check_made(split(0, 0, FORWARDED), world_size, reversed_rank);
-    check_made(split(0, world_rank, SERVED), world_size, world_rank);
+    parent = split(0, reversed_rank);
+    check_made(split(0, 0), world_size, reversed_rank);
+    check_made(split(0, world_rank), world_size, world_rank);
     MPI_Comm_free(&parent);
     parent = ordered;
 }
@@ -108,7 +108,7 @@ int main(int argc, char **argv)
     MPI_Comm_set_errhandler(parent, MPI_ERRORS_RETURN);
     RUN(the_whole_world_in_order_is_served);
     RUN(each_rank_alone_is_served);
-    RUN(any_other_outcome_is_the_hosts);
+    RUN(any_other_outcome_is_served);
     RUN(equal_keys_keep_the_parents_order);
     MPI_Comm_free(&parent);
     MPI_Comm_free_keyval(&key);
