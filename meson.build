@@ -39,7 +39,6 @@ layers = static_library('layers', layer_sources,
 layers_dep = declare_dependency(link_with: layers, include_directories: layer_headers,
   dependencies: layer_needs)
 
-exports = meson.current_source_dir() / 'pmpi/exports.map'
 # Inlining across the layers shortens every short call. GCC would clear a struct of a few lines with
 # `rep stos`, which takes longer to start than a whole fetch-add.
 tuned = []
@@ -53,7 +52,7 @@ libshmlane = shared_library('shmlane', pmpi_sources + layer_sources, link_with: 
   gnu_symbol_visibility: 'hidden',
   c_args: ['-fno-semantic-interposition', '-fno-plt'] + tuned,
   # Threads' destructors and the host's callbacks point into the library, so it is never unloaded.
-  link_args: ['-Wl,--version-script=' + exports, '-Wl,-z,nodelete'] + tuned,
+  link_args: ['-Wl,--version-script=' + exports.full_path(), '-Wl,-z,nodelete'] + tuned,
   link_depends: exports,
   version: meson.project_version(), install: true)
 install_headers('include/shmlane.h')
@@ -77,7 +76,7 @@ install_man('man/shmlane.1')
 
 subdir('bench')
 shmlane_bench = executable('shmlane-bench', bench_sources,
-  include_directories: public_headers,
+  include_directories: [public_headers, layer_headers],
   dependencies: [shmlane_dep, jansson, openmp, threads, dl, libm],
   install: true, install_rpath: bench_rpath)
 install_man('man/shmlane-bench.1')

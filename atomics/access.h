@@ -12,7 +12,7 @@ enum action {
     ACTION_UPDATE,       /* atomic per unit, as the rest are */
     ACTION_FETCH_UPDATE, /* with OP_NO_OP it has no origin */
     ACTION_COMPARE_SWAP, /* one unit; the origin is the new value, then the one to compare */
-    ACTION_SHARE,        /* only in a request: see struct share */
+    ACTION_SHARE,        /* only in a remote op: see struct share */
 };
 
 static inline bool action_fetches(enum action action)
@@ -36,13 +36,6 @@ struct access {
     bool indivisible;              /* the whole access is one atomic step */
     bool lockfree;                 /* prefer the processor's atomics at any length */
 };
-
-/* Complete on return, unless it is remote: then it may wait in a batch (see batch.h). */
-enum fault access_perform(const struct access *access);
-
-/* An update of contiguous shared memory from contiguous memory, with a predefined operation. */
-enum fault access_update_run(int peer, enum element element, enum op op, size_t unit, char *target,
-                             const char *origin, char *result, size_t bytes);
 
 /* Up to this many elements, atomics on each are faster than closing the gate (measured on one
  * core), and do not hold up others. */

@@ -1,18 +1,19 @@
 #include "atomics/batch.h"
 
-#include "atomics/crossing.h"
+#include "atomics/cma.h"
 #include "atomics/gate.h"
 #include "atomics/long_copy.h"
 #include "atomics/mailbox.h"
 #include "coll/fill.h"
 #include "shm/arena.h"
+#include "shm/spin.h"
 #include "shm/wait.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
 enum {
-    LIST_BYTES = 2 * REQUEST_DATA + 4096,
+    LIST_BYTES = 2 * REMOTE_OP_DATA + 4096,
     FETCHES = 512,
     /* Nanoseconds to wait for the peer: if it is on its way to the same fence; and for each piece
      * that the kernel would move otherwise, at 250 ns or more. */
@@ -22,18 +23,18 @@ enum {
 
 struct fetch {
     struct buffer to;
-    const struct request *request;
+    const struct remote_op *remote_op;
 };
 
 struct batch {
-    _Atomic bool busy;
-    _Atomic size_t used; /* changed only while busy */
+    struct spin_lock lock;
+    _Atomic size_t used; /* changed only under the lock */
     int peer;
     uint64_t stripes;
-    size_t fetch_count, crossings;
+    size_t fetch_count, cma_pieces;
     struct space { /* shared, and without pages until it is used */
         unsigned char list[LIST_BYTES];
-        char images[REQUEST_DATA];
+        char images[REMOTE_OP_DATA];
         struct fetch fetches[FETCHES];
     } * space;
 };
@@ -55,36 +56,29 @@ bool batch_prepare(int peer)
     return ready;
 }
 
+/* The holder may be waiting for this rank's mailbox, or for a rank that has died. */
 static bool enter(struct batch *batch)
 {
-    if (likely(!atomic_exchange_explicit(&batch->busy, true, memory_order_acquire)))
-        return true;
     struct waiter waiter = quiet_waiter(batch->peer);
-    while (atomic_load_explicit(&batch->busy, memory_order_relaxed) ||
-           atomic_exchange_explicit(&batch->busy, true, memory_order_acquire))
+    while (!spin_try_lock(&batch->lock))
         if (!waiter_pause(&waiter))
             return false;
     return true;
 }
 
-static void leave(struct batch *batch)
-{
-    atomic_store_explicit(&batch->busy, false, memory_order_release); /* pairs with enter */
-}
-
 static enum fault carry_out(struct batch *batch, size_t bytes, bool patient)
 {
-    struct request *list = (struct request *)batch->space->list;
+    struct remote_op *list = (struct remote_op *)batch->space->list;
     struct gate *gate = gate_of(batch->peer);
     if (!gate_close(gate, batch->stripes))
         return FAULT_PEER_DIED;
     const uint64_t patience =
-        larger(patient ? FENCE_PATIENCE : 0, batch->crossings * PIECE_PATIENCE);
+        larger(patient ? FENCE_PATIENCE : 0, batch->cma_pieces * PIECE_PATIENCE);
     const enum delivery delivery = mailbox_send(batch->peer, list, bytes, patience);
     if (delivery == RECIPIENT_DIED)
         return FAULT_PEER_DIED;
     const bool done =
-        delivery == DELIVERED || crossing_perform(batch->peer, list, bytes, batch->space->images);
+        delivery == DELIVERED || cma_perform(batch->peer, list, bytes, batch->space->images);
     gate_release(gate, batch->stripes);
     stores_in_flight |= delivery != DELIVERED;
     return done ? FAULT_NONE : FAULT_UNREACHABLE;
@@ -96,9 +90,10 @@ static enum fault drain(struct batch *batch, bool patient)
     const enum fault fault = bytes > 0 ? carry_out(batch, bytes, patient) : FAULT_NONE;
     for (size_t i = 0; i < batch->fetch_count && !fault; i++) {
         const struct fetch *fetch = &batch->space->fetches[i];
-        buffer_write(&fetch->to, 0, request_result(fetch->request), request_data(fetch->request));
+        buffer_write(&fetch->to, 0, remote_op_result(fetch->remote_op),
+                     remote_op_data(fetch->remote_op));
     }
-    batch->stripes = batch->fetch_count = batch->crossings = 0;
+    batch->stripes = batch->fetch_count = batch->cma_pieces = 0;
     atomic_store_explicit(&batch->used, 0, memory_order_release); /* pairs with batch_drain */
     return fault;
 }
@@ -111,7 +106,7 @@ enum fault batch_drain(int peer, bool patient)
     if (!enter(batch))
         return FAULT_PEER_DIED;
     const enum fault fault = drain(batch, patient);
-    leave(batch);
+    spin_unlock(&batch->lock);
     return fault;
 }
 
@@ -122,8 +117,8 @@ struct writer {
     enum fault fault;
 };
 
-/* The runs are at most REQUEST_DATA long in all, so they fit an empty list. */
-static void write_request(void *context, const struct runs *runs)
+/* The runs are at most REMOTE_OP_DATA long in all, so they fit an empty list. */
+static void write_remote_op(void *context, const struct runs *runs)
 {
     struct writer *writer = context;
     struct batch *batch = writer->batch;
@@ -131,26 +126,26 @@ static void write_request(void *context, const struct runs *runs)
     const size_t data = runs->bytes * runs->count;
     const size_t operands = action_operands(access->action, access->op) * data;
     const bool fetches = action_fetches(access->action);
-    const size_t needed = request_length(access->action, data);
+    const size_t needed = remote_op_length(access->action, data);
     if (!writer->fault && (batch->used + needed > LIST_BYTES || batch->fetch_count == FETCHES))
         writer->fault = drain(batch, false);
     if (writer->fault)
         return;
 
     const size_t used = atomic_load_explicit(&batch->used, memory_order_relaxed);
-    struct request *request = (struct request *)(batch->space->list + used);
-    *request = (struct request){(uintptr_t)runs->start,  runs->stride,
-                                (uint16_t)runs->bytes,   (uint16_t)runs->count,
-                                (uint8_t)access->action, (uint8_t)access->element,
-                                (uint8_t)access->op};
+    struct remote_op *remote_op = (struct remote_op *)(batch->space->list + used);
+    *remote_op = (struct remote_op){(uintptr_t)runs->start,  runs->stride,
+                                    (uint16_t)runs->bytes,   (uint16_t)runs->count,
+                                    (uint8_t)access->action, (uint8_t)access->element,
+                                    (uint8_t)access->op};
     if (fetches) /* this rank is then the last to read the lines, and writes them quickly */
-        buffer_read(request + 1, &access->origin, writer->position, operands);
+        buffer_read(remote_op + 1, &access->origin, writer->position, operands);
     else
-        fill(request + 1, &access->origin, writer->position, operands);
-    batch->crossings += crossing_pieces(request);
+        fill(remote_op + 1, &access->origin, writer->position, operands);
+    batch->cma_pieces += cma_pieces(remote_op);
     if (fetches)
         batch->space->fetches[batch->fetch_count++] =
-            (struct fetch){buffer_from(access->result, writer->position), request};
+            (struct fetch){buffer_from(access->result, writer->position), remote_op};
     if (access->action != ACTION_PUT && access->action != ACTION_GET)
         batch->stripes |= stripes_of_runs(runs);
     atomic_store_explicit(&batch->used, used + needed, memory_order_relaxed);
@@ -177,13 +172,13 @@ static enum fault copy_at_once(struct batch *batch, const struct access *access)
                      access->bytes, batch->space->list);
 }
 
-static enum fault write_requests(struct batch *batch, const struct access *access)
+static enum fault write_remote_ops(struct batch *batch, const struct access *access)
 {
     struct writer writer = {batch, access, 0, FAULT_NONE};
-    const size_t step = round_down(REQUEST_DATA, access->unit);
+    const size_t step = round_down(REMOTE_OP_DATA, access->unit);
     for (size_t position = 0; position < access->bytes && !writer.fault; position += step)
         buffer_walk(&access->target, position, smaller(step, access->bytes - position),
-                    write_request, &writer);
+                    write_remote_op, &writer);
     /* The program may free the result's type as soon as the call returns. */
     if (!writer.fault && (access->result.layout || access->scattered))
         return drain(batch, false);
@@ -196,7 +191,7 @@ enum fault batch_add(const struct access *access)
     if (!enter(batch))
         return FAULT_PEER_DIED;
     const enum fault fault =
-        is_long_copy(access) ? copy_at_once(batch, access) : write_requests(batch, access);
-    leave(batch);
+        is_long_copy(access) ? copy_at_once(batch, access) : write_remote_ops(batch, access);
+    spin_unlock(&batch->lock);
     return fault;
 }

@@ -168,10 +168,10 @@ enum fault epoch_flush_all(struct window *window)
     return fault;
 }
 
-static void count_up(struct control *control, _Atomic uint32_t *counter)
+static void count_up(struct window_control *control, _Atomic uint32_t *counter)
 {
     atomic_fetch_add(counter, 1); /* pairs with has_reached */
-    bell_ring(&control->bell);
+    eventcount_notify(&control->event);
 }
 
 static bool has_reached(const _Atomic uint32_t *counter, uint32_t value)
@@ -179,10 +179,10 @@ static bool has_reached(const _Atomic uint32_t *counter, uint32_t value)
     return (int32_t)(atomic_load_explicit(counter, memory_order_acquire) - value) >= 0;
 }
 
-static bool await_count(struct control *control, const _Atomic uint32_t *counter, uint32_t value,
-                        int peer)
+static bool await_count(struct window_control *control, const _Atomic uint32_t *counter,
+                        uint32_t value, int peer)
 {
-    struct waiter waiter = waiter_for(&control->bell, peer);
+    struct waiter waiter = waiter_for(&control->event, peer);
     while (!has_reached(counter, value))
         if (!waiter_pause(&waiter))
             return false;
@@ -196,7 +196,7 @@ enum fault epoch_post(struct window *window, const int *ranks, int count)
     window->posted = true;
     window->completions_due += (uint32_t)count;
     for (int i = 0; i < count; i++) {
-        struct control *origin = window->targets[ranks[i]].control;
+        struct window_control *origin = window->targets[ranks[i]].control;
         count_up(origin, &origin->posted[window->rank]);
     }
     return FAULT_NONE;
@@ -204,7 +204,7 @@ enum fault epoch_post(struct window *window, const int *ranks, int count)
 
 enum fault epoch_start(struct window *window, const int *ranks, int count)
 {
-    struct control *own = window->targets[window->rank].control;
+    struct window_control *own = window->targets[window->rank].control;
     if (is_in_access_epoch(window))
         return FAULT_IN_EPOCH;
     forget_fence(window);
@@ -238,7 +238,7 @@ enum fault epoch_complete(struct window *window)
 
 enum fault epoch_test(struct window *window, bool *ended)
 {
-    struct control *own = window->targets[window->rank].control;
+    struct window_control *own = window->targets[window->rank].control;
     if (!window->posted)
         return FAULT_NOT_POSTED;
     if (ended)

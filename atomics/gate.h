@@ -4,23 +4,24 @@
  * Each rank has one gate for all its windows. Memory is cut into stripes by address, and a stripe
  * is idle, open or closed.
  *
- * A short update names its stripe in its thread's lane, then looks: if the stripe is open it goes
- * on, and afterwards clears the lane. It opens an idle stripe, and waits outside a closed one.
+ * A short update names its stripe in its thread's hazard slot, then looks: if the stripe is open it
+ * goes on, and afterwards clears the hazard slot. It opens an idle stripe, and waits outside a
+ * closed one.
  *
  * A long update closes its stripes in ascending order. If any was open, it then waits until no
- * lane names one of them. It leaves them idle, so only the first long update after a short one
- * pays for looking at the lanes.
+ * hazard slot names one of them. It leaves them idle, so only the first long update after a short
+ * one pays for looking at the hazard slots.
  *
- * The lane's store and the look, and the closing and the reading of lanes, are all seq_cst: either
- * the short update sees the stripe closed, or the long one sees the lane. A short update never
- * waits inside, and a long one only for a peer that is carrying it out; neither drives the host's
- * progress. */
+ * The hazard slot's store and the look, and the closing and the reading of hazard slots, are all
+ * seq_cst: either the short update sees the stripe closed, or the long one sees the hazard slot. A
+ * short update never waits inside, and a long one only for a peer that is carrying it out; neither
+ * drives the host's progress. */
 #ifndef ATOMICS_GATE_H
 #define ATOMICS_GATE_H
 
 #include "shm/node.h"
 
-enum { STRIPE_SHIFT = 15, STRIPE_BYTES = 1 << STRIPE_SHIFT, STRIPES = 64, LANES = 256 };
+enum { STRIPE_SHIFT = 15, STRIPE_BYTES = 1 << STRIPE_SHIFT, STRIPES = 64, HAZARD_SLOTS = 256 };
 static_assert(SEGMENT_ALIGNMENT % ((size_t)STRIPES * STRIPE_BYTES) == 0,
               "a shared byte is in the same stripe for every process");
 
@@ -28,17 +29,18 @@ enum { STRIPE_IDLE, STRIPE_OPEN, STRIPE_CLOSED };
 
 struct stripe {
     alignas(CACHE_LINE) _Atomic uint32_t state;
-    _Atomic bool hungry; /* somebody has waited long: newcomers hold back briefly */
+    _Atomic bool starving; /* somebody has waited long: newcomers hold back briefly */
 };
 
-struct lane {                                    /* written by its thread alone */
+struct hazard_slot {                             /* written by its thread alone */
     alignas(CACHE_LINE) _Atomic uint64_t inside; /* the node offset of a stripe, or 0 */
 };
 
 struct gate { /* at the start of each rank's fixed area */
     struct stripe stripes[STRIPES];
-    alignas(CACHE_LINE) _Atomic uint32_t lanes_used;
-    struct lane lanes[LANES]; /* of this rank's threads, whichever gate they visit */
+    alignas(CACHE_LINE) _Atomic uint32_t hazard_slots_used;
+    struct hazard_slot
+        hazard_slots[HAZARD_SLOTS]; /* of this rank's threads, whichever gate they visit */
 };
 
 static inline struct gate *gate_of(int peer)
@@ -62,33 +64,35 @@ static inline uint64_t stripes_of(const void *address, size_t bytes)
     return run << (first % STRIPES) | run >> (-first % STRIPES);
 }
 
-extern HIDDEN THREAD_LOCAL struct lane *this_lane;
-/* Gives this thread a lane until it ends. Returns NULL if all are taken: close the gate instead. */
-struct lane *lane_claim(void);
+extern HIDDEN THREAD_LOCAL struct hazard_slot *this_hazard_slot;
+/* Gives this thread a hazard slot until it ends. Returns NULL if all are taken: close the gate
+ * instead. */
+struct hazard_slot *hazard_slot_claim(void);
 
-ALWAYS_INLINE void gate_leave(struct lane *lane)
+ALWAYS_INLINE void gate_leave(struct hazard_slot *hazard_slot)
 {
-    atomic_store_explicit(&lane->inside, 0, memory_order_release); /* pairs with await_lanes */
+    atomic_store_explicit(&hazard_slot->inside, 0,
+                          memory_order_release); /* pairs with await_hazard_slots */
 }
 
-ALWAYS_INLINE bool gate_try_enter(struct lane *lane, struct stripe *stripe)
+ALWAYS_INLINE bool gate_try_enter(struct hazard_slot *hazard_slot, struct stripe *stripe)
 {
-    atomic_store(&lane->inside, node_offset(stripe));
+    atomic_store(&hazard_slot->inside, node_offset(stripe));
     if (likely(atomic_load(&stripe->state) == STRIPE_OPEN))
         return true;
-    gate_leave(lane);
+    gate_leave(hazard_slot);
     return false;
 }
 
 /* These two return false if a rank has died. */
-bool gate_enter(struct lane *lane, struct stripe *stripe);
+bool gate_enter(struct hazard_slot *hazard_slot, struct stripe *stripe);
 bool gate_close(struct gate *gate, uint64_t stripes);
 
 /* Closes a stripe if that needs no waiting of any kind. */
 ALWAYS_INLINE bool stripe_try_close(struct stripe *stripe)
 {
     uint32_t idle = STRIPE_IDLE;
-    return !atomic_load_explicit(&stripe->hungry, memory_order_relaxed) &&
+    return !atomic_load_explicit(&stripe->starving, memory_order_relaxed) &&
            atomic_compare_exchange_strong(&stripe->state, &idle, STRIPE_CLOSED);
 }
 

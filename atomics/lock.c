@@ -29,9 +29,9 @@ static bool change(struct lock *lock, uint64_t *word, uint64_t next)
     return atomic_compare_exchange_weak(&lock->word, word, next);
 }
 
-static NEVER_INLINE enum locking await_turn(struct lock *lock, uint64_t ticket)
+static NEVER_INLINE enum locking await_sequence(struct lock *lock, uint64_t ticket)
 {
-    struct waiter waiter = waiter_for(&lock->bell, ANY_PEER);
+    struct waiter waiter = waiter_for(&lock->event, ANY_PEER);
     do {
         uint64_t word = atomic_load(&lock->word);
         while (field_of(word, LOCK_SERVING) == ticket && field_of(word, LOCK_READERS) == 0)
@@ -48,7 +48,7 @@ enum locking lock_exclusive(struct lock *lock)
     do
         is_free = !has_writers(word) && field_of(word, LOCK_READERS) == 0;
     while (!change(lock, &word, advanced(word, LOCK_NEXT) | (is_free ? ONE(LOCK_WRITER) : 0)));
-    return likely(is_free) ? LOCK_TAKEN : await_turn(lock, field_of(word, LOCK_NEXT));
+    return likely(is_free) ? LOCK_TAKEN : await_sequence(lock, field_of(word, LOCK_NEXT));
 }
 
 void unlock_exclusive(struct lock *lock)
@@ -61,14 +61,14 @@ void unlock_exclusive(struct lock *lock)
         if (queued == 0 && !has_writers(next))
             next = 0;
     } while (!change(lock, &word, next));
-    bell_ring(&lock->bell);
+    eventcount_notify(&lock->event);
 }
 
 /* The phase cannot flip twice unseen: the first flip makes this rank a holder. */
 static NEVER_INLINE enum locking await_phase(struct lock *lock, uint64_t queued_at,
                                              uint64_t *patience, bool may_give_up)
 {
-    struct waiter waiter = waiter_for(&lock->bell, ANY_PEER);
+    struct waiter waiter = waiter_for(&lock->event, ANY_PEER);
     const uint64_t allowed = larger(*patience, FIRST_PATIENCE);
     do {
         uint64_t word = atomic_load(&lock->word);
@@ -100,5 +100,5 @@ enum locking lock_shared(struct lock *lock, uint64_t *patience, bool may_give_up
 void unlock_shared(struct lock *lock)
 {
     atomic_fetch_sub(&lock->word, ONE(LOCK_READERS));
-    bell_ring(&lock->bell);
+    eventcount_notify(&lock->event);
 }

@@ -28,7 +28,7 @@ enum {
 
 struct lock { /* starts as zeros */
     alignas(CACHE_LINE) _Atomic uint64_t word;
-    struct bell bell;
+    struct eventcount event;
 };
 
 /* A lock that nobody holds or awaits is put back to zeros by its last writer, since its tickets and

@@ -26,48 +26,48 @@ static enum fault by_kernel(const struct copy *copy, size_t from, size_t to)
                : FAULT_UNREACHABLE;
 }
 
-static struct request *write_piece(const struct copy *copy, size_t at, size_t most,
-                                   unsigned char *room)
+static struct remote_op *write_piece(const struct copy *copy, size_t at, size_t most,
+                                     unsigned char *room)
 {
     const bool puts = copy->direction == WRITING;
     /* The data starts at a line. */
-    struct request *request =
-        (struct request *)(room + at / most % 2 * (LONG_COPY_ROOM / 2) + CACHE_LINE) - 1;
-    *request = (struct request){.address = (uintptr_t)copy->remote + at,
-                                .bytes = (uint16_t)smaller(copy->bytes - at, most),
-                                .count = 1,
-                                .action = puts ? ACTION_PUT : ACTION_GET,
-                                .op = puts ? OP_REPLACE : OP_NO_OP};
+    struct remote_op *remote_op =
+        (struct remote_op *)(room + at / most % 2 * (LONG_COPY_ROOM / 2) + CACHE_LINE) - 1;
+    *remote_op = (struct remote_op){.address = (uintptr_t)copy->remote + at,
+                                    .bytes = (uint16_t)smaller(copy->bytes - at, most),
+                                    .count = 1,
+                                    .action = puts ? ACTION_PUT : ACTION_GET,
+                                    .op = puts ? OP_REPLACE : OP_NO_OP};
     if (puts)
-        fill(request + 1, &(struct buffer){.base = copy->local}, at, request->bytes);
-    return request;
+        fill(remote_op + 1, &(struct buffer){.base = copy->local}, at, remote_op->bytes);
+    return remote_op;
 }
 
 /* Hands a get's piece to the program. */
-static void take_piece(const struct copy *copy, const struct request *request)
+static void take_piece(const struct copy *copy, const struct remote_op *remote_op)
 {
-    if (request && copy->direction == READING)
-        copy_bytes(copy->local + (request->address - (uintptr_t)copy->remote),
-                   request_result(request), request->bytes);
+    if (remote_op && copy->direction == READING)
+        copy_bytes(copy->local + (remote_op->address - (uintptr_t)copy->remote),
+                   remote_op_result(remote_op), remote_op->bytes);
 }
 
 /* While the peer works on one piece, this rank empties the other buffer and fills it again. */
 static enum fault in_turns(const struct copy *copy, unsigned char *room)
 {
     const size_t most = smaller(round_up(copy->bytes / 4, 4 * KIB), LONGEST_PIECE);
-    struct request *next = write_piece(copy, 0, most, room), *delivered = NULL;
+    struct remote_op *next = write_piece(copy, 0, most, room), *delivered = NULL;
     for (size_t at = 0; at < copy->bytes; at += most) {
-        struct request *request = next;
-        const size_t length = request_length(request->action, request->bytes);
-        const bool posted = mailbox_post(copy->peer, request, length, 0);
+        struct remote_op *remote_op = next;
+        const size_t length = remote_op_length(remote_op->action, remote_op->bytes);
+        const bool posted = mailbox_post(copy->peer, remote_op, length, 0);
         take_piece(copy, delivered);
         if (at + most < copy->bytes)
             next = write_piece(copy, at + most, most, room);
         const enum delivery delivery =
-            posted ? mailbox_await(copy->peer, request, length, 0) : UNDELIVERED;
+            posted ? mailbox_await(copy->peer, remote_op, length, 0) : UNDELIVERED;
         if (delivery != DELIVERED)
             return delivery == UNDELIVERED ? by_kernel(copy, at, copy->bytes) : FAULT_PEER_DIED;
-        delivered = request;
+        delivered = remote_op;
     }
     take_piece(copy, delivered);
     return FAULT_NONE;
@@ -76,22 +76,22 @@ static enum fault in_turns(const struct copy *copy, unsigned char *room)
 static enum fault in_halves(const struct copy *copy, size_t from, size_t to, unsigned char *room)
 {
     const size_t middle = from + round_down((to - from) / 2, 4 * KIB);
-    const size_t length = request_length(ACTION_SHARE, sizeof(struct share));
-    struct request *request = (struct request *)room;
-    struct share *share = (struct share *)(request + 1);
-    *request = (struct request){.address = (uintptr_t)copy->remote + middle,
-                                .bytes = sizeof *share,
-                                .count = 1,
-                                .action = ACTION_SHARE};
+    const size_t length = remote_op_length(ACTION_SHARE, sizeof(struct share));
+    struct remote_op *remote_op = (struct remote_op *)room;
+    struct share *share = (struct share *)(remote_op + 1);
+    *remote_op = (struct remote_op){.address = (uintptr_t)copy->remote + middle,
+                                    .bytes = sizeof *share,
+                                    .count = 1,
+                                    .action = ACTION_SHARE};
     *share = (struct share){.address = (uintptr_t)copy->local + middle,
                             .bytes = (uint32_t)(to - middle),
                             .origin = (uint16_t)node.rank,
                             .direction = copy->direction == READING ? WRITING : READING};
     waiting_rouse(copy->peer);
-    if (!mailbox_post(copy->peer, request, length, 0))
+    if (!mailbox_post(copy->peer, remote_op, length, 0))
         return by_kernel(copy, from, to);
     const enum fault fault = by_kernel(copy, from, middle);
-    const enum delivery delivery = mailbox_await(copy->peer, request, length, 0);
+    const enum delivery delivery = mailbox_await(copy->peer, remote_op, length, 0);
     if (fault || delivery == RECIPIENT_DIED)
         return fault ? fault : FAULT_PEER_DIED;
     return delivery == DELIVERED && share->done ? FAULT_NONE : by_kernel(copy, middle, to);
@@ -101,7 +101,8 @@ enum fault long_copy(int peer, enum direction direction, char *local, char *remo
                      unsigned char *room)
 {
     const struct copy copy = {peer, direction, local, remote, bytes};
-    if (node.crowded) /* the peer would have to wait for a core, and then this rank for the peer */
+    if (node.oversubscribed) /* the peer would have to wait for a core, and then this rank for the
+                                peer */
         return by_kernel(&copy, 0, bytes);
     if (bytes < SHARED_FROM)
         return in_turns(&copy, room);

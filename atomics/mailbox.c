@@ -52,11 +52,11 @@ static bool serve(void)
         mailbox->bytes <= sizeof mailbox->short_list ? mailbox->short_list : node_at(mailbox->list);
     for (size_t at = CACHE_LINE; at < smaller(mailbox->bytes, FETCHED_AHEAD); at += CACHE_LINE)
         prefetch_for_writing(list + at);
-    const struct request *end = (const struct request *)(list + mailbox->bytes);
-    for (const struct request *request = (const struct request *)list; request < end;
-         request = request_after(request)) {
-        const struct runs runs = request_runs(request);
-        request_apply(request, &runs);
+    const struct remote_op *end = (const struct remote_op *)(list + mailbox->bytes);
+    for (const struct remote_op *remote_op = (const struct remote_op *)list; remote_op < end;
+         remote_op = remote_op_after(remote_op)) {
+        const struct runs runs = remote_op_runs(remote_op);
+        remote_op_apply(remote_op, &runs);
     }
     atomic_store_explicit(&mailbox->state, DONE, memory_order_release); /* pairs with collect */
     return true;
@@ -64,7 +64,8 @@ static bool serve(void)
 
 void mailbox_listen(void)
 {
-    atomic_store(&waiting.serve, serve);
+    static struct progress_hook hook = {.run = serve};
+    progress_register(PROGRESS_URGENT, &hook);
 }
 
 struct deadline {
@@ -86,7 +87,8 @@ static bool keep_waiting(struct deadline *deadline)
     return now < deadline->at;
 }
 
-static enum delivery collect(int peer, struct mailbox *mailbox, struct request *list, size_t bytes)
+static enum delivery collect(int peer, struct mailbox *mailbox, struct remote_op *list,
+                             size_t bytes)
 {
     struct waiter waiter = quiet_waiter(peer);
     while (atomic_load_explicit(&mailbox->state, memory_order_acquire) != DONE)
@@ -103,10 +105,10 @@ static enum delivery collect(int peer, struct mailbox *mailbox, struct request *
 
 static struct deadline deadline_of(uint64_t patience)
 {
-    return (struct deadline){.allowed = node.crowded ? PICK_UP : larger(patience, PICK_UP)};
+    return (struct deadline){.allowed = node.oversubscribed ? PICK_UP : larger(patience, PICK_UP)};
 }
 
-bool mailbox_post(int peer, const struct request *list, size_t bytes, uint64_t patience)
+bool mailbox_post(int peer, const struct remote_op *list, size_t bytes, uint64_t patience)
 {
     struct mailbox *mailbox = mailbox_of(peer);
     struct deadline deadline = deadline_of(patience);
@@ -131,7 +133,7 @@ bool mailbox_post(int peer, const struct request *list, size_t bytes, uint64_t p
     return true;
 }
 
-enum delivery mailbox_await(int peer, struct request *list, size_t bytes, uint64_t patience)
+enum delivery mailbox_await(int peer, struct remote_op *list, size_t bytes, uint64_t patience)
 {
     struct mailbox *mailbox = mailbox_of(peer);
     struct deadline deadline = deadline_of(patience);
@@ -144,7 +146,7 @@ enum delivery mailbox_await(int peer, struct request *list, size_t bytes, uint64
     return collect(peer, mailbox, list, bytes);
 }
 
-enum delivery mailbox_send(int peer, struct request *list, size_t bytes, uint64_t patience)
+enum delivery mailbox_send(int peer, struct remote_op *list, size_t bytes, uint64_t patience)
 {
     return mailbox_post(peer, list, bytes, patience) ? mailbox_await(peer, list, bytes, patience)
                                                      : UNDELIVERED;

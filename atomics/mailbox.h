@@ -8,18 +8,18 @@
 #ifndef ATOMICS_MAILBOX_H
 #define ATOMICS_MAILBOX_H
 
-#include "atomics/request.h"
+#include "atomics/remote_op.h"
 
 enum delivery { DELIVERED, UNDELIVERED, RECIPIENT_DIED };
 
 /* `list` is in shared memory. A peer that is waiting takes it at once; `patience` is how many
  * nanoseconds to allow one that is asleep or busy. */
-enum delivery mailbox_send(int peer, struct request *list, size_t bytes, uint64_t patience);
+enum delivery mailbox_send(int peer, struct remote_op *list, size_t bytes, uint64_t patience);
 
 /* The same in two steps, for an origin with other work between them. If the first returns true, the
  * second must follow. */
-bool mailbox_post(int peer, const struct request *list, size_t bytes, uint64_t patience);
-enum delivery mailbox_await(int peer, struct request *list, size_t bytes, uint64_t patience);
+bool mailbox_post(int peer, const struct remote_op *list, size_t bytes, uint64_t patience);
+enum delivery mailbox_await(int peer, struct remote_op *list, size_t bytes, uint64_t patience);
 
 /* From now on this rank looks at its mailbox whenever it waits. */
 void mailbox_listen(void);

@@ -1,14 +1,15 @@
 atomics_sources = files(
   'access.c',
   'batch.c',
-  'crossing.c',
+  'cma.c',
   'epoch.c',
   'gate.c',
   'hardware.c',
   'lock.c',
   'long_copy.c',
   'mailbox.c',
+  'perform.c',
   'regions.c',
-  'request.c',
+  'remote_op.c',
   'window.c',
 )

@@ -12,9 +12,9 @@
 /* Of a longer window, the rest gets its pages when it is first used: it may be meant as sparse. */
 #define TOUCHED_AT_ONCE (256 * MIB)
 
-/* What each member tells the others first. */
+/* First exchange: what each member was asked for, and where its bookkeeping is. */
 struct offer {
-    uint64_t board, control;
+    uint64_t control_block, control;
     uint64_t base; /* a node offset, or the owner's address if `is_private` */
     uint64_t bytes;
     int64_t disp_unit;
@@ -23,7 +23,7 @@ struct offer {
     bool reachable; /* as it was when it was last probed */
 };
 
-/* And then. */
+/* Second exchange: each member's allocation, and whether it succeeded. */
 struct outcome {
     uint64_t memory, fault;
 };
@@ -37,13 +37,13 @@ struct terms {
 
 static size_t control_bytes(int size)
 {
-    return sizeof(struct control) + (size_t)size * sizeof(uint32_t);
+    return sizeof(struct window_control) + (size_t)size * sizeof(uint32_t);
 }
 
 static struct offer make_offer(const struct window_plan *plan, const struct team *team,
-                               struct control *control, bool have_window)
+                               struct window_control *control, bool have_window)
 {
-    struct offer offer = {.board = team_card(team),
+    struct offer offer = {.control_block = team_address(team),
                           .control = node_offset(control),
                           .bytes = plan->bytes,
                           .disp_unit = plan->disp_unit,
@@ -108,14 +108,14 @@ static enum fault allocate(struct window *window, const struct window_plan *plan
                                                                          : FAULT_NO_ROOM;
 }
 
-static enum fault prepare_remote(const struct roster *roster, const struct offer *offers,
+static enum fault prepare_remote(const struct team_topology *topology, const struct offer *offers,
                                  const struct terms *terms)
 {
-    if (roster->size > 1 && !remote_calls_allowed())
+    if (topology->size > 1 && !remote_calls_allowed())
         return FAULT_UNREACHABLE;
-    for (int rank = 0; rank < roster->size; rank++) {
-        const int peer = roster->members[rank].peer;
-        if (rank == roster->rank || !offers[rank].is_private)
+    for (int rank = 0; rank < topology->size; rank++) {
+        const int peer = topology->members[rank].peer;
+        if (rank == topology->rank || !offers[rank].is_private)
             continue;
         if (!remote_probe(peer, terms->probe_afresh))
             return FAULT_UNREACHABLE;
@@ -134,8 +134,8 @@ static void fill_targets(struct window *window, const struct window_plan *plan,
     for (int rank = 0; rank < window->size; rank++) {
         const struct offer *offer = &offers[rank];
         struct target *target = &window->targets[rank];
-        window->team->boards[rank] = offer->board;
-        target->peer = (uint16_t)window->team->roster->members[rank].peer;
+        window->team->control_blocks[rank] = offer->control_block;
+        target->peer = (uint16_t)window->team->topology->members[rank].peer;
         target->gate = gate_of(target->peer);
         target->control = node_at(offer->control);
         target->bytes = offer->bytes;
@@ -169,7 +169,7 @@ static enum fault negotiate(struct team *parent, const struct window_plan *plan,
     if (flavor_allocates(plan->flavor))
         outcome.fault = allocate(window, plan, &terms);
     else if (terms.any_private)
-        outcome.fault = prepare_remote(parent->roster, offers, &terms);
+        outcome.fault = prepare_remote(parent->topology, offers, &terms);
     outcome.memory = node_offset(window->memory);
     if (!team_exchange(parent, &outcome, outcomes, sizeof outcome))
         return FAULT_PEER_DIED;
@@ -187,8 +187,8 @@ enum fault window_open(struct team *parent, const struct window_plan *plan, stru
     const size_t bytes =
         round_up(sizeof(struct window) + size * (sizeof(struct target) + sizeof(int)), CACHE_LINE);
     struct window *window = aligned_alloc(CACHE_LINE, bytes);
-    struct team *team = team_new(parent->roster, false);
-    struct control *control = arena_allocate(control_bytes(parent->size), 0);
+    struct team *team = team_new(parent->topology, false);
+    struct window_control *control = arena_allocate(control_bytes(parent->size), 0);
     if (control)
         memset(control, 0, control_bytes(parent->size));
     if (window) {
@@ -223,7 +223,7 @@ void window_close(struct window *window)
         if (rank != window->rank)
             node_forget(window->targets[rank].base, window->targets[rank].direct_bytes);
     if (!window->team->failed) { /* otherwise somebody may still be using the memory */
-        struct control *control = window->targets[window->rank].control;
+        struct window_control *control = window->targets[window->rank].control;
         regions_free(&control->regions);
         arena_free(control);
         arena_free(window->memory);

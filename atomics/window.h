@@ -2,9 +2,9 @@
 #ifndef ATOMICS_WINDOW_H
 #define ATOMICS_WINDOW_H
 
-#include "atomics/access.h"
 #include "atomics/gate.h"
 #include "atomics/lock.h"
+#include "atomics/perform.h"
 #include "atomics/regions.h"
 #include "coll/team.h"
 
@@ -15,11 +15,11 @@ static inline bool flavor_allocates(enum flavor flavor)
     return flavor == FLAVOR_ALLOCATE || flavor == FLAVOR_SHARED;
 }
 
-struct control { /* one per member, in its own segment; starts as zeros */
+struct window_control { /* one per member, in its own segment; starts as zeros */
     struct lock lock;
     struct regions regions;
     alignas(CACHE_LINE) _Atomic uint32_t completed; /* origins add to it as their epochs end */
-    struct bell bell;                               /* for that and for the next */
+    struct eventcount event;                        /* for that and for the next */
     alignas(CACHE_LINE) _Atomic uint32_t posted[];  /* by each target, for this origin */
 };
 
@@ -39,7 +39,7 @@ struct target {
     size_t direct_bytes;            /* `bytes` if they are reached by address; otherwise 0 */
     ptrdiff_t disp_unit;
     struct gate *gate;
-    struct control *control;
+    struct window_control *control;
     size_t bytes;
     uint64_t patience; /* for lock_shared */
     uint32_t posts_used;
@@ -50,7 +50,6 @@ struct target {
 static_assert(sizeof(struct target) == CACHE_LINE, "the fast path reads one line of a target");
 
 struct window {
-    int handle; /* the caller's name for it */
     int size, rank;
     _Atomic uint8_t open;
     _Atomic bool fenced; /* the next operation opens a fence epoch */

@@ -1,10 +1,6 @@
 #include "library.h"
 
 #include <shmlane.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "team.h"
 
 struct call_counts library_counts(const char *call)
 {
@@ -30,30 +26,13 @@ static const char *why_win_declined(MPI_Win win)
     return served ? NULL : reason;
 }
 
-static bool is_disabled(const char *part)
-{
-    const char *list = getenv("SHMLANE_DISABLE");
-    return list && strcasestr(list, part);
-}
-
-/* shmlane_comm_served speaks for a communicator's blocking calls. The limits on single calls have
- * no query, so they are restated here; tests/bench/library.sh compares them with the counts. */
 static const char *why_call_declined(const struct operation *operation, size_t bytes, MPI_Comm comm)
 {
-    const bool nonblocking = operation->traits & NONBLOCKING;
-    if (operation->traits & LOCAL) /* the host has no part in a function of shmlane.h */
-        return operation->call ? why_comm_declined(MPI_COMM_SELF) : NULL;
-    const char *reason = why_comm_declined(comm);
-    if (reason && !(nonblocking && strstr(reason, "SHMLANE_DISABLE") && is_disabled("coll") &&
-                    !is_disabled("all")))
-        return reason;
-    if (team.nodes > 1 && !(operation->traits & ACROSS_NODES))
-        return "the ranks are on several nodes";
-    if (nonblocking && is_disabled("nbc"))
-        return "SHMLANE_DISABLE names nbc";
-    if (nonblocking && bytes * team.size > (size_t)4 << 20)
-        return "ranks x bytes is above 4 MiB";
-    return NULL;
+    int served = 1; /* the host has no part in a function of shmlane.h */
+    const char *reason = NULL;
+    if (operation->call)
+        shmlane_call_served(operation->call, comm, (MPI_Count)bytes, &served, &reason);
+    return served ? NULL : reason;
 }
 
 const char *why_declined(const struct operation *operation, size_t bytes, MPI_Comm comm,

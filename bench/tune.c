@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "coll/algorithms.h"
 #include "library.h"
 #include "measure.h"
 #include "progress.h"
@@ -10,19 +11,23 @@
 #include "team.h"
 #include "tuning_file.h"
 
-enum { MOST_ALGORITHMS = 4 };
-
-static const struct tunable {
-    const char *collective, *operation;
-    const char *algorithms[MOST_ALGORITHMS];
-} tunables[] = {
-    {"barrier", "coll.barrier", {"flat", "tree"}},
-    {"bcast", "coll.bcast", {"flat", "tree"}},
-    {"reduce", "coll.reduce", {"flat", "tree", "slices", "ring"}},
-    {"allreduce", "coll.allreduce", {"flat", "tree", "slices", "ring"}},
-    {"reduce_scatter", "coll.reduce_scatter", {"flat", "tree", "slices", "ring"}},
-    {"scan", "coll.scan", {"flat", "chain"}},
+/* A collective, with the benchmark's operation that times it. */
+struct tunable {
+    const char *collective;
+    char operation[32];
+    const char *algorithms[ALGORITHM_COUNT];
+    size_t count;
 };
+
+static struct tunable tunable_of(enum collective collective)
+{
+    struct tunable tunable = {.collective = collective_names[collective]};
+    snprintf(tunable.operation, sizeof tunable.operation, "coll.%s", tunable.collective);
+    for (int algorithm = ALGORITHM_AUTO + 1; algorithm < ALGORITHM_COUNT; algorithm++)
+        if (algorithm_runs(algorithm, collective))
+            tunable.algorithms[tunable.count++] = algorithms[algorithm].name;
+    return tunable;
+}
 
 /* The choice of the size before stands unless another wins by this much: noise makes no rows. */
 static const double MARGIN = 1.05;
@@ -38,7 +43,7 @@ struct tuning {
 
 static size_t count_sizes(const struct tunable *tunable, const struct options *options)
 {
-    if (!options_select(options, tunable->operation))
+    if (tunable->count < 2 || !options_select(options, tunable->operation))
         return 0;
     return operation_named(tunable->operation)->traits & SIZED ? options->sizes.count : 1;
 }
@@ -81,7 +86,7 @@ static int tune_sizes(struct tuning *tuning, const struct tunable *tunable, stru
     size_t previous = count;
     for (size_t size = 0; size < count_sizes(tunable, options); size++) {
         size_t bytes = operation->traits & SIZED ? options->sizes.bytes[size] : 0;
-        struct contender contenders[MOST_ALGORITHMS] = {0};
+        struct contender contenders[ALGORITHM_COUNT] = {0};
         for (size_t i = 0; i < count; i++)
             contenders[i] =
                 (struct contender){tunable->algorithms[i], operation->method, .side = &sides[i]};
@@ -111,9 +116,9 @@ static int tune_sizes(struct tuning *tuning, const struct tunable *tunable, stru
 
 static int tune_collective(struct tuning *tuning, const struct tunable *tunable)
 {
-    struct side sides[MOST_ALGORITHMS];
+    struct side sides[ALGORITHM_COUNT];
     size_t count = 0;
-    for (; count < MOST_ALGORITHMS && tunable->algorithms[count]; count++) {
+    for (; count < tunable->count; count++) {
         char value[64];
         snprintf(value, sizeof value, "%s=%s", tunable->collective, tunable->algorithms[count]);
         side_open(&sides[count], &shmlane_calls, value);
@@ -143,8 +148,11 @@ static bool can_tune(struct tuning *tuning, char *path, size_t size)
 int run_tuning(const struct options *options)
 {
     struct tuning tuning = {.options = options, .start = now()};
-    for (size_t i = 0; i < LENGTH(tunables); i++)
+    struct tunable tunables[COLLECTIVE_COUNT];
+    for (size_t i = 0; i < LENGTH(tunables); i++) {
+        tunables[i] = tunable_of((enum collective)i);
         tuning.total += count_sizes(&tunables[i], options);
+    }
     tuning.rows = allocate(tuning.total, sizeof *tuning.rows);
 
     char path[PATH_MAX];

@@ -1,6 +1,7 @@
 #include "coll/choice.h"
 
-#include "coll/team.h"
+#include "coll/control_block.h"
+#include "shm/node.h"
 
 #define ANY SIZE_MAX
 
@@ -45,7 +46,7 @@ static const struct rule built_in[] = {
 
 /* With more ranks than cores, each step that depends on another costs a round of the scheduler,
  * and lines move only between the few cores. These rows come before the ones above. */
-static const struct rule crowded[] = {
+static const struct rule oversubscribed[] = {
     {COLLECTIVE_BARRIER, ALGORITHM_FLAT, 1, ANY, ANY},
     {COLLECTIVE_BCAST, ALGORITHM_FLAT, 1, ANY, ANY},
     {COLLECTIVE_REDUCE, ALGORITHM_FLAT, 1, ANY, ANY},
@@ -72,11 +73,10 @@ enum algorithm algorithm_for(const struct forced *forced, enum collective collec
         algorithm = tuning.forced.algorithm[collective];
     if (!algorithm)
         algorithm = first_fit(tuning.rules, tuning.rule_count, collective, (size_t)ranks, bytes);
-    if (!algorithm && node.crowded)
-        algorithm = first_fit(crowded, LENGTH(crowded), collective, (size_t)ranks, bytes);
+    if (!algorithm && node.oversubscribed)
+        algorithm =
+            first_fit(oversubscribed, LENGTH(oversubscribed), collective, (size_t)ranks, bytes);
     if (!algorithm)
         algorithm = first_fit(built_in, LENGTH(built_in), collective, (size_t)ranks, bytes);
-    if (ordered && (algorithm == ALGORITHM_TREE || algorithm == ALGORITHM_RING))
-        return ALGORITHM_SLICES;
-    return algorithm;
+    return ordered && !algorithms[algorithm].in_rank_order ? ALGORITHM_SLICES : algorithm;
 }

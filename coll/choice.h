@@ -3,31 +3,7 @@
 #ifndef COLL_CHOICE_H
 #define COLL_CHOICE_H
 
-#include "shm/base.h"
-
-enum collective {
-    COLLECTIVE_BARRIER,
-    COLLECTIVE_BCAST,
-    COLLECTIVE_REDUCE,
-    COLLECTIVE_ALLREDUCE,
-    COLLECTIVE_REDUCE_SCATTER,
-    COLLECTIVE_SCAN,
-    COLLECTIVE_ALLGATHER,
-    COLLECTIVE_COUNT
-};
-
-enum algorithm {
-    ALGORITHM_AUTO,
-    ALGORITHM_FLAT,   /* readers read every writer */
-    ALGORITHM_TREE,   /* along the roster's tree */
-    ALGORITHM_SLICES, /* each rank combines one slice of everybody's vector, in rank order */
-    ALGORITHM_RING,   /* each slice goes round the ring, and ranks add to it in place */
-    ALGORITHM_CHAIN,  /* each rank extends its predecessor's prefix */
-    ALGORITHM_COUNT
-};
-
-extern HIDDEN const char *const collective_names[COLLECTIVE_COUNT];
-extern HIDDEN const char *const algorithm_names[ALGORITHM_COUNT];
+#include "coll/algorithms.h"
 
 struct forced {
     uint8_t algorithm[COLLECTIVE_COUNT];

@@ -55,7 +55,7 @@ static inline enum algorithm team_reduction_algorithm(struct team *team,
     const struct combiner *combiner = reduction->combiner;
     const enum algorithm algorithm =
         team_algorithm(team, reduction->collective, reduction->bytes, combiner->ordered);
-    if (unlikely(combiner->whole) && (algorithm == ALGORITHM_SLICES || algorithm == ALGORITHM_RING))
+    if (unlikely(combiner->whole) && !algorithms[algorithm].keeps_whole)
         return combiner->ordered ? ALGORITHM_FLAT : ALGORITHM_TREE;
     return algorithm;
 }

@@ -28,8 +28,8 @@ enum { PAST_THE_CACHES = 4 << 20 };
 void stream_out(void *to, const void *from, size_t bytes);
 
 /* Writes part of a result of `total` bytes. Streaming saves reading the lines that it replaces. */
-ALWAYS_INLINE void pour(const struct buffer *to, size_t position, const void *from, size_t bytes,
-                        size_t total)
+ALWAYS_INLINE void store_result(const struct buffer *to, size_t position, const void *from,
+                                size_t bytes, size_t total)
 {
     if (unlikely(total >= PAST_THE_CACHES) && bytes >= LONG_FILL && !to->layout)
         stream_out(to->base + position, from, bytes);

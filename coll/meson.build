@@ -1,4 +1,5 @@
 coll_sources = files(
+  'algorithms.c',
   'choice.c',
   'fill.c',
   'payload.c',
@@ -6,9 +7,9 @@ coll_sources = files(
   'reduce_ring.c',
   'reduce_tree.c',
   'replay.c',
-  'roster.c',
+  'topology.c',
   'spread.c',
-  'stream.c',
+  'nbc_log.c',
   'team.c',
   'threads.c',
   'tuning.c',

@@ -1,4 +1,4 @@
-/* The shared memory that holds the contributions to nonblocking collectives. All streams of a rank
+/* The shared memory that holds the contributions to nonblocking collectives. All logs of a rank
  * draw on one budget, so that they neither grow without bound nor starve the rest of the library.
  * Safe for threads. */
 #ifndef COLL_PAYLOAD_H
@@ -14,7 +14,7 @@ void *payload_allocate(size_t bytes);
 void payload_free(void *payload, size_t bytes);
 
 /* The same for a long payload, which is freed once `readers` ranks have called payload_return. It
- * does not have to wait for the next operation on its stream, which may never come. */
+ * does not have to wait for the next operation on its log, which may never come. */
 void *payload_lend(size_t bytes, int readers);
 void payload_return(const void *payload);
 /* Frees some of this rank's payloads that have been returned. */

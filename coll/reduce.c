@@ -42,7 +42,7 @@ static void reduce_large_units(struct team *team, const struct reduction *reduct
 
 bool team_reduce(struct team *team, const struct reduction *reduction)
 {
-    static void (*const algorithms[ALGORITHM_COUNT])(struct team *, const struct reduction *) = {
+    static void (*const functions[ALGORITHM_COUNT])(struct team *, const struct reduction *) = {
         [ALGORITHM_FLAT] = reduce_flat,     [ALGORITHM_TREE] = reduce_tree,
         [ALGORITHM_SLICES] = reduce_slices, [ALGORITHM_RING] = reduce_ring,
         [ALGORITHM_CHAIN] = reduce_chain,
@@ -54,7 +54,7 @@ bool team_reduce(struct team *team, const struct reduction *reduction)
     } else if (reduction->room) {
         reduce_large_units(team, reduction);
     } else if (reduction->bytes > 0) {
-        algorithms[team_reduction_algorithm(team, reduction)](team, reduction);
+        functions[team_reduction_algorithm(team, reduction)](team, reduction);
     }
     return !team->failed;
 }
@@ -78,7 +78,7 @@ struct blocks blocks_of(const struct reduction *reduction, int ranks)
 
 /* Where the other ranks have put their operands. */
 struct operands {
-    uint64_t turn;
+    uint64_t sequence;
     size_t slot_bytes, offset;
 };
 
@@ -89,13 +89,13 @@ static const void *fold(struct team *team, const struct reduction *reduction, st
 {
     const void *own = own_input(team, reduction, piece), *sum = NULL;
     if (ranks > 2 && operands.slot_bytes <= SHORT_SLOT_BYTES)
-        team_await_many(team, NULL, ranks, operands.turn,
+        team_await_many(team, NULL, ranks, operands.sequence,
                         operands.offset ? 0 : operands.slot_bytes);
     for (int rank = 0; rank < ranks && !team->failed; rank++) {
         const void *operand =
             rank == team->rank
                 ? own
-                : team_await(team, rank, operands.turn, operands.slot_bytes) + operands.offset;
+                : team_await(team, rank, operands.sequence, operands.slot_bytes) + operands.offset;
         if (rank == 0 || team->failed) {
             sum = operand;
             continue;
@@ -126,50 +126,50 @@ void reduce_flat(struct team *team, const struct reduction *reduction)
     for (size_t position = 0; position < reduction->bytes && !team->failed; position += chunk) {
         const struct piece piece = {position, smaller(reduction->bytes - position, chunk)};
         const struct piece kept = kept_of(reduction, piece);
-        const uint64_t turn = ++team->turn;
+        const uint64_t sequence = ++team->sequence;
         if (is_read) {
-            void *slot = team_claim(team, turn, piece.bytes, reduction->root);
+            void *slot = team_claim(team, sequence, piece.bytes, reduction->root);
             if (reduction->collective != COLLECTIVE_REDUCE_SCATTER || kept.bytes < piece.bytes)
                 fill(slot, &reduction->in, position, piece.bytes);
-            team_publish(team, turn);
+            team_publish(team, sequence);
         }
         if (kept.bytes > 0)
             fold_and_deliver(team, reduction, kept,
-                             (struct operands){turn, piece.bytes, kept.position - position});
+                             (struct operands){sequence, piece.bytes, kept.position - position});
         if (kept.bytes > 0 && !is_scan)
-            team_finish_with_all(team, turn);
+            team_finish_with_all(team, sequence);
         else
-            team_finish(team, turn);
+            team_finish(team, sequence);
     }
 }
 
 bool team_reduce_short(struct team *team, kernel *apply, const void *in, void *out, size_t bytes,
                        int root)
 {
-    const uint64_t turn = ++team->turn;
+    const uint64_t sequence = ++team->sequence;
     const void *own = in;
     if (root != team->rank || in == out) {
-        void *slot = team_claim(team, turn, bytes, root);
+        void *slot = team_claim(team, sequence, bytes, root);
         copy_bytes(slot, in, bytes);
-        team_publish(team, turn);
+        team_publish(team, sequence);
         if (in == out && team->rank > 1)
             own = slot;
     }
     if (!out) {
-        team_finish(team, turn);
+        team_finish(team, sequence);
         return !team->failed;
     }
     if (team->size > 2)
-        team_await_many(team, NULL, team->size, turn, bytes);
-    const void *sum = team->rank == 0 ? own : team_await(team, 0, turn, bytes);
+        team_await_many(team, NULL, team->size, sequence, bytes);
+    const void *sum = team->rank == 0 ? own : team_await(team, 0, sequence, bytes);
     for (int rank = 1; rank < team->size; rank++) {
-        const void *operand = rank == team->rank ? own : team_await(team, rank, turn, bytes);
+        const void *operand = rank == team->rank ? own : team_await(team, rank, sequence, bytes);
         if (unlikely(team->failed))
             return false;
         apply(out, sum, operand, bytes);
         sum = out;
     }
-    team_finish_with_all(team, turn);
+    team_finish_with_all(team, sequence);
     return true;
 }
 
@@ -178,22 +178,22 @@ static void share_slices(struct team *team, const struct reduction *reduction,
                          const struct blocks *blocks, size_t done, size_t most,
                          struct operands operands)
 {
-    const uint64_t turn = ++team->turn;
+    const uint64_t sequence = ++team->sequence;
     const struct piece mine = block_piece(blocks, team->rank, done, most);
     if (mine.bytes > 0) {
-        void *slot = team_claim(team, turn, most, reduction->root);
+        void *slot = team_claim(team, sequence, most, reduction->root);
         fold(team, reduction, mine, operands, team->size, slot);
-        team_publish(team, turn);
+        team_publish(team, sequence);
     }
     for (int step = 0; step < team->size && reduction->keep_to > reduction->keep_from; step++) {
-        const int owner = roster_after(team->roster, team->rank, step);
+        const int owner = ring_after(team->topology, team->rank, step);
         const struct piece piece = block_piece(blocks, owner, done, most);
-        const void *data = piece.bytes > 0 ? team_await(team, owner, turn, most) : NULL;
+        const void *data = piece.bytes > 0 ? team_await(team, owner, sequence, most) : NULL;
         if (!team->failed)
             deliver(reduction, piece, data);
     }
     if (reduction->collective == COLLECTIVE_ALLREDUCE && reduction->keep_to > reduction->keep_from)
-        team->settled = operands.turn - 1;
+        team->settled = operands.sequence - 1;
 }
 
 void reduce_slices(struct team *team, const struct reduction *reduction)
@@ -208,23 +208,24 @@ void reduce_slices(struct team *team, const struct reduction *reduction)
         return;
     }
     for (size_t done = 0; done < blocks.longest && !team->failed; done += most) {
-        const struct operands operands = {++team->turn, owners * most, (size_t)team->rank * most};
-        unsigned char *slot = team_claim(team, operands.turn, operands.slot_bytes, EVERYONE);
+        const struct operands operands = {++team->sequence, owners * most,
+                                          (size_t)team->rank * most};
+        unsigned char *slot = team_claim(team, operands.sequence, operands.slot_bytes, EVERYONE);
         for (int owner = 0; owner < (int)owners; owner++) {
             const struct piece piece = block_piece(&blocks, owner, done, most);
             if (owner != team->rank)
                 fill(slot + (size_t)owner * most, &reduction->in, piece.position, piece.bytes);
         }
-        team_publish(team, operands.turn);
+        team_publish(team, operands.sequence);
 
         const struct piece mine = block_piece(&blocks, team->rank, done, most);
         if (reduction->collective != COLLECTIVE_REDUCE_SCATTER) {
             share_slices(team, reduction, &blocks, done, most, operands);
         } else if (mine.bytes > 0) {
             fold_and_deliver(team, reduction, mine, operands);
-            team->settled = operands.turn - 1;
+            team->settled = operands.sequence - 1;
         }
-        team_finish(team, team->turn);
+        team_finish(team, team->sequence);
     }
 }
 
@@ -234,11 +235,11 @@ void reduce_chain(struct team *team, const struct reduction *reduction)
     const bool is_last = team->rank == team->size - 1;
     for (size_t position = 0; position < reduction->bytes; position += chunk) {
         const struct piece piece = {position, smaller(reduction->bytes - position, chunk)};
-        const uint64_t turn = ++team->turn;
+        const uint64_t sequence = ++team->sequence;
         const void *before =
-            team->rank > 0 ? team_await(team, team->rank - 1, turn, piece.bytes) : NULL;
+            team->rank > 0 ? team_await(team, team->rank - 1, sequence, piece.bytes) : NULL;
         void *prefix = is_last ? result_place(reduction, piece, team_scratch(team, 0))
-                               : team_claim(team, turn, piece.bytes, team->rank + 1);
+                               : team_claim(team, sequence, piece.bytes, team->rank + 1);
         if (team->failed)
             return;
         if (!before)
@@ -247,8 +248,8 @@ void reduce_chain(struct team *team, const struct reduction *reduction)
             combine(reduction->combiner, prefix, before, own_input(team, reduction, piece),
                     piece.bytes);
         if (!is_last)
-            team_publish(team, turn);
+            team_publish(team, sequence);
         deliver(reduction, piece, reduction->exclusive ? before : prefix);
-        team_finish(team, turn);
+        team_finish(team, sequence);
     }
 }

@@ -6,44 +6,46 @@
  * `stage` counts a rank's steps, and hands each slot on to its successor.
  *
  * A slot is quickest to write for the rank that last read it. In a reduce-scatter that is the
- * block's owner alone, so there it keeps the slot for its next round, and the slots rove. */
+ * block's owner alone, so there it keeps the slot for its next round, and the slots migrate. */
 #include "coll/reduction.h"
 
 struct round {
-    uint64_t turn, stage;
+    uint64_t sequence, stage;
     size_t done, most;
-    bool roves;
+    bool migrates;
 };
 
 /* The slot in which the block of `owner` is summed. */
 static unsigned char *slot_of(const struct team *team, const struct round *round, int owner)
 {
-    if (round->roves)
-        return team_roving_slot(team, roster_after(team->roster, owner, 1 + team->roved));
-    struct board *board = team_board(team, roster_after(team->roster, owner, 1));
-    return team_slot(team, board, round->turn, round->most);
+    if (round->migrates)
+        return team_migrating_slot(team, ring_after(team->topology, owner, 1 + team->migrations));
+    struct control_block *control_block =
+        team_control_block(team, ring_after(team->topology, owner, 1));
+    return team_slot(team, control_block, round->sequence, round->most);
 }
 
 static void circulate(struct team *team, const struct reduction *reduction,
                       const struct blocks *blocks, const struct round *round)
 {
-    const int before = roster_after(team->roster, team->rank, -1);
+    const int before = ring_after(team->topology, team->rank, -1);
     struct piece piece = block_piece(blocks, before, round->done, round->most);
     /* Not fill: this rank was the last to read the slot, and the next one will write it. */
-    buffer_read(round->roves ? slot_of(team, round, before)
-                             : team_claim(team, round->turn, round->most, EVERYONE),
+    buffer_read(round->migrates ? slot_of(team, round, before)
+                                : team_claim(team, round->sequence, round->most, EVERYONE),
                 &reduction->in, piece.position, piece.bytes);
     team_announce(team, &team->own->stage, round->stage + 1);
 
     for (int step = 1; step < team->size; step++) {
-        const int owner = roster_after(team->roster, team->rank, -step - 1);
+        const int owner = ring_after(team->topology, team->rank, -step - 1);
         void *slot = slot_of(team, round, owner), *result = slot;
         piece = block_piece(blocks, owner, round->done, round->most);
-        team_reach(team, before, &team_board(team, before)->stage, round->stage + (uint64_t)step);
+        team_reach(team, before, &team_control_block(team, before)->stage,
+                   round->stage + (uint64_t)step);
         if (team->failed)
             return;
         if (piece.bytes > 0) {
-            if (owner == team->rank && (round->roves || owner == reduction->root))
+            if (owner == team->rank && (round->migrates || owner == reduction->root))
                 result = result_place(reduction, piece, slot);
             combine(reduction->combiner, result, slot, own_input(team, reduction, piece),
                     piece.bytes);
@@ -58,11 +60,11 @@ static void collect(struct team *team, const struct reduction *reduction,
                     const struct blocks *blocks, const struct round *round)
 {
     for (int step = 1; step < team->size; step++) {
-        const int owner = roster_after(team->roster, team->rank, -step);
+        const int owner = ring_after(team->topology, team->rank, -step);
         const struct piece piece = block_piece(blocks, owner, round->done, round->most);
         if (kept_of(reduction, piece).bytes == 0)
             continue;
-        team_reach(team, owner, &team_board(team, owner)->stage,
+        team_reach(team, owner, &team_control_block(team, owner)->stage,
                    round->stage + (uint64_t)team->size);
         if (!team->failed)
             deliver(reduction, piece, slot_of(team, round, owner));
@@ -75,12 +77,12 @@ void reduce_ring(struct team *team, const struct reduction *reduction)
     const size_t most = smaller(round_down(team->chunk, reduction->combiner->unit), blocks.longest);
     for (size_t done = 0; done < blocks.longest && !team->failed; done += most) {
         /* Rounds keep the ranks in step, so two slots are enough, and those stay in the cache. */
-        const struct round round = {team->turn += LONG_SLOTS / 2, team->stage, done, most,
+        const struct round round = {team->sequence += LONG_SLOTS / 2, team->stage, done, most,
                                     reduction->collective == COLLECTIVE_REDUCE_SCATTER};
         team->stage += (uint64_t)team->size;
         circulate(team, reduction, &blocks, &round);
         collect(team, reduction, &blocks, &round);
-        team_finish_with_all(team, round.turn);
-        team->roved = (team->roved + round.roves) % team->size;
+        team_finish_with_all(team, round.sequence);
+        team->migrations = (team->migrations + round.migrates) % team->size;
     }
 }

@@ -69,9 +69,9 @@ static inline void deliver(const struct reduction *reduction, struct piece piece
 {
     const struct piece kept = kept_of(reduction, piece);
     if (kept.bytes > 0 && data != result_place(reduction, piece, NULL))
-        pour(&reduction->out, kept.position - reduction->keep_from,
-             (const char *)data + (kept.position - piece.position), kept.bytes,
-             reduction->in_place ? 0 : reduction->keep_to - reduction->keep_from);
+        store_result(&reduction->out, kept.position - reduction->keep_from,
+                     (const char *)data + (kept.position - piece.position), kept.bytes,
+                     reduction->in_place ? 0 : reduction->keep_to - reduction->keep_from);
 }
 
 static inline const void *own_input(struct team *team, const struct reduction *reduction,

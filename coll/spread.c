@@ -3,26 +3,26 @@
 
 static void barrier_flat(struct team *team)
 {
-    const uint64_t turn = ++team->turn;
-    team_claim(team, turn, 0, EVERYONE);
-    team_publish(team, turn);
+    const uint64_t sequence = ++team->sequence;
+    team_claim(team, sequence, 0, EVERYONE);
+    team_publish(team, sequence);
     if (team->size == 2)
-        team_await(team, 1 - team->rank, turn, 0);
+        team_await(team, 1 - team->rank, sequence, 0);
     else
-        team_await_many(team, NULL, team->size, turn, 0);
-    team_finish_with_all(team, turn);
+        team_await_many(team, NULL, team->size, sequence, 0);
+    team_finish_with_all(team, sequence);
 }
 
 static void barrier_tree(struct team *team)
 {
-    const struct roster *roster = team->roster;
-    const struct member *self = &roster->members[team->rank];
-    const uint64_t up = ++team->turn, down = ++team->turn;
-    team_await_many(team, roster_children(roster, team->rank), self->lower_count, up, 0);
+    const struct team_topology *topology = team->topology;
+    const struct member *self = &topology->members[team->rank];
+    const uint64_t up = ++team->sequence, down = ++team->sequence;
+    team_await_many(team, tree_children(topology, team->rank), self->lower_count, up, 0);
     team_claim(team, up, 0, NEIGHBOURS);
     team_publish(team, up);
-    if (roster_is_top(roster, team->rank))
-        team_await_many(team, roster->tops, roster->top_count, up, 0);
+    if (tree_is_top(topology, team->rank))
+        team_await_many(team, topology->tops, topology->top_count, up, 0);
     else
         team_await(team, self->parent, down, 0);
     if (self->lower_count > 0) {
@@ -52,35 +52,35 @@ static size_t room_for(size_t bytes)
 
 bool team_bcast(struct team *team, const struct buffer *buffer, size_t bytes, int root)
 {
-    const struct roster *roster = team->roster;
-    int source = root, audience = EVERYONE;
+    const struct team_topology *topology = team->topology;
+    int source = root, readers = EVERYONE;
     bool passes_on = team->rank == root && team->size > 1;
     if (team_algorithm(team, COLLECTIVE_BCAST, bytes, false) == ALGORITHM_TREE) {
-        source = roster_toward(roster, team->rank, root);
-        audience = NEIGHBOURS;
-        passes_on = roster_neighbour(roster, team->rank, team->rank == root ? 0 : 1) >= 0;
+        source = tree_toward(topology, team->rank, root);
+        readers = NEIGHBOURS;
+        passes_on = tree_neighbour(topology, team->rank, team->rank == root ? 0 : 1) >= 0;
     }
     /* A member that expects another length keeps nothing, but stays in step with the root. */
     size_t sent = bytes;
     if (team->rank != root && bytes > 0)
-        memcpy(&sent, team_await(team, source, team->turn + 1, 0) + LENGTH_AT, sizeof sent);
+        memcpy(&sent, team_await(team, source, team->sequence + 1, 0) + LENGTH_AT, sizeof sent);
 
     for (size_t position = 0; position < sent && !team->failed; position += team->chunk) {
         const size_t length = smaller(sent - position, team->chunk);
-        const uint64_t turn = ++team->turn;
+        const uint64_t sequence = ++team->sequence;
         const void *data =
-            team->rank == root ? NULL : team_await(team, source, turn, room_for(length));
+            team->rank == root ? NULL : team_await(team, source, sequence, room_for(length));
         if (passes_on) {
-            void *slot = team_claim(team, turn, room_for(length), audience);
+            void *slot = team_claim(team, sequence, room_for(length), readers);
             const struct buffer received = buffer_packed(data);
             fill(slot, data ? &received : buffer, data ? 0 : position, length);
             if (!team->failed)
-                memcpy(team_slot(team, team->own, turn, 0) + LENGTH_AT, &sent, sizeof sent);
-            team_publish(team, turn);
+                memcpy(team_slot(team, team->own, sequence, 0) + LENGTH_AT, &sent, sizeof sent);
+            team_publish(team, sequence);
         }
         if (data && buffer && sent == bytes && !team->failed)
-            pour(buffer, position, data, length, bytes);
-        team_finish(team, turn);
+            store_result(buffer, position, data, length, bytes);
+        team_finish(team, sequence);
     }
     return !team->failed && sent == bytes;
 }
@@ -105,27 +105,27 @@ bool team_allgather(struct team *team, const struct gathering *gathering)
     for (size_t done = 0; done < longest && !team->failed; done += team->chunk) {
         const size_t slot_bytes = smaller(longest - done, team->chunk);
         const size_t mine = smaller(own - smaller(own, done), slot_bytes);
-        const uint64_t turn = ++team->turn;
-        void *slot = team_claim(team, turn, slot_bytes, EVERYONE);
+        const uint64_t sequence = ++team->sequence;
+        void *slot = team_claim(team, sequence, slot_bytes, EVERYONE);
         fill(slot, &gathering->in, done, mine);
-        team_publish(team, turn);
+        team_publish(team, sequence);
         if (!gathering->in_place) {
             const void *data =
                 gathering->in.layout ? slot : address_plus(gathering->in.base, (ptrdiff_t)done);
-            pour(&gathering->out, own_position + done, data, mine, total);
+            store_result(&gathering->out, own_position + done, data, mine, total);
         }
         if (slot_bytes <= SHORT_SLOT_BYTES && team->size > 2)
-            team_await_many(team, NULL, team->size, turn, slot_bytes);
+            team_await_many(team, NULL, team->size, sequence, slot_bytes);
         /* Neighbours first, so that not everybody pulls from one rank at once. */
         for (int step = 1; step < team->size; step++) {
-            const int rank = roster_after(team->roster, team->rank, step);
+            const int rank = ring_after(team->topology, team->rank, step);
             const size_t bytes = contribution(gathering, rank, &position);
-            const void *data = team_await(team, rank, turn, slot_bytes);
+            const void *data = team_await(team, rank, sequence, slot_bytes);
             if (bytes > done && !team->failed)
-                pour(&gathering->out, position + done, data, smaller(bytes - done, slot_bytes),
-                     total);
+                store_result(&gathering->out, position + done, data,
+                             smaller(bytes - done, slot_bytes), total);
         }
-        team_finish_with_all(team, turn);
+        team_finish_with_all(team, sequence);
     }
     return !team->failed;
 }

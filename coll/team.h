@@ -1,115 +1,69 @@
 /* A team: ranks of one node that make the same sequence of collective calls.
  *
- * The sequence is cut into numbered turns, counted alike by all members. In a turn a member may
+ * The sequence is cut into numbered steps, counted alike by all members. In a step a member may
  * claim its slot, fill it and publish it, and may await the slots of others. Publishing stores the
- * turn's number in a cell that only its owner writes, so nothing is ever reset. A short payload
+ * step's number in a cell that only its owner writes, so nothing is ever reset. A short payload
  * travels in the cell's own line.
  *
- * Cells and slots are reused in rotation. A claim names the slot's audience, and the next claim of
- * the same memory waits until those members have finished that turn. It seldom has to look: after
- * any collective that heard from everybody, all earlier turns are known to be finished.
+ * Cells and slots are reused in rotation. A claim names the slot's readers, and the next claim of
+ * the same memory waits until those members have finished that step. It seldom has to look: after
+ * any collective that heard from everybody, all earlier steps are known to be finished.
  *
  * A team that has lost a member stops publishing, so nobody takes its leftovers for a result. */
 #ifndef COLL_TEAM_H
 #define COLL_TEAM_H
 
 #include "coll/choice.h"
-#include "coll/roster.h"
-#include "shm/lease.h"
-#include "shm/wait.h"
+#include "coll/control_block.h"
+#include "coll/topology.h"
 
-enum {
-    CELLS = 16,
-    CELL_BYTES = CACHE_LINE - sizeof(uint64_t),
-    SHORT_SLOT_BYTES = 2048, /* one for each cell: 32 KiB in all */
-    LONG_SLOTS = 16, /* a slot has then left its readers' own caches before it is written again */
-    SCRATCH_SLOTS = 2,
-    ROVING_SLOTS = 1,
-    LEAST_CHUNK = 16 << 10,
-};
-/* An audience is one of these or a rank. */
+/* An readers is one of these or a rank. */
 enum { EVERYONE = -1, NEIGHBOURS = -2 };
 
-struct cell { /* written by its owner alone */
-    alignas(CACHE_LINE) unsigned char payload[CELL_BYTES];
-    _Atomic uint64_t turn;
-};
-static_assert(sizeof(struct cell) == CACHE_LINE, "a cell is one line");
-
-/* Where a record's payload is. In the middle two cases the record holds its node offset. */
-enum payload_place { IN_RECORD, IN_BLOCK, ON_LOAN, AFTER_RECORD };
-
-/* One member's part in a nonblocking operation; see stream.h. */
-struct record {
-    alignas(CACHE_LINE) unsigned char payload[CACHE_LINE - 3 * sizeof(uint64_t)];
-    uint64_t next;      /* the node offset of the writer's following record */
-    uint32_t unretired; /* how many operations the writer had not retired, this one included */
-    uint32_t shape;     /* 4 times the operation's bytes as the writer sees them, plus the place */
-    /* Twice the number of the operation that it holds; or one more than twice the number of the
-     * last operation that the writer has spilled instead. */
-    _Atomic uint64_t number;
-};
-static_assert(sizeof(struct record) == CACHE_LINE, "a record is one line");
-
-struct stream_head {
-    struct lease_head lease;
-    alignas(CACHE_LINE) struct bell bell; /* for everything that the owner publishes */
-    int spill_tag;                        /* written once, before the owner first spills */
-    struct record first;
-};
-
-struct board { /* one per member, in its own segment */
-    struct stream_head head;
-    alignas(CACHE_LINE) _Atomic uint64_t finished; /* it has read all it needs up to this turn */
-    alignas(CACHE_LINE) _Atomic uint64_t stage;    /* its progress round the ring */
-    alignas(2 * CACHE_LINE) struct cell cells[CELLS];
-    unsigned char short_slots[CELLS][SHORT_SLOT_BYTES];
-    alignas(4096) unsigned char long_slots[]; /* then the others; no pages until they are used */
-};
-
 struct use {
-    uint64_t turn;
-    int audience;
+    uint64_t sequence;
+    int readers;
 };
 
 struct team {
     struct lease lease;
-    struct roster *roster;
-    struct board *own;
+    struct team_topology *topology;
+    struct control_block *own;
     int size, rank;
-    bool failed;      /* a member has died */
-    size_t chunk;     /* the length of a long slot */
-    uint64_t turn;    /* the last that has begun */
-    uint64_t settled; /* everybody has finished up to this one */
+    bool failed;       /* a member has died */
+    size_t chunk;      /* the length of a long slot */
+    uint64_t sequence; /* the last that has begun */
+    uint64_t settled;  /* everybody has finished up to this one */
     uint64_t stage;
-    int roved; /* how far round the ring the roving slots have moved */
+    int migrations; /* how far round the ring the migrating slots have moved */
     struct use cell_uses[CELLS], long_uses[LONG_SLOTS];
     struct forced forced;
     struct {
         size_t key;
         enum algorithm algorithm;
-    } chosen[COLLECTIVE_COUNT]; /* the last answer of algorithm_for */
-    struct stream *_Atomic stream;
-    uint64_t *known;   /* each member's `finished` when it was last read */
-    uint64_t boards[]; /* node offsets */
+    } chosen[COLLECTIVE_COUNT];  /* the last answer of algorithm_for */
+    struct nbc_log *_Atomic log; /* of its nonblocking collectives, once it has had one */
+    void (*free_log)(struct nbc_log *);
+    uint64_t *known;           /* each member's `finished` when it was last read */
+    uint64_t control_blocks[]; /* node offsets */
 };
 
 /* Returns NULL without memory. A team without slots can only run barriers. The caller gathers
- * everybody's team_card into `boards`, or else all members call team_discard. */
-struct team *team_new(struct roster *roster, bool with_slots);
+ * everybody's team_address into `control blocks`, or else all members call team_discard. */
+struct team *team_new(struct team_topology *topology, bool with_slots);
 void team_discard(struct team *team);
-/* Local. The board is freed once every member has left. */
+/* Local. The control block is freed once every member has left. */
 void team_leave(struct team *team);
 void team_force(struct team *team, const struct forced *forced);
 
-static inline uint64_t team_card(const struct team *team)
+static inline uint64_t team_address(const struct team *team)
 {
     return team ? node_offset(team->own) : 0;
 }
 
-static inline struct board *team_board(const struct team *team, int rank)
+static inline struct control_block *team_control_block(const struct team *team, int rank)
 {
-    return node_at(team->boards[rank]);
+    return node_at(team->control_blocks[rank]);
 }
 
 static inline enum algorithm team_algorithm(struct team *team, enum collective collective,
@@ -125,14 +79,14 @@ static inline enum algorithm team_algorithm(struct team *team, enum collective c
 }
 
 /* Writer and readers must give the same `bytes`, at most a chunk. */
-static inline unsigned char *team_slot(const struct team *team, struct board *board, uint64_t turn,
-                                       size_t bytes)
+static inline unsigned char *team_slot(const struct team *team, struct control_block *control_block,
+                                       uint64_t sequence, size_t bytes)
 {
     if (bytes <= CELL_BYTES)
-        return board->cells[turn % CELLS].payload;
+        return control_block->cells[sequence % CELLS].payload;
     if (bytes <= SHORT_SLOT_BYTES)
-        return board->short_slots[turn % CELLS];
-    return board->long_slots + turn % LONG_SLOTS * team->chunk;
+        return control_block->short_slots[sequence % CELLS];
+    return control_block->long_slots + sequence % LONG_SLOTS * team->chunk;
 }
 
 /* A chunk of memory for this member's own use. */
@@ -142,31 +96,31 @@ static inline unsigned char *team_scratch(const struct team *team, size_t index)
 }
 
 /* A chunk that is handed from member to member; see reduce_ring.c. */
-static inline unsigned char *team_roving_slot(const struct team *team, int rank)
+static inline unsigned char *team_migrating_slot(const struct team *team, int rank)
 {
-    return team_board(team, rank)->long_slots + (LONG_SLOTS + SCRATCH_SLOTS) * team->chunk;
+    return team_control_block(team, rank)->long_slots + (LONG_SLOTS + SCRATCH_SLOTS) * team->chunk;
 }
 
 void team_wait(struct team *team, int rank, const _Atomic uint64_t *counter, uint64_t value);
-void team_wait_for_audience(struct team *team, const struct use *use);
+void team_wait_for_readers(struct team *team, const struct use *use);
 
-static inline void team_reuse(struct team *team, struct use *use, uint64_t turn, int audience)
+static inline void team_reuse(struct team *team, struct use *use, uint64_t sequence, int readers)
 {
-    if (unlikely(use->turn > team->settled))
-        team_wait_for_audience(team, use);
-    *use = (struct use){turn, audience};
+    if (unlikely(use->sequence > team->settled))
+        team_wait_for_readers(team, use);
+    *use = (struct use){sequence, readers};
 }
 
-ALWAYS_INLINE unsigned char *team_claim(struct team *team, uint64_t turn, size_t bytes,
-                                        int audience)
+ALWAYS_INLINE unsigned char *team_claim(struct team *team, uint64_t sequence, size_t bytes,
+                                        int readers)
 {
-    team_reuse(team, &team->cell_uses[turn % CELLS], turn, audience);
+    team_reuse(team, &team->cell_uses[sequence % CELLS], sequence, readers);
     if (bytes > SHORT_SLOT_BYTES)
-        team_reuse(team, &team->long_uses[turn % LONG_SLOTS], turn, audience);
-    /* After a failure the audience may still be reading the slot. */
+        team_reuse(team, &team->long_uses[sequence % LONG_SLOTS], sequence, readers);
+    /* After a failure the readers may still be reading the slot. */
     if (unlikely(team->failed) && bytes > 0)
         return team_scratch(team, 0);
-    return team_slot(team, team->own, turn, bytes);
+    return team_slot(team, team->own, sequence, bytes);
 }
 
 /* Advances one of this member's counters; pairs with team_reach. */
@@ -174,7 +128,7 @@ static inline void team_announce(struct team *team, _Atomic uint64_t *counter, u
 {
     if (likely(!team->failed))
         atomic_store_explicit(counter, value, memory_order_release);
-    bell_ring(&team->own->head.bell);
+    eventcount_notify(&team->own->head.event);
 }
 
 static inline void team_reach(struct team *team, int rank, const _Atomic uint64_t *counter,
@@ -184,32 +138,34 @@ static inline void team_reach(struct team *team, int rank, const _Atomic uint64_
         team_wait(team, rank, counter, value);
 }
 
-static inline void team_publish(struct team *team, uint64_t turn)
+static inline void team_publish(struct team *team, uint64_t sequence)
 {
-    team_announce(team, &team->own->cells[turn % CELLS].turn, turn);
+    team_announce(team, &team->own->cells[sequence % CELLS].sequence, sequence);
 }
 
-ALWAYS_INLINE unsigned char *team_await(struct team *team, int rank, uint64_t turn, size_t bytes)
+ALWAYS_INLINE unsigned char *team_await(struct team *team, int rank, uint64_t sequence,
+                                        size_t bytes)
 {
-    struct board *board = team_board(team, rank);
-    team_reach(team, rank, &board->cells[turn % CELLS].turn, turn);
-    return team_slot(team, board, turn, bytes);
+    struct control_block *control_block = team_control_block(team, rank);
+    team_reach(team, rank, &control_block->cells[sequence % CELLS].sequence, sequence);
+    return team_slot(team, control_block, sequence, bytes);
 }
 
-static inline void team_finish(struct team *team, uint64_t turn)
+static inline void team_finish(struct team *team, uint64_t sequence)
 {
-    team_announce(team, &team->own->finished, turn);
+    team_announce(team, &team->own->finished, sequence);
 }
 
-/* Ends a turn in which this member heard, directly or not, from all the others. */
-static inline void team_finish_with_all(struct team *team, uint64_t turn)
+/* Ends a step in which this member heard, directly or not, from all the others. */
+static inline void team_finish_with_all(struct team *team, uint64_t sequence)
 {
-    team->settled = turn - 1;
-    team_finish(team, turn);
+    team->settled = sequence - 1;
+    team_finish(team, sequence);
 }
 
 /* Awaits `count` members, or the first `count` ranks if `ranks` is NULL, with all their lines in
  * flight at once. The caller itself is skipped. It also starts to fetch their slots of `bytes`. */
-void team_await_many(struct team *team, const int *ranks, int count, uint64_t turn, size_t bytes);
+void team_await_many(struct team *team, const int *ranks, int count, uint64_t sequence,
+                     size_t bytes);
 
 #endif

@@ -4,22 +4,22 @@
 
 #include <stdlib.h>
 
-struct crew *crew_new(int size, bool leader_pokes)
+struct thread_team *thread_team_new(int size, bool leader_drives_host)
 {
-    const size_t bytes = sizeof(struct crew) + (size_t)size * sizeof(struct seat);
-    struct crew *crew = aligned_alloc(CACHE_LINE, bytes);
-    if (!crew)
+    const size_t bytes = sizeof(struct thread_team) + (size_t)size * sizeof(struct thread_slot);
+    struct thread_team *team = aligned_alloc(CACHE_LINE, bytes);
+    if (!team)
         return NULL;
-    memset(crew, 0, bytes);
-    crew->size = size;
-    crew->leader_pokes = leader_pokes;
-    return crew;
+    memset(team, 0, bytes);
+    team->size = size;
+    team->leader_drives_host = leader_drives_host;
+    return team;
 }
 
-static struct waiter waiter_on(struct bell *bell, bool pokes)
+static struct waiter waiter_on(struct eventcount *event, bool drives_host)
 {
-    struct waiter waiter = waiter_for(bell, node.rank);
-    waiter.quiet = !pokes;
+    struct waiter waiter = waiter_for(event, node.rank);
+    waiter.quiet = !drives_host;
     return waiter;
 }
 
@@ -27,69 +27,69 @@ static struct waiter waiter_on(struct bell *bell, bool pokes)
 static void pause_for_threads(struct waiter *waiter)
 {
     if (!waiter_pause(waiter))
-        waiter->doomed = false;
+        waiter->peer_died = false;
 }
 
-bool crew_free(struct crew *crew)
+bool thread_team_free(struct thread_team *team)
 {
     struct waiter waiter = waiter_on(NULL, false);
-    for (struct seat *seat = crew->seats; seat < crew->seats + crew->size; seat++) {
-        while (atomic_load_explicit(&seat->inside, memory_order_acquire) > 0) {
-            if (seat->turn / 2 > crew->released)
+    for (struct thread_slot *slot = team->slots; slot < team->slots + team->size; slot++) {
+        while (atomic_load_explicit(&slot->inside, memory_order_acquire) > 0) {
+            if (slot->sequence / 2 > team->released)
                 return false;
             pause_for_threads(&waiter);
         }
     }
-    free(crew);
+    free(team);
     return true;
 }
 
-static int release(struct crew *crew, uint64_t turn, int verdict)
+static int release(struct thread_team *team, uint64_t sequence, int verdict)
 {
-    crew->verdict = verdict;
-    atomic_store_explicit(&crew->released, turn, memory_order_release); /* pairs with follow */
-    bell_ring(&crew->release);
+    team->verdict = verdict;
+    atomic_store_explicit(&team->released, sequence, memory_order_release); /* pairs with follow */
+    eventcount_notify(&team->release);
     return verdict;
 }
 
-static bool all_follow(struct crew *crew, uint64_t turn)
+static bool all_follow(struct thread_team *team, uint64_t sequence)
 {
-    for (int i = 0; i < crew->size; i++)
-        if (atomic_load_explicit(&crew->seats[i].turn, memory_order_acquire) != 2 * turn)
+    for (int i = 0; i < team->size; i++)
+        if (atomic_load_explicit(&team->slots[i].sequence, memory_order_acquire) != 2 * sequence)
             return false;
     return true;
 }
 
-static int follow(struct crew *crew, const struct seat *seat, uint64_t turn)
+static int follow(struct thread_team *team, const struct thread_slot *slot, uint64_t sequence)
 {
-    struct waiter waiter = waiter_on(&crew->release, false);
-    while (atomic_load_explicit(&crew->released, memory_order_acquire) < turn) {
-        if (seat == crew->seats && waiter.rests > 0 && all_follow(crew, turn))
-            return release(crew, turn, VERDICT_NO_LEADER);
+    struct waiter waiter = waiter_on(&team->release, false);
+    while (atomic_load_explicit(&team->released, memory_order_acquire) < sequence) {
+        if (slot == team->slots && waiter.rests > 0 && all_follow(team, sequence))
+            return release(team, sequence, VERDICT_NO_LEADER);
         pause_for_threads(&waiter);
     }
-    return crew->verdict;
+    return team->verdict;
 }
 
-static void await_arrivals(struct crew *crew, uint64_t turn)
+static void await_arrivals(struct thread_team *team, uint64_t sequence)
 {
-    struct waiter waiter = waiter_on(&crew->arrival, crew->leader_pokes);
-    for (int i = 0; i < crew->size; i++)
-        while (atomic_load_explicit(&crew->seats[i].turn, memory_order_acquire) / 2 != turn)
+    struct waiter waiter = waiter_on(&team->arrival, team->leader_drives_host);
+    for (int i = 0; i < team->size; i++)
+        while (atomic_load_explicit(&team->slots[i].sequence, memory_order_acquire) / 2 != sequence)
             pause_for_threads(&waiter);
 }
 
-int crew_meet(struct crew *crew, struct seat *seat, bool leads, int (*task)(void *context),
-              void *context)
+int thread_team_meet(struct thread_team *team, struct thread_slot *slot, bool leads,
+                     int (*task)(void *context), void *context)
 {
-    /* Every seat has been at every meeting so far. */
-    const uint64_t turn = atomic_load_explicit(&seat->turn, memory_order_relaxed) / 2 + 1;
+    /* Every slot has been at every meeting so far. */
+    const uint64_t sequence = atomic_load_explicit(&slot->sequence, memory_order_relaxed) / 2 + 1;
     /* Pairs with await_arrivals. */
-    atomic_store_explicit(&seat->turn, 2 * turn + leads, memory_order_release);
+    atomic_store_explicit(&slot->sequence, 2 * sequence + leads, memory_order_release);
     if (!leads) {
-        bell_ring(&crew->arrival);
-        return follow(crew, seat, turn);
+        eventcount_notify(&team->arrival);
+        return follow(team, slot, sequence);
     }
-    await_arrivals(crew, turn);
-    return release(crew, turn, task(context));
+    await_arrivals(team, sequence);
+    return release(team, sequence, task(context));
 }

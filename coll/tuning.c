@@ -1,4 +1,4 @@
-/* The names of algorithms, and the two texts in which people choose them. */
+/* Parses the two texts in which people choose algorithms. */
 #include "coll/choice.h"
 
 #include <ctype.h>
@@ -6,21 +6,6 @@
 #include <strings.h>
 
 #define TUNING_VERSION 1
-
-const char *const collective_names[] = {"barrier",        "bcast", "reduce",   "allreduce",
-                                        "reduce_scatter", "scan",  "allgather"};
-const char *const algorithm_names[] = {"auto", "flat", "tree", "slices", "ring", "chain"};
-
-/* How the algorithms that each collective has are listed in messages. */
-static const char *const offered[COLLECTIVE_COUNT] = {
-    [COLLECTIVE_BARRIER] = "flat, tree",
-    [COLLECTIVE_BCAST] = "flat, tree",
-    [COLLECTIVE_REDUCE] = "flat, tree, slices, ring",
-    [COLLECTIVE_ALLREDUCE] = "flat, tree, slices, ring",
-    [COLLECTIVE_REDUCE_SCATTER] = "flat, tree, slices, ring",
-    [COLLECTIVE_SCAN] = "flat, chain",
-    [COLLECTIVE_ALLGATHER] = "flat",
-};
 
 struct word {
     const char *start;
@@ -44,33 +29,46 @@ static bool word_is(struct word word, const char *name)
     return strlen(name) == (size_t)word.length && !strncasecmp(word.start, name, strlen(name));
 }
 
-static int word_index(struct word word, const char *const *names, int count)
+static int collective_named(struct word word)
 {
-    while (count-- > 0 && !word_is(word, names[count]))
+    int which = COLLECTIVE_COUNT;
+    while (which-- > 0 && !word_is(word, collective_names[which]))
         continue;
-    return count;
+    return which;
 }
 
-static bool has(int collective, int algorithm)
+static int algorithm_named(struct word word)
 {
-    return algorithm == ALGORITHM_AUTO || strstr(offered[collective], algorithm_names[algorithm]);
+    int which = ALGORITHM_COUNT;
+    while (which-- > 0 && !word_is(word, algorithms[which].name))
+        continue;
+    return which;
+}
+
+/* Adds a name to the list that a message ends with. */
+static void append(char *problem, size_t room, const char *name)
+{
+    const size_t used = strlen(problem);
+    snprintf(problem + used, room - used, "%s%s", problem[used - 1] == ' ' ? "" : ", ", name);
 }
 
 static bool read_pair(struct word collective, struct word algorithm, struct rule *rule,
                       char *problem, size_t room)
 {
-    const int which = word_index(collective, collective_names, COLLECTIVE_COUNT);
-    const int how = word_index(algorithm, algorithm_names, ALGORITHM_COUNT);
+    const int which = collective_named(collective);
+    const int how = algorithm_named(algorithm);
     if (which < 0) {
-        snprintf(problem, room,
-                 "'%.*s' is not one of barrier, bcast, reduce, allreduce, reduce_scatter, scan, "
-                 "allgather",
-                 collective.length, collective.start);
+        snprintf(problem, room, "'%.*s' is not one of ", collective.length, collective.start);
+        for (int other = 0; other < COLLECTIVE_COUNT; other++)
+            append(problem, room, collective_names[other]);
         return false;
     }
-    if (how < 0 || !has(which, how)) {
-        snprintf(problem, room, "%s has no algorithm '%.*s', only %s", collective_names[which],
-                 algorithm.length, algorithm.start, offered[which]);
+    if (how < 0 || !algorithm_runs(how, which)) {
+        snprintf(problem, room, "%s has no algorithm '%.*s', only ", collective_names[which],
+                 algorithm.length, algorithm.start);
+        for (int other = ALGORITHM_AUTO + 1; other < ALGORITHM_COUNT; other++)
+            if (algorithm_runs(other, which))
+                append(problem, room, algorithms[other].name);
         return false;
     }
     rule->collective = (enum collective)which;
@@ -90,15 +88,16 @@ bool forced_parse(struct forced *forced, const char *text, char *problem)
                 return false;
             parsed.algorithm[rule.collective] = (uint8_t)rule.algorithm;
         } else if (first.length > 0) {
-            const int how = word_index(first, algorithm_names, ALGORITHM_COUNT);
+            const int how = algorithm_named(first);
             if (how < 0) {
-                snprintf(problem, PROBLEM_BYTES,
-                         "'%.*s' is not one of auto, flat, tree, slices, ring, chain", first.length,
+                snprintf(problem, PROBLEM_BYTES, "'%.*s' is not one of ", first.length,
                          first.start);
+                for (int other = 0; other < ALGORITHM_COUNT; other++)
+                    append(problem, PROBLEM_BYTES, algorithms[other].name);
                 return false;
             }
             for (int which = 0; which < COLLECTIVE_COUNT; which++)
-                if (has(which, how))
+                if (algorithm_runs(how, which))
                     parsed.algorithm[which] = (uint8_t)how;
         }
         text += *text == ',';

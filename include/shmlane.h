@@ -26,6 +26,13 @@ const char *shmlane_version(void);
 int shmlane_win_served(MPI_Win win, int *served, const char **reason);
 int shmlane_comm_served(MPI_Comm comm, int *served, const char **reason);
 
+/* Local. The same for a call such as "MPI_Iallreduce" or "MPI_Win_allocate" on a communicator,
+ * where `bytes` is the length of each rank's vector. A call that would be served may still be
+ * forwarded for its datatype or its op, or for lack of memory. It is MPI_ERR_ARG to name a call
+ * that follows its window or its request, or one that shmlane never serves. */
+int shmlane_call_served(const char *name, MPI_Comm comm, MPI_Count bytes, int *served,
+                        const char **reason);
+
 /* Local. How many of this rank's calls of `name`, such as "MPI_Allreduce", were accelerated and
  * how many forwarded so far. MPI_X_c counts as MPI_X. Calls are counted only while SHMLANE_REPORT
  * is set; otherwise both counts are 0. A name that the report does not know is MPI_ERR_ARG. */

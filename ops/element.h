@@ -46,7 +46,6 @@ enum element {
 };
 // clang-format on
 
-/* In the order of MPICH's handles. */
 enum op {
     OP_MAX,
     OP_MIN,

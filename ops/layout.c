@@ -1,5 +1,5 @@
 /* Walks layouts, and copies along them. */
-#include "ops/shape.h"
+#include "ops/layout.h"
 
 struct walk {
     visitor *visit;
@@ -168,4 +168,17 @@ void buffer_copy(const struct buffer *to, const struct buffer *from, size_t byte
             layout_unpack(to, done, staged, part);
         }
     }
+}
+
+struct layout layout_of(struct shape *shape, ptrdiff_t extent)
+{
+    const bool solid = shape->kind == SHAPE_BLOCK;
+    return (struct layout){.shape = shape,
+                           .size = shape->size,
+                           .extent = extent,
+                           .low = shape->low,
+                           .high = shape->high,
+                           .grain = shape->size / larger(shape->runs, 1),
+                           .solid = solid,
+                           .dense = solid && (extent == (ptrdiff_t)shape->size || !shape->size)};
 }

@@ -6,24 +6,8 @@
 #ifndef OPS_LAYOUT_H
 #define OPS_LAYOUT_H
 
+#include "ops/shape.h"
 #include "shm/copy.h"
-
-struct shape; /* immutable, shared, and counted by references */
-
-/* Each of these takes over the references that it is given, and returns NULL if memory runs out or
- * if it is given NULL. */
-struct shape *shape_block(size_t bytes);
-struct shape *shape_repeat(size_t count, ptrdiff_t stride, struct shape *each);
-struct shape *shape_shift(ptrdiff_t offset, struct shape *shape);
-/* A list is made with room for `capacity` parts, filled in order, then closed. A part is `count`
- * instances of `each`, `stride` apart; appending leaves the caller its reference to `each`. */
-struct shape *shape_list(size_t capacity);
-struct shape *shape_append(struct shape *list, ptrdiff_t offset, size_t count, ptrdiff_t stride,
-                           struct shape *each);
-struct shape *shape_close(struct shape *list);
-
-struct shape *shape_share(struct shape *shape);
-void shape_release(struct shape *shape);
 
 struct layout {
     struct shape *shape;

@@ -165,16 +165,3 @@ struct shape *shape_close(struct shape *list)
     shape_release(list);
     return shape;
 }
-
-struct layout layout_of(struct shape *shape, ptrdiff_t extent)
-{
-    const bool solid = shape->kind == SHAPE_BLOCK;
-    return (struct layout){.shape = shape,
-                           .size = shape->size,
-                           .extent = extent,
-                           .low = shape->low,
-                           .high = shape->high,
-                           .grain = shape->size / larger(shape->runs, 1),
-                           .solid = solid,
-                           .dense = solid && (extent == (ptrdiff_t)shape->size || !shape->size)};
-}

@@ -1,8 +1,9 @@
-/* The inside of a shape, for the files that build and walk them. */
+/* A shape is the tree of strided loops behind a layout. It is immutable, shared, and counted by
+ * references. */
 #ifndef OPS_SHAPE_H
 #define OPS_SHAPE_H
 
-#include "ops/layout.h"
+#include "shm/base.h"
 
 struct part {
     ptrdiff_t offset;
@@ -21,5 +22,20 @@ struct shape {
     struct shape *each;
     struct part parts[];
 };
+
+/* Each of these takes over the references that it is given, and returns NULL if memory runs out or
+ * if it is given NULL. */
+struct shape *shape_block(size_t bytes);
+struct shape *shape_repeat(size_t count, ptrdiff_t stride, struct shape *each);
+struct shape *shape_shift(ptrdiff_t offset, struct shape *shape);
+/* A list is made with room for `capacity` parts, filled in order, then closed. A part is `count`
+ * instances of `each`, `stride` apart; appending leaves the caller its reference to `each`. */
+struct shape *shape_list(size_t capacity);
+struct shape *shape_append(struct shape *list, ptrdiff_t offset, size_t count, ptrdiff_t stride,
+                           struct shape *each);
+struct shape *shape_close(struct shape *list);
+
+struct shape *shape_share(struct shape *shape);
+void shape_release(struct shape *shape);
 
 #endif

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The heap's ranges, end to end, in private memory. The frozen arena guards these. */
@@ -71,8 +72,9 @@ static void move_into_snapshot(void)
     size_t done = 0;
     for (struct page_range range = {0}; arena_next_heap_range(&range); done += range.bytes) {
         char *place = own_segment() + range.offset;
-        if (!snapshot || mremap(snapshot + done, range.bytes, range.bytes,
-                                MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED)
+        /* UCX replaces mremap with a function that drops the last argument. */
+        if (!snapshot || syscall(SYS_mremap, snapshot + done, range.bytes, range.bytes,
+                                 MREMAP_MAYMOVE | MREMAP_FIXED, place) == -1)
             (void)mmap(place, range.bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, node.fd, (off_t)range.offset);
     }

@@ -172,7 +172,7 @@ void machine_cores(struct cores *cores)
     cores->quota = cgroup_quota(CGROUP_ROOT, membership, &cores->cgroup);
 }
 
-bool machine_crowded(const struct cores *mine, const struct cores *all, int count)
+bool machine_oversubscribed(const struct cores *mine, const struct cores *all, int count)
 {
     uint32_t on_cores = 0, on_quota = 0;
     for (int i = 0; i < count; i++) {

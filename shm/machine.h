@@ -25,7 +25,7 @@ void machine_cores(struct cores *cores);
 
 /* Whether more of the machine's `count` ranks, the caller among them, are confined to the caller's
  * cores or quota than these can run at once. */
-bool machine_crowded(const struct cores *mine, const struct cores *all, int count);
+bool machine_oversubscribed(const struct cores *mine, const struct cores *all, int count);
 
 /* The two readers of cgroup files, for a tree mounted at `root` and the text of /proc/self/cgroup.
  * Both take the tightest limit among the process's group and its ancestors, version 1 or 2. */

@@ -5,6 +5,7 @@ shm_sources = files(
   'lease.c',
   'machine.c',
   'node.c',
+  'progress.c',
   'remote.c',
   'sleep.c',
   'topology.c',

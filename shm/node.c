@@ -40,7 +40,7 @@ static size_t spare_addresses(void)
     return 0;
 }
 
-static bool identify(struct card *card)
+static bool identify(struct segment_address *address)
 {
     char boot[64];
     struct stat space;
@@ -48,30 +48,33 @@ static bool identify(struct card *card)
         stat("/proc/self/ns/pid", &space) != 0)
         return false;
     const uint64_t who[] = {space.st_dev, space.st_ino, geteuid()};
-    card->machine = hash_bytes(HASH_START, boot, strlen(boot));
-    card->processes = hash_bytes(card->machine, who, sizeof who);
+    address->machine = hash_bytes(HASH_START, boot, strlen(boot));
+    address->processes = hash_bytes(address->machine, who, sizeof who);
     return true;
 }
 
-const char *node_prepare(struct card *card, int world_rank)
+const char *node_prepare(struct segment_address *address, int world_rank)
 {
-    *card = (struct card){.pid = getpid(), .fd = -1};
-    if (!identify(card))
+    *address = (struct segment_address){.pid = getpid(), .fd = -1};
+    if (!identify(address))
         return "/proc is not mounted";
-    if (getrandom(&card->token, sizeof card->token, GRND_NONBLOCK) != sizeof card->token)
-        card->token = hash_bytes(nanoseconds(), card, sizeof *card);
+    if (getrandom(&address->token, sizeof address->token, GRND_NONBLOCK) != sizeof address->token)
+        address->token = hash_bytes(nanoseconds(), address, sizeof *address);
 
     /* Twice the memory, as room for fragmentation. A file longer than `ulimit -f` is fatal. */
-    card->capacity = smaller(smaller(2 * machine_memory(), LARGEST_SEGMENT), machine_file_limit());
-    card->addresses = spare_addresses();
-    if (card->capacity < SMALLEST_SEGMENT)
+    address->capacity =
+        smaller(smaller(2 * machine_memory(), LARGEST_SEGMENT), machine_file_limit());
+    address->address_space = spare_addresses();
+    if (address->capacity < SMALLEST_SEGMENT)
         return "the file size limit (ulimit -f) is under 4 MiB";
 
-    struct header header = {
-        .token = card->token, .pid = card->pid, .world_rank = world_rank, .place = {-1, -1, -1}};
+    struct header header = {.token = address->token,
+                            .pid = address->pid,
+                            .world_rank = world_rank,
+                            .place = {-1, -1, -1}};
     if (sched_getaffinity(0, sizeof header.affinity, &header.affinity) != 0)
         CPU_ZERO(&header.affinity);
-    card->fd = node.fd = memfd_create("shmlane", MFD_CLOEXEC);
+    address->fd = node.fd = memfd_create("shmlane", MFD_CLOEXEC);
     if (node.fd < 0)
         return "memfd_create is refused";
     if (fchmod(node.fd, S_IRUSR | S_IWUSR) != 0 || ftruncate(node.fd, SEGMENT_ARENA_START) != 0 ||
@@ -91,15 +94,16 @@ static bool map_segment(int rank, int fd)
     return true;
 }
 
-static const char *map_peer(int rank, const struct card *card)
+static const char *map_peer(int rank, const struct segment_address *address)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", card->pid, card->fd);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", address->pid, address->fd);
     const int fd = open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     if (fd < 0)
         return "a peer's segment cannot be opened through /proc";
     uint64_t token = 0;
-    const bool genuine = pread(fd, &token, sizeof token, 0) == sizeof token && token == card->token;
+    const bool genuine =
+        pread(fd, &token, sizeof token, 0) == sizeof token && token == address->token;
     const bool mapped = genuine && map_segment(rank, fd);
     close(fd);
     if (!genuine)
@@ -107,11 +111,12 @@ static const char *map_peer(int rank, const struct card *card)
     return mapped ? NULL : "a peer's segment cannot be mapped";
 }
 
-static bool reserve_segments(const struct card *cards, int size)
+static bool reserve_segments(const struct segment_address *addresses, int size)
 {
     size_t bytes = SIZE_MAX;
     for (int i = 0; i < size; i++)
-        bytes = smaller(bytes, smaller(cards[i].capacity, cards[i].addresses / (size_t)size));
+        bytes = smaller(bytes,
+                        smaller(addresses[i].capacity, addresses[i].address_space / (size_t)size));
     bytes = round_down(bytes, SEGMENT_ALIGNMENT);
     char *start =
         bytes < SMALLEST_SEGMENT ? NULL : reserve(bytes * (size_t)size + SEGMENT_ALIGNMENT);
@@ -123,16 +128,16 @@ static bool reserve_segments(const struct card *cards, int size)
     return true;
 }
 
-const char *node_attach(const struct card *cards, int size, int rank)
+const char *node_attach(const struct segment_address *addresses, int size, int rank)
 {
-    if (!reserve_segments(cards, size))
+    if (!reserve_segments(addresses, size))
         return "the address space limit (ulimit -v) leaves no room for the segments";
     node.rank = rank;
     if (!map_segment(rank, node.fd) ||
         !arena_open((char *)node_header(rank), node.segment_bytes, SEGMENT_ARENA_START, node.fd))
         return "the shared segment cannot be mapped";
     for (int peer = 0; peer < size; peer++) {
-        const char *problem = peer == rank ? NULL : map_peer(peer, &cards[peer]);
+        const char *problem = peer == rank ? NULL : map_peer(peer, &addresses[peer]);
         if (problem)
             return problem;
     }

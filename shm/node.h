@@ -5,7 +5,7 @@
  * side in one reservation, which makes an offset from the start mean the same byte to everybody.
  * The mappings cover all that the files may grow to, so nobody has to follow their growth.
  *
- * Joining takes two exchanges, which the caller carries: node_prepare, exchange the cards,
+ * Joining takes two exchanges, which the caller carries: node_prepare, exchange the addresses,
  * node_attach, agree that all succeeded. Only then may headers be read. */
 #ifndef SHM_NODE_H
 #define SHM_NODE_H
@@ -20,12 +20,12 @@
 #define SEGMENT_HEADER_BYTES (4 * KIB)
 #define SEGMENT_ARENA_START (64 * KIB)
 
-struct card {
-    uint64_t machine;   /* the same under one kernel */
-    uint64_t processes; /* the same for processes that can name and open one another */
-    uint64_t token;     /* random; the segment starts with it */
-    uint64_t capacity;  /* the most that the memfd may grow to */
-    uint64_t addresses; /* how much address space the rank can spare */
+struct segment_address {
+    uint64_t machine;       /* the same under one kernel */
+    uint64_t processes;     /* the same for processes that can name and open one another */
+    uint64_t token;         /* random; the segment starts with it */
+    uint64_t capacity;      /* the most that the memfd may grow to */
+    uint64_t address_space; /* how much address space the rank can spare */
     int32_t pid, fd;
 };
 
@@ -42,12 +42,12 @@ struct header { /* written at start-up, except as noted */
     cpu_set_t affinity;
     struct place place;
     size_t private_cache;                      /* bytes of cache per core; first rank only */
-    _Atomic bool crowded;                      /* first rank only; any rank sets it */
+    _Atomic bool oversubscribed;               /* first rank only; any rank sets it */
     alignas(CACHE_LINE) _Atomic bool finished; /* set by the owner as it finalizes */
     /* The node offset of the word that the owner last went to sleep on, or 0 once it is awake. */
     _Atomic uint64_t asleep_on;
-    _Atomic uint32_t unheard;                 /* that word, in a wait without a bell */
-    alignas(CACHE_LINE) _Atomic int casualty; /* first rank only: 1 + a rank found dead */
+    _Atomic uint32_t unheard;                  /* that word, in a wait without an eventcount */
+    alignas(CACHE_LINE) _Atomic int dead_rank; /* first rank only: 1 + a rank found dead */
 };
 static_assert(sizeof(struct header) <= SEGMENT_HEADER_BYTES, "the header fits its page");
 
@@ -56,14 +56,15 @@ struct node {
     size_t segment_bytes;
     int size, rank;
     int fd;
-    bool crowded;    /* more ranks than cores; the same on all ranks */
-    bool one_caller; /* no two threads of this process make MPI calls at once */
+    bool oversubscribed; /* more ranks than cores; the same on all ranks */
+    bool one_caller;     /* no two threads of this process make MPI calls at once */
 };
 extern HIDDEN struct node node;
 
-/* These two return NULL, or a sentence that says what failed. `cards` are the node's, in order. */
-const char *node_prepare(struct card *card, int world_rank);
-const char *node_attach(const struct card *cards, int size, int rank);
+/* These two return NULL, or a sentence that says what failed. `addresses` are the node's, in order.
+ */
+const char *node_prepare(struct segment_address *address, int world_rank);
+const char *node_attach(const struct segment_address *addresses, int size, int rank);
 /* Undoes either or both. */
 void node_detach(void);
 

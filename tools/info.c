@@ -2,7 +2,7 @@
 #include "tools/info.h"
 
 #include "ops/kernels.h"
-#include "pmpi/settings.h"
+#include "pmpi/core/settings.h"
 #include "shm/machine.h"
 #include "shm/remote.h"
 #include "shm/sleep.h"
@@ -90,9 +90,9 @@ static int sibling_access_error(void)
 
 static void print_kernel_features(void)
 {
-    struct card card;
+    struct segment_address address;
     char scope[8];
-    const char *problem = node_prepare(&card, 0);
+    const char *problem = node_prepare(&address, 0);
     printf(ROW "%s%s\n", "shared memory", problem ? "no, so every call is forwarded: " : "yes",
            problem ? problem : "");
     if (!settings.io_uring)
@@ -136,5 +136,8 @@ int print_info(void)
                value ? value : setting->fallback, *setting->fallback ? setting->fallback : "none",
                setting->help);
     }
+    puts("\nAlgorithms:");
+    for (int algorithm = 0; algorithm < ALGORITHM_COUNT; algorithm++)
+        printf("  %-8s%s\n", algorithms[algorithm].name, algorithms[algorithm].help);
     return EXIT_SUCCESS;
 }

@@ -1,7 +1,7 @@
 tools_sources = files(
   'info.c',
   'shmlane.c',
-  '../pmpi/settings.c',
+  '../pmpi/core/settings.c',
 )
 
 library_directory = get_option('prefix') / get_option('libdir')

@@ -1,4 +1,5 @@
 /* The launcher: runs a program with the library preloaded, or tells what the library would find. */
+#include "pmpi/core/settings.h"
 #include "tools/info.h"
 
 #include <errno.h>
@@ -65,7 +66,7 @@ static int launch(char **command)
                 library);
         return EXIT_FAILURE;
     }
-    if (preload(library))
+    if (preload(library) && setenv(LAUNCHER_MARK, "1", 1) == 0)
         execvp(command[0], command);
     const int error = errno;
     fprintf(stderr, "shmlane: cannot run %s: %s\n", command[0], strerror(error));

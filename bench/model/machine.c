@@ -31,13 +31,13 @@ void *or_exit(void *memory)
 /* A team takes the cache's size from the node's header, so this joins a node of one. */
 static const char *ask_for_chunk(struct machine *machine, size_t private_cache)
 {
-    struct card card;
-    const char *problem = node_prepare(&card, 0);
+    struct segment_address address;
+    const char *problem = node_prepare(&address, 0);
     if (!problem)
-        problem = node_attach(&card, 1, 0);
+        problem = node_attach(&address, 1, 0);
     if (!problem) {
         node_header(0)->private_cache = private_cache;
-        struct team *team = or_exit(team_new(machine->roster, false));
+        struct team *team = or_exit(team_new(machine->topology, false));
         machine->chunk = team->chunk;
         team_discard(team);
     }
@@ -66,7 +66,8 @@ const char *machine_open(struct machine *machine, const char *description, int r
     topology_free(topology);
     if (problem)
         return problem;
-    machine->roster = or_exit(roster_new(machine->size, 0, peers, machine->places, fan_in));
+    machine->topology =
+        or_exit(team_topology_new(machine->size, 0, peers, machine->places, fan_in));
     problem = ask_for_chunk(machine, summary.private_cache);
     if (problem)
         machine_close(machine);
@@ -75,8 +76,8 @@ const char *machine_open(struct machine *machine, const char *description, int r
 
 void machine_close(struct machine *machine)
 {
-    roster_release(machine->roster);
-    machine->roster = NULL;
+    team_topology_release(machine->topology);
+    machine->topology = NULL;
 }
 
 int domain_of(const struct machine *machine, int rank, enum level level)

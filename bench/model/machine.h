@@ -2,7 +2,7 @@
 #ifndef MODEL_MACHINE_H
 #define MODEL_MACHINE_H
 
-#include "coll/roster.h"
+#include "coll/topology.h"
 
 #define DEFAULT_MACHINE "pack:2 numa:1 l3:8 l2:8(size=1048576) core:1 pu:1"
 
@@ -24,7 +24,7 @@ extern const struct costs assumed_costs;
 struct machine {
     int size;
     size_t chunk;
-    struct roster *roster;
+    struct team_topology *topology;
     struct place places[MOST_RANKS];
     struct costs costs;
 };

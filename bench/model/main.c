@@ -114,7 +114,7 @@ static struct options parse(int argc, char **argv)
 
 static const char *name_of(enum algorithm algorithm)
 {
-    return algorithm == RECURSIVE_DOUBLING ? "doubling" : algorithm_names[algorithm];
+    return algorithm == RECURSIVE_DOUBLING ? "doubling" : algorithms[algorithm].name;
 }
 
 static struct outcome mean_outcome(const struct machine *machine, struct call call)
@@ -181,7 +181,7 @@ int main(int argc, char **argv)
         stop("\"%s\": %s", options.topology, problem);
     printf("Modelled, not measured. * marks the built-in table's choice.\n"
            "%d ranks on \"%s\"; fan-in %d, height %d, chunks of %zu KiB\n\n",
-           machine.size, options.topology, options.fan_in, machine.roster->height,
+           machine.size, options.topology, options.fan_in, machine.topology->height,
            machine.chunk / KIB);
     if (options.up_to)
         print_sweep(&machine, &options);

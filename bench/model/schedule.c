@@ -4,23 +4,23 @@
 
 #include <stdio.h>
 
-static struct slot slot_at(int owner, uint32_t turn, size_t bytes)
+static struct slot slot_at(int owner, uint32_t sequence, size_t bytes)
 {
-    return (struct slot){.owner = owner, .turn = turn, .bytes = bytes};
+    return (struct slot){.owner = owner, .sequence = sequence, .bytes = bytes};
 }
 
-static void take(struct actor *actor, int rank, uint32_t turn, size_t bytes)
+static void take(struct actor *actor, int rank, uint32_t sequence, size_t bytes)
 {
-    act_await(actor, rank, turn);
-    act_read(actor, slot_at(rank, turn, bytes), 0, bytes);
+    act_await(actor, rank, sequence);
+    act_read(actor, slot_at(rank, sequence, bytes), 0, bytes);
 }
 
-static void give(struct actor *actor, uint32_t turn, size_t bytes, int audience)
+static void give(struct actor *actor, uint32_t sequence, size_t bytes, int readers)
 {
-    const struct slot slot = slot_at(actor->rank, turn, bytes);
-    act_claim(actor, slot, audience);
+    const struct slot slot = slot_at(actor->rank, sequence, bytes);
+    act_claim(actor, slot, readers);
     act_write(actor, slot, 0, bytes);
-    act_publish(actor, turn);
+    act_publish(actor, sequence);
 }
 
 /* Reads one part of the slots of the first `ranks` ranks. */
@@ -28,12 +28,12 @@ static void fold(struct actor *actor, struct slot slot, int part, size_t bytes, 
 {
     const bool together = ranks > 2 && slot.bytes <= SHORT_SLOT_BYTES;
     if (together)
-        act_await_many(actor, NULL, ranks, slot.turn);
+        act_await_many(actor, NULL, ranks, slot.sequence);
     for (slot.owner = 0; slot.owner < ranks; slot.owner++) {
         if (slot.owner == actor->rank)
             continue;
         if (!together)
-            act_await(actor, slot.owner, slot.turn);
+            act_await(actor, slot.owner, slot.sequence);
         act_read(actor, slot, part, bytes);
     }
 }
@@ -44,7 +44,7 @@ static void scatter_flat(struct actor *actor, const struct reduction *reduction,
     const struct blocks blocks = blocks_of(reduction, actor->size);
     const int first = (int)(piece.position / blocks.longest);
     const int last = (int)((piece.position + piece.bytes - 1) / blocks.longest);
-    const struct slot slot = {actor->rank, ++actor->turn, piece.bytes, last - first + 1};
+    const struct slot slot = {actor->rank, ++actor->sequence, piece.bytes, last - first + 1};
     act_claim(actor, slot, EVERYONE);
     for (int owner = first; owner <= last; owner++) {
         const struct reduction theirs = {.keep_from = block_start(&blocks, owner),
@@ -52,13 +52,13 @@ static void scatter_flat(struct actor *actor, const struct reduction *reduction,
         if (slot.parts > 1 || owner != actor->rank)
             act_write(actor, slot, owner - first, kept_of(&theirs, piece).bytes);
     }
-    act_publish(actor, slot.turn);
+    act_publish(actor, slot.sequence);
     const size_t kept = kept_of(reduction, piece).bytes;
     if (kept > 0) {
         fold(actor, slot, actor->rank - first, kept, actor->size);
-        actor->settled = slot.turn - 1;
+        actor->settled = slot.sequence - 1;
     }
-    act_finish(actor, slot.turn);
+    act_finish(actor, slot.sequence);
 }
 
 /* Also the flat barrier, whose piece is empty. */
@@ -66,56 +66,57 @@ static void flat(struct actor *actor, const struct reduction *reduction, struct 
 {
     const bool is_scan = reduction->collective == COLLECTIVE_SCAN;
     const bool keeps = reduction->root == EVERYONE || reduction->root == actor->rank;
-    const uint32_t turn = ++actor->turn;
+    const uint32_t sequence = ++actor->sequence;
     if (actor->rank != (is_scan ? actor->size - 1 : reduction->root))
-        give(actor, turn, piece.bytes, reduction->root);
+        give(actor, sequence, piece.bytes, reduction->root);
     if (keeps)
-        fold(actor, slot_at(actor->rank, turn, piece.bytes), 0, piece.bytes,
+        fold(actor, slot_at(actor->rank, sequence, piece.bytes), 0, piece.bytes,
              ranks_combined(reduction, actor->rank, actor->size));
     if (keeps && !is_scan)
-        actor->settled = turn - 1;
-    act_finish(actor, turn);
+        actor->settled = sequence - 1;
+    act_finish(actor, sequence);
 }
 
 /* Combines the children's vectors into this rank's slot, which is filled in any case. */
-static void gather(struct actor *actor, uint32_t turn, size_t bytes, int count, bool publishes)
+static void gather(struct actor *actor, uint32_t sequence, size_t bytes, int count, bool publishes)
 {
-    const int *children = roster_children(actor->roster, actor->rank);
-    const struct slot slot = slot_at(actor->rank, turn, bytes);
-    act_await_many(actor, children, count, turn);
+    const int *children = tree_children(actor->topology, actor->rank);
+    const struct slot slot = slot_at(actor->rank, sequence, bytes);
+    act_await_many(actor, children, count, sequence);
     if (publishes)
         act_claim(actor, slot, NEIGHBOURS);
     for (int i = 0; i < count; i++)
-        act_read(actor, slot_at(children[i], turn, bytes), 0, bytes);
+        act_read(actor, slot_at(children[i], sequence, bytes), 0, bytes);
     if (publishes) {
         act_write(actor, slot, 0, bytes);
-        act_publish(actor, turn);
+        act_publish(actor, sequence);
     }
 }
 
 static void tree_to_root(struct actor *actor, const struct reduction *reduction, struct piece piece)
 {
-    const uint32_t turn = ++actor->turn;
+    const uint32_t sequence = ++actor->sequence;
     const bool is_root = actor->rank == reduction->root;
-    gather(actor, turn, piece.bytes, actor->roster->members[actor->rank].child_count, !is_root);
+    gather(actor, sequence, piece.bytes, actor->topology->members[actor->rank].child_count,
+           !is_root);
     if (is_root)
-        actor->settled = turn - 1;
-    act_finish(actor, turn);
+        actor->settled = sequence - 1;
+    act_finish(actor, sequence);
 }
 
 /* Also the tree barrier. */
 static void tree_to_all(struct actor *actor, const struct reduction *reduction, struct piece piece)
 {
-    const struct roster *roster = actor->roster;
-    const struct member *self = &roster->members[actor->rank];
-    const uint32_t up = ++actor->turn, down = ++actor->turn;
+    const struct team_topology *topology = actor->topology;
+    const struct member *self = &topology->members[actor->rank];
+    const uint32_t up = ++actor->sequence, down = ++actor->sequence;
     const size_t kept = kept_of(reduction, piece).bytes;
     gather(actor, up, piece.bytes, self->lower_count, true);
-    if (roster_is_top(roster, actor->rank)) {
-        act_await_many(actor, roster->tops, roster->top_count, up);
-        for (int i = 0; i < roster->top_count; i++)
-            if (roster->tops[i] != actor->rank)
-                act_read(actor, slot_at(roster->tops[i], up, piece.bytes), 0, piece.bytes);
+    if (tree_is_top(topology, actor->rank)) {
+        act_await_many(actor, topology->tops, topology->top_count, up);
+        for (int i = 0; i < topology->top_count; i++)
+            if (topology->tops[i] != actor->rank)
+                act_read(actor, slot_at(topology->tops[i], up, piece.bytes), 0, piece.bytes);
     } else {
         act_await(actor, self->parent, down);
         act_read(actor, slot_at(self->parent, down, piece.bytes), 0,
@@ -131,37 +132,37 @@ static void tree_to_all(struct actor *actor, const struct reduction *reduction, 
 
 static void chain(struct actor *actor, const struct reduction *reduction, struct piece piece)
 {
-    const uint32_t turn = ++actor->turn;
+    const uint32_t sequence = ++actor->sequence;
     if (actor->rank > 0)
-        take(actor, actor->rank - 1, turn, piece.bytes);
+        take(actor, actor->rank - 1, sequence, piece.bytes);
     if (actor->rank < actor->size - 1) {
-        give(actor, turn, piece.bytes, actor->rank + 1);
+        give(actor, sequence, piece.bytes, actor->rank + 1);
         act_work(actor, kept_of(reduction, piece).bytes);
     }
-    act_finish(actor, turn);
+    act_finish(actor, sequence);
 }
 
 static void share_slices(struct actor *actor, const struct reduction *reduction,
                          const struct blocks *blocks, size_t done, size_t most,
                          struct slot operands)
 {
-    const struct slot own = slot_at(actor->rank, ++actor->turn, most);
+    const struct slot own = slot_at(actor->rank, ++actor->sequence, most);
     const size_t mine = block_piece(blocks, actor->rank, done, most).bytes;
     if (mine > 0) {
         act_claim(actor, own, reduction->root);
         fold(actor, operands, actor->rank, mine, actor->size);
         act_write(actor, own, 0, mine);
-        act_publish(actor, own.turn);
+        act_publish(actor, own.sequence);
     }
     for (int step = 0; step < actor->size && reduction->keep_to > 0; step++) {
-        const int owner = roster_after(actor->roster, actor->rank, step);
+        const int owner = ring_after(actor->topology, actor->rank, step);
         const size_t bytes = block_piece(blocks, owner, done, most).bytes;
         if (bytes > 0)
-            act_await(actor, owner, own.turn);
-        act_read(actor, slot_at(owner, own.turn, most), 0, bytes);
+            act_await(actor, owner, own.sequence);
+        act_read(actor, slot_at(owner, own.sequence, most), 0, bytes);
     }
     if (reduction->collective == COLLECTIVE_ALLREDUCE)
-        actor->settled = operands.turn - 1;
+        actor->settled = operands.sequence - 1;
 }
 
 static void slices(struct actor *actor, const struct reduction *reduction)
@@ -170,41 +171,42 @@ static void slices(struct actor *actor, const struct reduction *reduction)
     const size_t owners = (blocks.bytes + blocks.longest - 1) / blocks.longest;
     const size_t most = smaller(round_down(actor->chunk / owners, ELEMENT_BYTES), blocks.longest);
     for (size_t done = 0; done < blocks.longest; done += most) {
-        const struct slot slot = {actor->rank, ++actor->turn, owners * most, (int)owners};
+        const struct slot slot = {actor->rank, ++actor->sequence, owners * most, (int)owners};
         act_claim(actor, slot, EVERYONE);
         for (int owner = 0; owner < (int)owners; owner++)
             if (owner != actor->rank)
                 act_write(actor, slot, owner, block_piece(&blocks, owner, done, most).bytes);
-        act_publish(actor, slot.turn);
+        act_publish(actor, slot.sequence);
 
         const size_t mine = block_piece(&blocks, actor->rank, done, most).bytes;
         if (reduction->collective != COLLECTIVE_REDUCE_SCATTER) {
             share_slices(actor, reduction, &blocks, done, most, slot);
         } else if (mine > 0) {
             fold(actor, slot, actor->rank, mine, actor->size);
-            actor->settled = slot.turn - 1;
+            actor->settled = slot.sequence - 1;
         }
-        act_finish(actor, actor->turn);
+        act_finish(actor, actor->sequence);
     }
 }
 
 static void ring(struct actor *actor, const struct reduction *reduction)
 {
-    const struct roster *roster = actor->roster;
+    const struct team_topology *topology = actor->topology;
     const struct blocks blocks = blocks_of(reduction, actor->size);
     const size_t most = smaller(actor->chunk, blocks.longest);
     /* Here `stage` is the flag, so even a payload that fits a cell moves a line of its own. */
     const size_t slot_bytes = larger(most, CACHE_LINE);
-    const int before = roster_after(roster, actor->rank, -1);
+    const int before = ring_after(topology, actor->rank, -1);
     const bool scatters = reduction->collective == COLLECTIVE_REDUCE_SCATTER;
     for (size_t done = 0; done < blocks.longest; done += most) {
-        const uint32_t turn = actor->turn += LONG_SLOTS / 2; /* so it alternates two slots */
+        const uint32_t sequence = actor->sequence +=
+            LONG_SLOTS / 2; /* so it alternates two slots */
         if (!scatters)
-            act_claim(actor, slot_at(actor->rank, turn, slot_bytes), EVERYONE);
+            act_claim(actor, slot_at(actor->rank, sequence, slot_bytes), EVERYONE);
         for (int step = 0; step < actor->size; step++) {
-            const int owner = roster_after(roster, actor->rank, -step - 1);
-            const struct slot slot = slot_at(roster_after(roster, owner, 1 + actor->roved),
-                                             scatters ? 0 : turn, slot_bytes);
+            const int owner = ring_after(topology, actor->rank, -step - 1);
+            const struct slot slot = slot_at(ring_after(topology, owner, 1 + actor->migrations),
+                                             scatters ? 0 : sequence, slot_bytes);
             const size_t bytes = block_piece(&blocks, owner, done, most).bytes;
             if (step > 0)
                 act_reach_stage(actor, before, actor->stage);
@@ -217,14 +219,15 @@ static void ring(struct actor *actor, const struct reduction *reduction)
         if (reduction->collective == COLLECTIVE_ALLREDUCE)
             act_work(actor, block_piece(&blocks, actor->rank, done, most).bytes);
         for (int step = 1; step < actor->size; step++) {
-            const int owner = roster_after(roster, actor->rank, -step);
+            const int owner = ring_after(topology, actor->rank, -step);
             const size_t bytes = kept_of(reduction, block_piece(&blocks, owner, done, most)).bytes;
             if (bytes > 0)
                 act_reach_stage(actor, owner, actor->stage);
-            act_read(actor, slot_at(roster_after(roster, owner, 1), turn, slot_bytes), 0, bytes);
+            act_read(actor, slot_at(ring_after(topology, owner, 1), sequence, slot_bytes), 0,
+                     bytes);
         }
-        act_finish_with_all(actor, turn);
-        actor->roved = (actor->roved + scatters) % actor->size;
+        act_finish_with_all(actor, sequence);
+        actor->migrations = (actor->migrations + scatters) % actor->size;
     }
 }
 
@@ -233,7 +236,7 @@ static void doubling(struct actor *actor, size_t bytes)
 {
     const int rounds = 31 - __builtin_clz((unsigned)actor->size), core = 1 << rounds;
     const int rank = actor->rank, extra = rank ^ core;
-    const uint32_t first = actor->turn + 1, last = first + (uint32_t)rounds + 1;
+    const uint32_t first = actor->sequence + 1, last = first + (uint32_t)rounds + 1;
     if (rank >= core) {
         give(actor, first, bytes, extra);
         take(actor, extra, last, bytes);
@@ -241,15 +244,15 @@ static void doubling(struct actor *actor, size_t bytes)
         if (extra < actor->size)
             take(actor, extra, first, bytes);
         for (int round = 0; round < rounds; round++) {
-            const uint32_t turn = first + 1 + (uint32_t)round;
-            give(actor, turn, bytes, rank ^ (1 << round));
-            take(actor, rank ^ (1 << round), turn, bytes);
-            act_finish(actor, turn);
+            const uint32_t sequence = first + 1 + (uint32_t)round;
+            give(actor, sequence, bytes, rank ^ (1 << round));
+            take(actor, rank ^ (1 << round), sequence, bytes);
+            act_finish(actor, sequence);
         }
         if (extra < actor->size)
             give(actor, last, bytes, extra);
     }
-    actor->turn = last;
+    actor->sequence = last;
     actor->settled = first - 1;
     act_finish(actor, last);
 }
@@ -257,28 +260,29 @@ static void doubling(struct actor *actor, size_t bytes)
 static void bcast(struct actor *actor, enum algorithm algorithm, size_t bytes)
 {
     const bool is_tree = algorithm == ALGORITHM_TREE, is_root = actor->rank == ROOT;
-    const uint32_t turn = ++actor->turn;
+    const uint32_t sequence = ++actor->sequence;
     if (bytes + sizeof(size_t) > CELL_BYTES) /* the cell also carries the length */
         bytes = larger(bytes, CELL_BYTES + 1);
     if (!is_root)
-        take(actor, is_tree ? roster_toward(actor->roster, actor->rank, ROOT) : ROOT, turn, bytes);
-    if (is_root || (is_tree && roster_neighbour(actor->roster, actor->rank, 1) >= 0)) {
-        give(actor, turn, bytes, is_tree ? NEIGHBOURS : EVERYONE);
+        take(actor, is_tree ? tree_toward(actor->topology, actor->rank, ROOT) : ROOT, sequence,
+             bytes);
+    if (is_root || (is_tree && tree_neighbour(actor->topology, actor->rank, 1) >= 0)) {
+        give(actor, sequence, bytes, is_tree ? NEIGHBOURS : EVERYONE);
         act_work(actor, is_root ? 0 : bytes);
     }
-    act_finish(actor, turn);
+    act_finish(actor, sequence);
 }
 
 static void allgather(struct actor *actor, size_t bytes)
 {
-    const uint32_t turn = ++actor->turn;
-    give(actor, turn, bytes, EVERYONE);
+    const uint32_t sequence = ++actor->sequence;
+    give(actor, sequence, bytes, EVERYONE);
     act_work(actor, bytes);
     if (bytes <= SHORT_SLOT_BYTES && actor->size > 2)
-        act_await_many(actor, NULL, actor->size, turn);
+        act_await_many(actor, NULL, actor->size, sequence);
     for (int step = 1; step < actor->size; step++)
-        take(actor, roster_after(actor->roster, actor->rank, step), turn, bytes);
-    act_finish_with_all(actor, turn);
+        take(actor, ring_after(actor->topology, actor->rank, step), sequence, bytes);
+    act_finish_with_all(actor, sequence);
 }
 
 struct reduction schedule_reduction(const struct actor *actor, struct call call)
@@ -357,9 +361,7 @@ bool schedule_exists(enum collective collective, enum algorithm algorithm)
 {
     if (algorithm == RECURSIVE_DOUBLING)
         return collective == COLLECTIVE_BARRIER || collective == COLLECTIVE_ALLREDUCE;
-    char text[64], problem[PROBLEM_BYTES];
-    snprintf(text, sizeof text, "%s=%s", collective_names[collective], algorithm_names[algorithm]);
-    return forced_parse(&(struct forced){0}, text, problem);
+    return algorithm_runs(algorithm, collective);
 }
 
 enum algorithm schedule_chosen(const struct machine *machine, enum collective collective,

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* The areas of a board. */
+/* The areas of a control block. */
 enum {
     FIRST_CELL = 0,
     FIRST_SHORT_SLOT = FIRST_CELL + CELLS,
@@ -20,7 +20,7 @@ struct script *script_new(const struct machine *machine)
     script->regions = or_exit(calloc(size * AREAS * size, sizeof *script->regions));
     for (int rank = 0; rank < machine->size; rank++)
         script->actors[rank] = (struct actor){.script = script,
-                                              .roster = machine->roster,
+                                              .topology = machine->topology,
                                               .rank = rank,
                                               .size = machine->size,
                                               .chunk = machine->chunk};
@@ -45,9 +45,9 @@ static uint32_t region_of(const struct actor *actor, int owner, uint32_t area, i
     return *region;
 }
 
-static uint32_t cell_of(const struct actor *actor, int owner, uint32_t turn)
+static uint32_t cell_of(const struct actor *actor, int owner, uint32_t sequence)
 {
-    return region_of(actor, owner, FIRST_CELL + turn % CELLS, 0);
+    return region_of(actor, owner, FIRST_CELL + sequence % CELLS, 0);
 }
 
 static void record(struct actor *actor, enum action action, uint32_t region, uint32_t amount)
@@ -66,48 +66,49 @@ static uint32_t lines_in(size_t bytes)
     return (uint32_t)(round_up(bytes, CACHE_LINE) / CACHE_LINE);
 }
 
-static void wait_until_finished(struct actor *actor, int rank, uint64_t turn)
+static void wait_until_finished(struct actor *actor, int rank, uint64_t sequence)
 {
     if (rank != actor->rank)
-        record(actor, STEP_RECALL, region_of(actor, rank, FINISHED, 0), (uint32_t)turn);
+        record(actor, STEP_RECALL, region_of(actor, rank, FINISHED, 0), (uint32_t)sequence);
 }
 
-static void wait_for_audience(struct actor *actor, struct use use)
+static void wait_for_readers(struct actor *actor, struct use use)
 {
-    const struct roster *roster = actor->roster;
-    if (use.audience == EVERYONE) {
+    const struct team_topology *topology = actor->topology;
+    if (use.readers == EVERYONE) {
         for (int rank = 0; rank < actor->size; rank++)
-            wait_until_finished(actor, rank, use.turn);
-    } else if (use.audience == NEIGHBOURS) {
-        for (int i = 0, rank; (rank = roster_neighbour(roster, actor->rank, i)) >= 0; i++)
-            wait_until_finished(actor, rank, use.turn);
-        for (int i = roster_is_top(roster, actor->rank) ? roster->top_count : 0; i-- > 0;)
-            wait_until_finished(actor, roster->tops[i], use.turn);
+            wait_until_finished(actor, rank, use.sequence);
+    } else if (use.readers == NEIGHBOURS) {
+        for (int i = 0, rank; (rank = tree_neighbour(topology, actor->rank, i)) >= 0; i++)
+            wait_until_finished(actor, rank, use.sequence);
+        for (int i = tree_is_top(topology, actor->rank) ? topology->top_count : 0; i-- > 0;)
+            wait_until_finished(actor, topology->tops[i], use.sequence);
     } else {
-        wait_until_finished(actor, use.audience, use.turn);
+        wait_until_finished(actor, use.readers, use.sequence);
     }
 }
 
-static void reuse(struct actor *actor, struct use *use, uint32_t turn, int audience)
+static void reuse(struct actor *actor, struct use *use, uint32_t sequence, int readers)
 {
-    if (use->turn > actor->settled)
-        wait_for_audience(actor, *use);
-    *use = (struct use){turn, audience};
+    if (use->sequence > actor->settled)
+        wait_for_readers(actor, *use);
+    *use = (struct use){sequence, readers};
 }
 
-void act_claim(struct actor *actor, struct slot slot, int audience)
+void act_claim(struct actor *actor, struct slot slot, int readers)
 {
-    reuse(actor, &actor->cell_uses[slot.turn % CELLS], slot.turn, audience);
+    reuse(actor, &actor->cell_uses[slot.sequence % CELLS], slot.sequence, readers);
     if (slot.bytes > SHORT_SLOT_BYTES)
-        reuse(actor, &actor->long_uses[slot.turn % LONG_SLOTS], slot.turn, audience);
+        reuse(actor, &actor->long_uses[slot.sequence % LONG_SLOTS], slot.sequence, readers);
 }
 
 static void touch(struct actor *actor, enum action action, struct slot slot, int part, size_t bytes)
 {
     if (bytes == 0 || slot.bytes <= CELL_BYTES) /* the payload travels with the flag */
         return;
-    const uint32_t area = slot.bytes <= SHORT_SLOT_BYTES ? FIRST_SHORT_SLOT + slot.turn % CELLS
-                                                         : FIRST_LONG_SLOT + slot.turn % LONG_SLOTS;
+    const uint32_t area = slot.bytes <= SHORT_SLOT_BYTES
+                              ? FIRST_SHORT_SLOT + slot.sequence % CELLS
+                              : FIRST_LONG_SLOT + slot.sequence % LONG_SLOTS;
     /* Parts that are shorter than a line share one. */
     const size_t lines = lines_in(slot.bytes);
     if (lines < (size_t)slot.parts)
@@ -131,24 +132,24 @@ void act_work(struct actor *actor, size_t bytes)
         record(actor, STEP_WORK, 0, lines_in(bytes));
 }
 
-void act_publish(struct actor *actor, uint32_t turn)
+void act_publish(struct actor *actor, uint32_t sequence)
 {
-    record(actor, STEP_SIGNAL, cell_of(actor, actor->rank, turn), turn);
+    record(actor, STEP_SIGNAL, cell_of(actor, actor->rank, sequence), sequence);
 }
 
-void act_await(struct actor *actor, int rank, uint32_t turn)
+void act_await(struct actor *actor, int rank, uint32_t sequence)
 {
     if (rank != actor->rank)
-        record(actor, STEP_AWAIT, cell_of(actor, rank, turn), turn);
+        record(actor, STEP_AWAIT, cell_of(actor, rank, sequence), sequence);
 }
 
-void act_await_many(struct actor *actor, const int *ranks, int count, uint32_t turn)
+void act_await_many(struct actor *actor, const int *ranks, int count, uint32_t sequence)
 {
     enum { IN_FLIGHT = 16 }; /* as in team_await_many */
     for (int i = 0; i < count; i++) {
         const int rank = ranks ? ranks[i] : i;
         if (rank != actor->rank)
-            record(actor, STEP_COLLECT, cell_of(actor, rank, turn), turn);
+            record(actor, STEP_COLLECT, cell_of(actor, rank, sequence), sequence);
         if ((i + 1) % IN_FLIGHT == 0 || i + 1 == count)
             record(actor, STEP_JOIN, 0, 0);
     }
@@ -164,13 +165,13 @@ void act_reach_stage(struct actor *actor, int rank, uint32_t stage)
     record(actor, STEP_AWAIT, region_of(actor, rank, STAGE, 0), stage);
 }
 
-void act_finish(struct actor *actor, uint32_t turn)
+void act_finish(struct actor *actor, uint32_t sequence)
 {
-    record(actor, STEP_SIGNAL, region_of(actor, actor->rank, FINISHED, 0), turn);
+    record(actor, STEP_SIGNAL, region_of(actor, actor->rank, FINISHED, 0), sequence);
 }
 
-void act_finish_with_all(struct actor *actor, uint32_t turn)
+void act_finish_with_all(struct actor *actor, uint32_t sequence)
 {
-    actor->settled = turn - 1;
-    act_finish(actor, turn);
+    actor->settled = sequence - 1;
+    act_finish(actor, sequence);
 }

@@ -28,10 +28,10 @@ struct step {
 
 struct actor {
     struct script *script;
-    const struct roster *roster;
-    int rank, size, roved;
+    const struct team_topology *topology;
+    int rank, size, migrations;
     size_t chunk;
-    uint32_t turn, settled, stage;
+    uint32_t sequence, settled, stage;
     struct use cell_uses[CELLS], long_uses[LONG_SLOTS];
     struct step *steps;
     size_t step_count, capacity;
@@ -48,24 +48,24 @@ struct script {
 struct script *script_new(const struct machine *machine);
 void script_free(struct script *script);
 
-/* A slot in a turn. If its readers take different parts of it, `parts` is their number. */
+/* A slot in a step. If its readers take different parts of it, `parts` is their number. */
 struct slot {
     int owner;
-    uint32_t turn;
+    uint32_t sequence;
     size_t bytes;
     int parts;
 };
 
-void act_claim(struct actor *actor, struct slot slot, int audience);
+void act_claim(struct actor *actor, struct slot slot, int readers);
 void act_write(struct actor *actor, struct slot slot, int part, size_t bytes);
 void act_read(struct actor *actor, struct slot slot, int part, size_t bytes);
 void act_work(struct actor *actor, size_t bytes);
-void act_publish(struct actor *actor, uint32_t turn);
-void act_await(struct actor *actor, int rank, uint32_t turn);
-void act_await_many(struct actor *actor, const int *ranks, int count, uint32_t turn);
+void act_publish(struct actor *actor, uint32_t sequence);
+void act_await(struct actor *actor, int rank, uint32_t sequence);
+void act_await_many(struct actor *actor, const int *ranks, int count, uint32_t sequence);
 void act_announce_stage(struct actor *actor, uint32_t stage);
 void act_reach_stage(struct actor *actor, int rank, uint32_t stage);
-void act_finish(struct actor *actor, uint32_t turn);
-void act_finish_with_all(struct actor *actor, uint32_t turn);
+void act_finish(struct actor *actor, uint32_t sequence);
+void act_finish_with_all(struct actor *actor, uint32_t sequence);
 
 #endif

@@ -93,7 +93,7 @@ static double streaming(const struct costs *costs, double latency, uint32_t line
     return (lines - 1) * later(costs->work, latency / costs->in_flight);
 }
 
-/* Queues lines at a port. Returns when the last of them gets its turn. */
+/* Queues lines at a port. Returns when the last of them gets its step. */
 static double through_port(double *free_at, double start, double per_line, uint32_t lines)
 {
     *free_at = later(*free_at, start) + lines * per_line;

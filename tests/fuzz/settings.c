@@ -1,6 +1,6 @@
 /* libFuzzer target for the environment, one variable a line: settings come out in range, or else
  * the message names one. */
-#include "pmpi/settings.h"
+#include "pmpi/core/settings.h"
 #include "fuzz.h"
 #include "ops/kernels.h"
 

@@ -15,7 +15,7 @@ static void check_round_trip(const struct tuning *parsed)
         require(is_offered(rule->collective, rule->algorithm) &&
                 rule->least_ranks <= rule->most_ranks);
         fprintf(out, "%s %zu %zu %zu %s\n", collective_names[rule->collective], rule->least_ranks,
-                rule->most_ranks, rule->most_bytes, algorithm_names[rule->algorithm]);
+                rule->most_ranks, rule->most_bytes, algorithms[rule->algorithm].name);
     }
     fclose(out);
     require(tuning_parse(&again, text, problem) && again.rule_count == parsed->rule_count);

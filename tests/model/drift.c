@@ -1,9 +1,9 @@
 /* The model's schedules against the library's own code.
  *
  * Each rank runs the real collective alone, and the linker routes its waits here, where they are
- * recorded and return at once. Its bell says that somebody sleeps, so each flag that it sets is
- * reported too. The rank must set and await the same flags as in the model, in the same order, and
- * claim the same slots for the same readers. */
+ * recorded and return at once. Its eventcount says that somebody sleeps, so each flag that it sets
+ * is reported too. The rank must set and await the same flags as in the model, in the same order,
+ * and claim the same slots for the same readers. */
 #include "schedule.h"
 
 #include <setjmp.h>
@@ -34,39 +34,39 @@ static bool has_moved(const _Atomic uint64_t *flag, uint64_t *recorded)
     return *recorded != before;
 }
 
-WRAP(bell_wake, (struct bell * bell))
+WRAP(eventcount_wake, (struct eventcount * event))
 {
-    const struct board *board = watched.team->own;
-    assert_ptr_equal(bell, &board->head.bell);
+    const struct control_block *control_block = watched.team->own;
+    assert_ptr_equal(event, &control_block->head.event);
     for (size_t i = 0; i < CELLS; i++)
-        if (has_moved(&board->cells[i].turn, &watched.cells[i]))
+        if (has_moved(&control_block->cells[i].sequence, &watched.cells[i]))
             act_publish(&watched.actor, (uint32_t)watched.cells[i]);
-    if (has_moved(&board->stage, &watched.stage))
+    if (has_moved(&control_block->stage, &watched.stage))
         act_announce_stage(&watched.actor, (uint32_t)watched.stage);
-    if (has_moved(&board->finished, &watched.finished))
+    if (has_moved(&control_block->finished, &watched.finished))
         act_finish(&watched.actor, (uint32_t)watched.finished);
 }
 
 WRAP(team_wait, (struct team * team, int rank, const _Atomic uint64_t *counter, uint64_t value))
 {
-    const struct board *board = team_board(team, rank);
-    if (counter == &board->stage)
+    const struct control_block *control_block = team_control_block(team, rank);
+    if (counter == &control_block->stage)
         act_reach_stage(&watched.actor, rank, (uint32_t)value);
-    else if (counter == &board->cells[value % CELLS].turn)
+    else if (counter == &control_block->cells[value % CELLS].sequence)
         act_await(&watched.actor, rank, (uint32_t)value);
     else
         fail_msg("%s: the library awaits a flag that the model lacks", at_hand);
 }
 
 WRAP(team_await_many,
-     (struct team * team, const int *ranks, int count, uint64_t turn, size_t bytes))
+     (struct team * team, const int *ranks, int count, uint64_t sequence, size_t bytes))
 {
     (void)team, (void)bytes;
-    act_await_many(&watched.actor, ranks, count, (uint32_t)turn);
+    act_await_many(&watched.actor, ranks, count, (uint32_t)sequence);
 }
 
 /* These waits follow from the claims, which are compared instead. */
-WRAP(team_wait_for_audience, (struct team * team, const struct use *use))
+WRAP(team_wait_for_readers, (struct team * team, const struct use *use))
 {
     (void)team, (void)use;
 }
@@ -96,26 +96,26 @@ static bool call_library(struct team *team, struct call call, void *in, void *ou
     return team_reduce(team, &what);
 }
 
-/* All peers have one board, on which no flag is set. Its cells are full of the call's length,
- * since a broadcast reads that there. */
+/* All peers have one control block, on which no flag is set. Its cells are full of the call's
+ * length, since a broadcast reads that there. */
 static void watch(const struct machine *machine, struct script *script, int rank, struct call call,
-                  struct board *peers)
+                  struct control_block *peers)
 {
     int node_ranks[MOST_RANKS] = {0};
-    struct roster *roster =
-        or_exit(roster_new(machine->size, rank, node_ranks, machine->places, TREE_FAN_IN));
-    struct team *team = or_exit(team_new(roster, true));
-    roster_release(roster);
+    struct team_topology *topology =
+        or_exit(team_topology_new(machine->size, rank, node_ranks, machine->places, TREE_FAN_IN));
+    struct team *team = or_exit(team_new(topology, true));
+    team_topology_release(topology);
     assert_int_equal(team->chunk, machine->chunk);
     for (int peer = 0; peer < machine->size; peer++)
-        team->boards[peer] = peer == rank ? team_card(team) : node_offset(peers);
+        team->control_blocks[peer] = peer == rank ? team_address(team) : node_offset(peers);
     for (size_t i = 0; i < CELLS; i++)
         for (size_t at = 0; at < CELL_BYTES; at += sizeof call.bytes)
             memcpy(peers->cells[i].payload + at, &call.bytes, sizeof call.bytes);
     struct forced forced = {0};
     forced.algorithm[call.collective] = (uint8_t)call.algorithm;
     team_force(team, &forced);
-    team->own->head.bell.word = 1;
+    team->own->head.event.word = 1;
 
     memset(&watched, 0, sizeof watched);
     watched.team = team;
@@ -154,8 +154,8 @@ static void compare_uses(const char *what, const struct use *library, const stru
                          size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        agree(what, i, library[i].turn, model[i].turn);
-        agree(what, i, (uint64_t)library[i].audience, (uint64_t)model[i].audience);
+        agree(what, i, library[i].sequence, model[i].sequence);
+        agree(what, i, (uint64_t)library[i].readers, (uint64_t)model[i].readers);
     }
 }
 
@@ -175,14 +175,14 @@ static void compare(struct actor *model)
     compare_uses("the claim of long slot", watched.team->long_uses, model->long_uses, LONG_SLOTS);
 }
 
-static void check_call(const struct machine *machine, struct call call, struct board *peers)
+static void check_call(const struct machine *machine, struct call call, struct control_block *peers)
 {
     struct script *script = schedule_script(machine, call);
     const size_t parts = call.collective == COLLECTIVE_ALLGATHER ? (size_t)machine->size : 1;
     char *in = or_exit(calloc(call.bytes + 1, 1)), *out = or_exit(calloc(call.bytes + 1, parts));
     for (int rank = 0; rank < machine->size; rank++) {
         snprintf(at_hand, sizeof at_hand, "%s=%s of %zu bytes, rank %d of %d",
-                 collective_names[call.collective], algorithm_names[call.algorithm], call.bytes,
+                 collective_names[call.collective], algorithms[call.algorithm].name, call.bytes,
                  rank, machine->size);
         watch(machine, script, rank, call, peers);
         for (int made = 0; made < CALLS; made++)
@@ -197,7 +197,7 @@ static void check_call(const struct machine *machine, struct call call, struct b
 }
 
 static void check_collective(const struct machine *machine, enum collective which,
-                             struct board *peers)
+                             struct control_block *peers)
 {
     /* On both sides of a cell, a short slot and a chunk, and past a chunk for each rank. */
     const size_t ranks = (size_t)machine->size;
@@ -218,13 +218,13 @@ static void schedules_follow_the_library(void **state)
     static const int rank_counts[] = {2, 3, 9};
     for (size_t i = 0; i < LENGTH(rank_counts); i++) {
         struct machine machine;
-        struct card card;
+        struct segment_address address;
         assert_null(machine_open(&machine, "pack:2 l3:3 l2:2(size=4096) core:1 pu:1",
                                  rank_counts[i], TREE_FAN_IN));
-        assert_null(node_prepare(&card, 0));
-        assert_null(node_attach(&card, 1, 0));
+        assert_null(node_prepare(&address, 0));
+        assert_null(node_attach(&address, 1, 0));
         node_header(0)->private_cache = 4096;
-        struct team *peers = or_exit(team_new(machine.roster, true));
+        struct team *peers = or_exit(team_new(machine.topology, true));
         for (enum collective which = 0; which < COLLECTIVE_COUNT; which++)
             check_collective(&machine, which, peers->own);
         team_discard(peers);

@@ -27,7 +27,7 @@ static void take_back(struct lease *lease)
     lease->head = NULL;
 }
 
-/* The ranks leave one by one, from `first` on. They take turns by relaxed accesses, which order
+/* The ranks leave one by one, from `first` on. They take steps by relaxed accesses, which order
  * nothing else. */
 static void leave_in_turn(int first)
 {

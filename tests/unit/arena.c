@@ -203,16 +203,16 @@ RANKS_TEST(a_forked_child_has_its_own_heap_and_shares_the_rest, 1)
 
 RANKS_TEST(a_segment_with_another_token_is_refused, 1)
 {
-    struct card cards[2];
+    struct segment_address addresses[2];
     node_detach();
-    CHECK(!node_prepare(&cards[0], 0));
-    cards[1] = cards[0];
-    cards[1].token++;
-    const char *problem = node_attach(cards, 2, 0);
+    CHECK(!node_prepare(&addresses[0], 0));
+    addresses[1] = addresses[0];
+    addresses[1].token++;
+    const char *problem = node_attach(addresses, 2, 0);
     CHECK(problem && strstr(problem, "PID namespace"));
     node_detach();
     CHECK(!arena_allocate(1, 0));
-    CHECK(!node_prepare(&cards[0], 0) && !node_attach(cards, 1, 0));
+    CHECK(!node_prepare(&addresses[0], 0) && !node_attach(addresses, 1, 0));
 }
 
 RUN_TESTS(cmocka_unit_test(blocks_are_aligned_apart_and_kept),

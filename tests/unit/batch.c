@@ -2,6 +2,8 @@
 #include "atomics/batch.h"
 #include "atomics/mailbox.h"
 #include "ranks.h"
+
+#include "atomics/perform.h"
 #include "shm/remote.h"
 
 #include <sys/mman.h>
@@ -29,7 +31,7 @@ static void apply_to_model(const struct access *access, struct words words, uint
     }
 }
 
-/* Most are short and close together, so that they overlap; some fill several requests. */
+/* Most are short and close together, so that they overlap; some fill several remote ops. */
 static struct words draw_words(enum action action)
 {
     static const ptrdiff_t steps[] = {1, 1, 2, -2};
@@ -111,7 +113,7 @@ RANKS_TEST(accesses_to_a_rank_that_listens_keep_their_order, 2)
     reach_rank_0();
     mailbox_listen();
     while (my_rank == 0 && !*done)
-        waiting.serve();
+        progress_run(PROGRESS_URGENT);
     if (my_rank == 1)
         perform_many(heap, true);
     *done = true;

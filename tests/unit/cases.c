@@ -119,7 +119,7 @@ void case_open(struct reduction_case *one, struct method method, enum arithmetic
     for (size_t i = 0; i < what->bytes / 8; i++)
         one->in[i * step_of(&what->in)] = operand(one, my_rank, i);
     describe("%s by %s of %zu bytes, arithmetic %d, case %lu", collective_names[method.collective],
-             algorithm_names[method.algorithm], what->bytes, arithmetic, number);
+             algorithms[method.algorithm].name, what->bytes, arithmetic, number);
 }
 
 static bool is_result(const struct reduction_case *one, size_t index, uint64_t found)

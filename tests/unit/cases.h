@@ -2,7 +2,7 @@
 #ifndef TESTS_CASES_H
 #define TESTS_CASES_H
 
-#include "coll/stream.h"
+#include "coll/nbc_log.h"
 #include "ranks.h"
 
 enum arithmetic {

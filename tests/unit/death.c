@@ -2,7 +2,7 @@
 #include "atomics/gate.h"
 #include "atomics/lock.h"
 #include "atomics/regions.h"
-#include "coll/stream.h"
+#include "coll/nbc_log.h"
 #include "ranks.h"
 #include "shm/sleep.h"
 
@@ -47,7 +47,7 @@ enum { VICTIM = 1 };
 
 static void lose_victim(void)
 {
-    CHECK(waiting_casualty() == -1);
+    CHECK(waiting_dead_rank() == -1);
     meet();
     if (my_rank == VICTIM)
         die();
@@ -59,10 +59,10 @@ RANKS_TEST(a_wait_for_a_living_rank_ends_when_a_third_is_found_dead, 3)
     struct waiter waiter = waiter_for(NULL, my_rank == 0 ? VICTIM : 0);
     while (waiter_pause(&waiter))
         continue;
-    CHECK(waiting_casualty() == VICTIM);
+    CHECK(waiting_dead_rank() == VICTIM);
 }
 
-RANKS_TEST(a_rank_that_has_finished_is_no_casualty, 2)
+RANKS_TEST(a_rank_that_has_finished_is_no_dead_rank, 2)
 {
     if (my_rank == 1)
         return;
@@ -72,7 +72,7 @@ RANKS_TEST(a_rank_that_has_finished_is_no_casualty, 2)
     struct waiter waiter = waiter_for(NULL, 1);
     while (waiter_age(&waiter) < 20000000)
         CHECK(waiter_pause(&waiter));
-    CHECK(waiting_casualty() == -1);
+    CHECK(waiting_dead_rank() == -1);
 }
 
 RANKS_TEST(a_stripe_closed_by_the_dead_fails_both_kinds_of_update, 3)
@@ -81,15 +81,16 @@ RANKS_TEST(a_stripe_closed_by_the_dead_fails_both_kinds_of_update, 3)
     if (my_rank == VICTIM)
         CHECK(gate_close(gate, 1 << 5));
     lose_victim();
-    CHECK(my_rank == 0 ? !gate_close(gate, 1 << 5) : !gate_enter(lane_claim(), &gate->stripes[5]));
-    CHECK(waiting_casualty() == VICTIM);
+    CHECK(my_rank == 0 ? !gate_close(gate, 1 << 5)
+                       : !gate_enter(hazard_slot_claim(), &gate->stripes[5]));
+    CHECK(waiting_dead_rank() == VICTIM);
 }
 
-RANKS_TEST(a_lane_left_by_the_dead_fails_a_long_update_of_that_stripe_alone, 2)
+RANKS_TEST(a_hazard_slot_left_by_the_dead_fails_a_long_update_of_that_stripe_alone, 2)
 {
     struct gate *gate = gate_of(0);
     if (my_rank == VICTIM)
-        CHECK(gate_enter(lane_claim(), &gate->stripes[5]));
+        CHECK(gate_enter(hazard_slot_claim(), &gate->stripes[5]));
     lose_victim();
     CHECK(gate_close(gate, 1 << 6));
     CHECK(!gate_close(gate, 1 << 5));
@@ -143,25 +144,25 @@ TEST(every_algorithm_fails_on_every_survivor)
         run_ranks(5, reduce_without_victim);
 }
 
-RANKS_TEST(pending_jobs_fail_when_a_member_dies, 3)
+RANKS_TEST(pending_operations_fail_when_a_member_dies, 3)
 {
     struct team *team = team_of_all(NULL, TREE_FAN_IN);
-    struct job jobs[2] = {0};
+    struct nbc_operation operations[2] = {0};
     lose_victim();
-    struct stream *stream = team_stream(team);
-    CHECK(stream_start(stream, &jobs[0]) && stream_start(stream, &jobs[1]));
-    stream_wait(stream, &jobs[0]);
-    CHECK(jobs[0].state == JOB_PEER_DIED && jobs[1].state == JOB_PEER_DIED);
+    struct nbc_log *log = team_log(team);
+    CHECK(nbc_log_start(log, &operations[0]) && nbc_log_start(log, &operations[1]));
+    nbc_log_wait(log, &operations[0]);
+    CHECK(operations[0].state == NBC_PEER_DIED && operations[1].state == NBC_PEER_DIED);
     team_leave(team);
 }
 
 RUN_TESTS(cmocka_unit_test(a_sleep_in_io_uring_tells_the_living_from_the_dead),
           cmocka_unit_test(a_sleep_on_a_futex_tells_the_living_from_the_dead),
           cmocka_unit_test(a_wait_for_a_living_rank_ends_when_a_third_is_found_dead),
-          cmocka_unit_test(a_rank_that_has_finished_is_no_casualty),
+          cmocka_unit_test(a_rank_that_has_finished_is_no_dead_rank),
           cmocka_unit_test(a_stripe_closed_by_the_dead_fails_both_kinds_of_update),
-          cmocka_unit_test(a_lane_left_by_the_dead_fails_a_long_update_of_that_stripe_alone),
+          cmocka_unit_test(a_hazard_slot_left_by_the_dead_fails_a_long_update_of_that_stripe_alone),
           cmocka_unit_test(a_lock_held_by_the_dead_fails_readers_and_writers),
           cmocka_unit_test(regions_that_the_dead_left_half_changed_cover_nothing),
           cmocka_unit_test(every_algorithm_fails_on_every_survivor),
-          cmocka_unit_test(pending_jobs_fail_when_a_member_dies))
+          cmocka_unit_test(pending_operations_fail_when_a_member_dies))

@@ -3,6 +3,8 @@
 #include "atomics/access.h"
 #include "ranks.h"
 
+#include "atomics/perform.h"
+
 #include <pthread.h>
 
 static uint64_t stripe_bit(uintptr_t address)
@@ -44,18 +46,18 @@ RANKS_TEST(a_long_update_and_a_short_one_wait_for_each_other, 2)
     struct gate *gate = gate_of(0);
     struct stripe *stripe = &gate->stripes[3];
     if (my_rank == 1) {
-        struct lane *lane = lane_claim();
-        CHECK(gate_enter(lane, stripe));
+        struct hazard_slot *hazard_slot = hazard_slot_claim();
+        CHECK(gate_enter(hazard_slot, stripe));
         shared->step = 1;
         AWAIT(stripe->state == STRIPE_CLOSED);
         linger();
         shared->data = 1;
-        gate_leave(lane);
-        CHECK(gate_enter(lane, &gate->stripes[4])); /* other stripes stay open */
-        gate_leave(lane);
+        gate_leave(hazard_slot);
+        CHECK(gate_enter(hazard_slot, &gate->stripes[4])); /* other stripes stay open */
+        gate_leave(hazard_slot);
         shared->step = 2;
-        CHECK(gate_enter(lane, stripe) && shared->data == 2);
-        gate_leave(lane);
+        CHECK(gate_enter(hazard_slot, stripe) && shared->data == 2);
+        gate_leave(hazard_slot);
     } else {
         AWAIT(shared->step == 1);
         CHECK(gate_close(gate, 1 << 3) && shared->data == 1);
@@ -135,23 +137,24 @@ RANKS_TEST(an_indivisible_update_is_never_seen_in_part, 3)
 static void *claim(void *unused)
 {
     (void)unused;
-    return lane_claim();
+    return hazard_slot_claim();
 }
 
-RANKS_TEST(a_lane_is_free_again_when_its_thread_ends, 1)
+RANKS_TEST(a_hazard_slot_is_free_again_when_its_thread_ends, 1)
 {
-    const struct lane *own = lane_claim();
+    const struct hazard_slot *own = hazard_slot_claim();
     for (int i = 0; i < 4; i++) {
         pthread_t thread;
-        void *lane;
-        CHECK(pthread_create(&thread, NULL, claim, NULL) == 0 && pthread_join(thread, &lane) == 0);
-        CHECK(lane && lane != own);
+        void *hazard_slot;
+        CHECK(pthread_create(&thread, NULL, claim, NULL) == 0 &&
+              pthread_join(thread, &hazard_slot) == 0);
+        CHECK(hazard_slot && hazard_slot != own);
     }
-    CHECK(lane_claim() == own && gate_of(0)->lanes_used == 2);
+    CHECK(hazard_slot_claim() == own && gate_of(0)->hazard_slots_used == 2);
 }
 
 RUN_TESTS(cmocka_unit_test(stripes_are_those_of_the_bytes),
           cmocka_unit_test(a_long_update_and_a_short_one_wait_for_each_other),
           cmocka_unit_test(no_update_is_lost_among_short_long_and_strided_ones),
           cmocka_unit_test(an_indivisible_update_is_never_seen_in_part),
-          cmocka_unit_test(a_lane_is_free_again_when_its_thread_ends))
+          cmocka_unit_test(a_hazard_slot_is_free_again_when_its_thread_ends))

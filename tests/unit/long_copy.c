@@ -40,7 +40,7 @@ static int copy_once(struct rig *rig, enum direction direction, size_t bytes, in
     for (size_t i = 0; is_source && i < bytes; i += 61)
         data[i] = (unsigned char)(scramble(i + salt) | 1);
     if (my_rank == OWNER)
-        waiting.serve(); /* it is no longer absent */
+        progress_run(PROGRESS_URGENT); /* it is no longer absent */
     meet();
     if (my_rank == ORIGIN) {
         CHECK(long_copy(OWNER, direction, (char *)data, rig->owners + MARGIN, bytes, rig->room) ==
@@ -48,7 +48,7 @@ static int copy_once(struct rig *rig, enum direction direction, size_t bytes, in
         ++*rig->copies_done;
     }
     while (*rig->copies_done < rig->copies)
-        answered += answered < answers && waiting.serve();
+        answered += answered < answers && progress_run(PROGRESS_URGENT);
     for (size_t i = 0; i < bytes; i++)
         CHECK(data[i] == (i % 61 ? 0 : (unsigned char)(scramble(i + salt) | 1)));
     CHECK(is_source || (data[-1] == GUARD && data[bytes] == GUARD));

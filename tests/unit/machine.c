@@ -79,18 +79,18 @@ static struct cores on(uint64_t mask, uint32_t quota, uint64_t cgroup)
     return (struct cores){{0, mask}, cgroup, (uint32_t)__builtin_popcountll(mask), quota};
 }
 
-TEST(ranks_are_crowded_when_they_outnumber_their_cores_or_quota)
+TEST(ranks_are_oversubscribed_when_they_outnumber_their_cores_or_quota)
 {
     const struct cores unbound[] = {on(3, 0, 0), on(3, 0, 0), on(3, 0, 0)};
-    assert_false(machine_crowded(unbound, unbound, 2));
-    assert_true(machine_crowded(unbound, unbound, 3));
+    assert_false(machine_oversubscribed(unbound, unbound, 2));
+    assert_true(machine_oversubscribed(unbound, unbound, 3));
     const struct cores bound[] = {on(1, 0, 0), on(2, 0, 0), on(4, 0, 0), on(1, 0, 0)};
-    assert_false(machine_crowded(bound, bound, 3));
-    assert_true(machine_crowded(bound, bound, 4));
-    assert_false(machine_crowded(bound + 1, bound, 4));
+    assert_false(machine_oversubscribed(bound, bound, 3));
+    assert_true(machine_oversubscribed(bound, bound, 4));
+    assert_false(machine_oversubscribed(bound + 1, bound, 4));
     const struct cores limited[] = {on(255, 2, 7), on(255, 2, 7), on(255, 2, 8), on(255, 2, 7)};
-    assert_false(machine_crowded(limited, limited, 3));
-    assert_true(machine_crowded(limited, limited, 4));
+    assert_false(machine_oversubscribed(limited, limited, 3));
+    assert_true(machine_oversubscribed(limited, limited, 4));
 }
 
 static void assert_place(struct place place, int package, int numa, int cache)
@@ -155,7 +155,7 @@ RUN_TESTS(scratch_test(memory_is_the_tightest_limit_among_ancestors),
           scratch_test(a_quota_counts_whole_cores_and_names_its_group),
           scratch_test(a_quota_of_version_1_is_found_among_joined_controllers),
           cmocka_unit_test(more_than_the_machine_has_cannot_be_backed),
-          cmocka_unit_test(ranks_are_crowded_when_they_outnumber_their_cores_or_quota),
+          cmocka_unit_test(ranks_are_oversubscribed_when_they_outnumber_their_cores_or_quota),
           cmocka_unit_test(places_follow_a_synthetic_machine),
           cmocka_unit_test(a_machine_may_lack_levels_but_must_be_well_formed),
           cmocka_unit_test(one_rank_publishes_every_place))

@@ -2,27 +2,27 @@
 #include "atomics/mailbox.h"
 #include "ranks.h"
 
-/* `count` requests that each fetch a word and add one to it. Returns their length. */
-static size_t write_increments(struct request *list, uint64_t address, int count)
+/* `count` remote ops that each fetch a word and add one to it. Returns their length. */
+static size_t write_increments(struct remote_op *list, uint64_t address, int count)
 {
-    struct request *request = list;
-    for (int i = 0; i < count; i++, request = request_after(request)) {
-        *request = (struct request){.address = address,
-                                    .bytes = 8,
-                                    .count = 1,
-                                    .action = ACTION_FETCH_UPDATE,
-                                    .element = ELEMENT_INT64,
-                                    .op = OP_SUM};
-        memcpy(request + 1, &(int64_t){1}, 8);
+    struct remote_op *remote_op = list;
+    for (int i = 0; i < count; i++, remote_op = remote_op_after(remote_op)) {
+        *remote_op = (struct remote_op){.address = address,
+                                        .bytes = 8,
+                                        .count = 1,
+                                        .action = ACTION_FETCH_UPDATE,
+                                        .element = ELEMENT_INT64,
+                                        .op = OP_SUM};
+        memcpy(remote_op + 1, &(int64_t){1}, 8);
     }
-    return (size_t)((char *)request - (char *)list);
+    return (size_t)((char *)remote_op - (char *)list);
 }
 
 RANKS_TEST(a_list_that_nobody_takes_is_taken_back, 2)
 {
     if (peer_of(1) == peer_of(0))
         rank_skip("a thread would serve its own list");
-    struct request *list = arena_allocate(KIB, 0);
+    struct remote_op *list = arena_allocate(KIB, 0);
     int64_t counter = 0;
     const size_t bytes = write_increments(list, value_of(0, (uintptr_t)&counter), 1);
     for (int patient = 0; my_rank == 1 && patient < 2; patient++)
@@ -36,12 +36,12 @@ RANKS_TEST(a_list_that_nobody_takes_is_taken_back, 2)
 
 RANKS_TEST(a_sender_serves_its_own_mailbox_meanwhile, 1)
 {
-    struct request *list = arena_allocate(KIB, 0);
+    struct remote_op *list = arena_allocate(KIB, 0);
     int64_t counter = 40, fetched;
     for (int count = 1; count <= 2; count++) {
         const size_t bytes = write_increments(list, (uintptr_t)&counter, count);
         CHECK(mailbox_send(0, list, bytes, 0) == DELIVERED);
-        memcpy(&fetched, request_result(list), sizeof fetched);
+        memcpy(&fetched, remote_op_result(list), sizeof fetched);
         CHECK(fetched == counter - count);
     }
     CHECK(counter == 43);
@@ -52,24 +52,25 @@ RANKS_TEST(a_list_is_carried_out_once_if_delivered_and_otherwise_not_at_all, 3)
     enum { INCREMENTS = 30000, TIME = 300000000 }; /* whichever comes first on a busy machine */
     keep_others_off_rank_0s_core();
     _Atomic int *senders_done = shared_zeros(sizeof *senders_done);
-    struct request *list = arena_allocate(KIB, 0);
+    struct remote_op *list = arena_allocate(KIB, 0);
     int64_t counter = 0, last = -1;
     uint64_t added = 0, all_added[MOST_RANKS];
     const uint64_t address = value_of(0, (uintptr_t)&counter);
     const uint64_t end = nanoseconds() + TIME;
     mailbox_listen();
     while (my_rank == 0 && *senders_done < rank_count - 1)
-        waiting.serve();
+        progress_run(PROGRESS_URGENT);
     for (int attempt = 0; my_rank > 0 && added < INCREMENTS && (!added || nanoseconds() < end);
          attempt++) {
         const int count = attempt % 2 ? 1 : 5; /* in the mailbox's line, or not */
         const enum delivery delivery =
             mailbox_send(0, list, write_increments(list, address, count), 0);
         CHECK(delivery != RECIPIENT_DIED);
-        const struct request *request = list;
-        for (int i = 0; delivery == DELIVERED && i < count; i++, request = request_after(request)) {
+        const struct remote_op *remote_op = list;
+        for (int i = 0; delivery == DELIVERED && i < count;
+             i++, remote_op = remote_op_after(remote_op)) {
             int64_t fetched;
-            memcpy(&fetched, request_result(request), sizeof fetched);
+            memcpy(&fetched, remote_op_result(remote_op), sizeof fetched);
             CHECK(i == 0 ? fetched > last : fetched == last + 1);
             last = fetched;
             added++;

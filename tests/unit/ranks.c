@@ -18,7 +18,7 @@ static struct lobby {
     pthread_barrier_t barrier;
     void (*body)(void);
     int count;
-    struct card cards[MOST_RANKS];
+    struct segment_address addresses[MOST_RANKS];
     uint64_t values[MOST_RANKS];
     _Atomic int deaths; /* intended, and not yet seen by the runner */
 } * lobby;
@@ -107,12 +107,12 @@ struct team *team_of_all(const struct place *places, int fan_in)
     int peers[MOST_RANKS];
     for (int rank = 0; rank < rank_count; rank++)
         peers[rank] = peer_of(rank);
-    struct roster *roster = roster_new(rank_count, my_rank, peers, places, fan_in);
-    CHECK(roster);
-    struct team *team = team_new(roster, true);
+    struct team_topology *topology = team_topology_new(rank_count, my_rank, peers, places, fan_in);
+    CHECK(topology);
+    struct team *team = team_new(topology, true);
     CHECK(team);
-    roster_release(roster);
-    exchange(team_card(team), team->boards);
+    team_topology_release(topology);
+    exchange(team_address(team), team->control_blocks);
     return team;
 }
 
@@ -126,16 +126,16 @@ static void *run_body(void *rank)
 
 static void join_node(int rank, int size)
 {
-    const char *problem = node_prepare(&lobby->cards[rank], rank);
-    lobby->cards[rank].addresses = (size_t)size * (RANKS_ARE_THREADS ? 256 : 48) * MIB;
+    const char *problem = node_prepare(&lobby->addresses[rank], rank);
+    lobby->addresses[rank].address_space = (size_t)size * (RANKS_ARE_THREADS ? 256 : 48) * MIB;
     if (!RANKS_ARE_THREADS)
         meet();
-    if (problem || (problem = node_attach(lobby->cards, size, rank)))
+    if (problem || (problem = node_attach(lobby->addresses, size, rank)))
         rank_fail(__FILE__, __LINE__, problem);
     if (!RANKS_ARE_THREADS)
         meet();
-    node.crowded = lobby->count > 2;
-    waiting_start(NULL);
+    node.oversubscribed = lobby->count > 2;
+    waiting_start();
 }
 
 static _Noreturn void run_process(int rank, int size)

@@ -1,5 +1,5 @@
 /* The environment variables, the tuning file, and the choice of algorithm that they lead to. */
-#include "pmpi/settings.h"
+#include "pmpi/core/settings.h"
 #include "ops/kernels.h"
 #include "shm/node.h"
 #include "unit.h"
@@ -84,17 +84,17 @@ TEST(the_built_in_choice_is_one_that_the_collective_has)
         const bool ordered = draw(2);
         struct forced forced = {0};
         char text[64];
-        node.crowded = draw(2);
+        node.oversubscribed = draw(2);
         const enum algorithm algorithm =
             algorithm_for(&forced, collective, 1 + (int)draw((size_t)1 << draw(10)),
                           draw((size_t)1 << draw(34)), ordered && collective >= COLLECTIVE_REDUCE);
         snprintf(text, sizeof text, "%s=%s", collective_names[collective],
-                 algorithm_names[algorithm]);
+                 algorithms[algorithm].name);
         assert_true(algorithm != ALGORITHM_AUTO && forced_parse(&forced, text, message));
         if (ordered && collective >= COLLECTIVE_REDUCE)
             assert_true(algorithm != ALGORITHM_TREE && algorithm != ALGORITHM_RING);
     }
-    node.crowded = false;
+    node.oversubscribed = false;
 }
 
 TEST(version_1_is_read_and_its_first_matching_row_wins)

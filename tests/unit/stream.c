@@ -1,11 +1,11 @@
 /* Nonblocking collectives. */
 #include "cases.h"
 
-static void run_job(struct stream *stream, struct job *job)
+static void run_operation(struct nbc_log *log, struct nbc_operation *operation)
 {
-    CHECK(stream_start(stream, job));
-    stream_wait(stream, job);
-    CHECK(job->state == JOB_DONE);
+    CHECK(nbc_log_start(log, operation));
+    nbc_log_wait(log, operation);
+    CHECK(operation->state == NBC_DONE);
 }
 
 static void compare_with_blocking(void)
@@ -19,7 +19,8 @@ static void compare_with_blocking(void)
         case_open(&replayed, method, ROUNDING_SUM, count, blocking.number);
         force_method(team, method);
         CHECK(team_reduce(team, &blocking.what));
-        run_job(team_stream(team), &(struct job){.what = replayed.what, .order = method.algorithm});
+        run_operation(team_log(team),
+                      &(struct nbc_operation){.what = replayed.what, .order = method.algorithm});
         case_check(&replayed);
         CHECK(memcmp(blocking.in, replayed.in, 2 * blocking.what.bytes) == 0);
         CHECK(memcmp(blocking.out, replayed.out, 2 * blocking.what.bytes) == 0);
@@ -36,32 +37,32 @@ static void compare_with_blocking(void)
     team_leave(team);
 }
 
-TEST(a_job_gives_the_bits_of_the_blocking_algorithm)
+TEST(an_operation_gives_the_bits_of_the_blocking_algorithm)
 {
     static const int sizes[] = {1, 2, 3, 4, 7, 12};
     for (size_t i = 0; i < LENGTH(sizes); i++)
         run_ranks(sizes[i], compare_with_blocking);
 }
 
-/* While one rank starts or finishes all its jobs, the others are outside the library. */
+/* While one rank starts or finishes all its operations, the others are outside the library. */
 RANKS_TEST(starting_never_waits_and_finishing_needs_no_peer, 3)
 {
-    enum { JOBS = 200 };
+    enum { OPERATIONS = 200 };
     struct team *team = scattered_team();
-    struct stream *stream = team_stream(team);
-    struct reduction_case *cases = zeros(JOBS * sizeof *cases);
-    struct job *jobs = zeros(JOBS * sizeof *jobs);
+    struct nbc_log *log = team_log(team);
+    struct reduction_case *cases = zeros(OPERATIONS * sizeof *cases);
+    struct nbc_operation *operations = zeros(OPERATIONS * sizeof *operations);
     for (int rank = 0; rank < rank_count; rank++, meet()) {
-        for (size_t i = 0; rank == my_rank && i < JOBS; i++) {
+        for (size_t i = 0; rank == my_rank && i < OPERATIONS; i++) {
             case_open(&cases[i], methods[i % METHODS], COMPOSITION, 1 + i % 11, i);
-            jobs[i] = (struct job){.what = cases[i].what, .order = ALGORITHM_FLAT};
-            CHECK(stream_start(stream, &jobs[i]));
+            operations[i] = (struct nbc_operation){.what = cases[i].what, .order = ALGORITHM_FLAT};
+            CHECK(nbc_log_start(log, &operations[i]));
         }
-        CHECK(rank != my_rank || stream_test(stream, &jobs[0]) == (rank == rank_count - 1));
+        CHECK(rank != my_rank || nbc_log_test(log, &operations[0]) == (rank == rank_count - 1));
     }
     for (int rank = 0; rank < rank_count; rank++, meet()) {
-        for (size_t i = JOBS; rank == my_rank && i-- > 0;) {
-            CHECK(stream_test(stream, &jobs[i]) && jobs[i].state == JOB_DONE);
+        for (size_t i = OPERATIONS; rank == my_rank && i-- > 0;) {
+            CHECK(nbc_log_test(log, &operations[i]) && operations[i].state == NBC_DONE);
             case_check(&cases[i]);
             case_close(&cases[i]);
         }
@@ -69,7 +70,7 @@ RANKS_TEST(starting_never_waits_and_finishing_needs_no_peer, 3)
             team_leave(team);
     }
     free(cases);
-    free(jobs);
+    free(operations);
 }
 
 /* Together the payloads would overflow the segment several times. */
@@ -80,9 +81,10 @@ RANKS_TEST(records_are_reused_once_everybody_has_read_them, 2)
     size_t *data = zeros(BYTES);
     for (size_t round = 0; round < node.segment_bytes / BYTES + 20; round++) {
         data[0] = my_rank == 0 ? round : SIZE_MAX;
-        run_job(team_stream(team), &(struct job){.what = {.collective = COLLECTIVE_BCAST,
-                                                          .out = buffer_packed(data),
-                                                          .bytes = BYTES}});
+        run_operation(team_log(team),
+                      &(struct nbc_operation){.what = {.collective = COLLECTIVE_BCAST,
+                                                       .out = buffer_packed(data),
+                                                       .bytes = BYTES}});
         CHECK(data[0] == round);
     }
     free(data);
@@ -93,60 +95,61 @@ RANKS_TEST(branches_may_be_started_in_any_order, 3)
 {
     enum { BRANCHES = 3 };
     struct team *team = scattered_team();
-    struct stream *branches[BRANCHES];
+    struct nbc_log *branches[BRANCHES];
     for (int i = 0; i < BRANCHES; i++)
-        CHECK((branches[i] = stream_branch(team)));
+        CHECK((branches[i] = nbc_log_branch(team)));
     for (int round = 0; round < 20; round++) {
-        struct job jobs[BRANCHES];
+        struct nbc_operation operations[BRANCHES];
         int mine[BRANCHES], all[BRANCHES][MOST_RANKS] = {0};
         for (int step = 0; step < BRANCHES; step++) {
             const int i = (step + my_rank + round) % BRANCHES;
             mine[i] = 100 * round + 10 * i + my_rank;
-            jobs[i] = (struct job){.what = {.collective = COLLECTIVE_ALLGATHER,
-                                            .in = buffer_packed(&mine[i]),
-                                            .out = buffer_packed(all[i]),
-                                            .bytes = sizeof(int)}};
-            CHECK(stream_start(branches[i], &jobs[i]));
+            operations[i] = (struct nbc_operation){.what = {.collective = COLLECTIVE_ALLGATHER,
+                                                            .in = buffer_packed(&mine[i]),
+                                                            .out = buffer_packed(all[i]),
+                                                            .bytes = sizeof(int)}};
+            CHECK(nbc_log_start(branches[i], &operations[i]));
         }
         for (int i = 0; i < BRANCHES; i++) {
-            stream_wait(branches[i], &jobs[i]);
+            nbc_log_wait(branches[i], &operations[i]);
             for (int rank = 0; rank < rank_count; rank++)
                 CHECK(all[i][rank] == 100 * round + 10 * i + rank);
         }
     }
     for (int i = 0; i < BRANCHES; i++)
-        stream_leave(branches[i]);
+        nbc_log_leave(branches[i]);
     team_leave(team);
 }
 
-static bool same_label(const void *label, const void *other)
+static bool same_signature(const void *signature, const void *other)
 {
-    return memcmp(label, other, LABEL_BYTES) == 0;
+    return memcmp(signature, other, SIGNATURE_BYTES) == 0;
 }
 
-RANKS_TEST(a_label_that_differs_fails_that_job_alone_on_every_rank, 3)
+RANKS_TEST(a_signature_that_differs_fails_that_operation_alone_on_every_rank, 3)
 {
     struct team *team = scattered_team();
-    char label[LABEL_BYTES] = {my_rank == 1 ? 'x' : 'a'};
+    char signature[SIGNATURE_BYTES] = {my_rank == 1 ? 'x' : 'a'};
     int data = my_rank;
-    struct job job = {.what = {.collective = COLLECTIVE_BCAST,
-                               .out = buffer_packed(&data),
-                               .bytes = sizeof data,
-                               .root = 2},
-                      .label = label,
-                      .match = same_label};
-    CHECK(stream_start(team_stream(team), &job));
-    stream_wait(team_stream(team), &job);
-    CHECK(job.state == JOB_MISMATCHED && data == my_rank);
-    CHECK(job.other_rank == (my_rank != 1) && job.other_label[0] == (my_rank == 1 ? 'a' : 'x'));
-    label[0] = 'a';
-    run_job(team_stream(team), &job);
+    struct nbc_operation operation = {.what = {.collective = COLLECTIVE_BCAST,
+                                               .out = buffer_packed(&data),
+                                               .bytes = sizeof data,
+                                               .root = 2},
+                                      .signature = signature,
+                                      .match = same_signature};
+    CHECK(nbc_log_start(team_log(team), &operation));
+    nbc_log_wait(team_log(team), &operation);
+    CHECK(operation.state == NBC_MISMATCHED && data == my_rank);
+    CHECK(operation.other_rank == (my_rank != 1) &&
+          operation.other_signature[0] == (my_rank == 1 ? 'a' : 'x'));
+    signature[0] = 'a';
+    run_operation(team_log(team), &operation);
     CHECK(data == 2);
     team_leave(team);
 }
 
-RUN_TESTS(cmocka_unit_test(a_job_gives_the_bits_of_the_blocking_algorithm),
+RUN_TESTS(cmocka_unit_test(an_operation_gives_the_bits_of_the_blocking_algorithm),
           cmocka_unit_test(starting_never_waits_and_finishing_needs_no_peer),
           cmocka_unit_test(records_are_reused_once_everybody_has_read_them),
           cmocka_unit_test(branches_may_be_started_in_any_order),
-          cmocka_unit_test(a_label_that_differs_fails_that_job_alone_on_every_rank))
+          cmocka_unit_test(a_signature_that_differs_fails_that_operation_alone_on_every_rank))

@@ -6,79 +6,82 @@
 static void take_turns_asleep(void)
 {
     struct {
-        struct bell bells[2];
-        _Atomic int turn;
+        struct eventcount events[2];
+        _Atomic int sequence;
         int data;
     } *shared = shared_zeros(sizeof *shared);
-    struct bell *mine = &shared->bells[my_rank], *theirs = &shared->bells[!my_rank];
+    struct eventcount *mine = &shared->events[my_rank], *theirs = &shared->events[!my_rank];
     enum { TURNS = 10 };
-    for (int turn = my_rank; turn <= TURNS; turn += 2) {
+    for (int sequence = my_rank; sequence <= TURNS; sequence += 2) {
         struct waiter waiter = waiter_for(mine, peer_of(!my_rank));
-        while (atomic_load_explicit(&shared->turn, memory_order_acquire) != turn)
+        while (atomic_load_explicit(&shared->sequence, memory_order_acquire) != sequence)
             CHECK(waiter_pause(&waiter));
-        CHECK(shared->data++ == turn);
-        if (turn == TURNS)
+        CHECK(shared->data++ == sequence);
+        if (sequence == TURNS)
             break;
         AWAIT(theirs->word & 1);
         const uint32_t armed = theirs->word;
-        atomic_store_explicit(&shared->turn, turn + 1, memory_order_release);
-        bell_ring(theirs);
+        atomic_store_explicit(&shared->sequence, sequence + 1, memory_order_release);
+        eventcount_notify(theirs);
         CHECK(theirs->word != armed);
     }
 }
 
-RANKS_TEST(a_sleeper_is_woken_by_its_bell, 2)
+RANKS_TEST(a_sleeper_is_woken_by_its_eventcount, 2)
 {
     take_turns_asleep();
 }
 
-RANKS_TEST(a_sleeper_is_woken_by_its_bell_without_io_uring, 2)
+RANKS_TEST(a_sleeper_is_woken_by_its_eventcount_without_io_uring, 2)
 {
     sleep_forbid_uring();
     CHECK(!sleep_uses_uring());
     take_turns_asleep();
 }
 
-TEST(a_bell_that_nobody_awaits_is_not_written)
+TEST(a_eventcount_that_nobody_awaits_is_not_written)
 {
-    struct bell bell = {4};
-    bell_ring(&bell);
-    assert_int_equal(bell.word, 4);
+    struct eventcount event = {4};
+    eventcount_notify(&event);
+    assert_int_equal(event.word, 4);
 }
 
-static int pokes;
+static int rounds;
 
-static void count_poke(void)
+static bool count_round(void)
 {
-    pokes++;
+    rounds++;
+    return false;
 }
 
-RANKS_TEST(waiting_pokes_the_host_unless_quiet, 1)
+static struct progress_hook counter = {.run = count_round};
+
+RANKS_TEST(waiting_drives_the_host_unless_quiet, 1)
 {
-    waiting_start(count_poke);
+    progress_register(PROGRESS_HOST, &counter);
     struct waiter quiet = waiter_for(NULL, ANY_PEER), loud = quiet;
     quiet.quiet = true;
     while (quiet.rests < 20)
         CHECK(waiter_pause(&quiet));
-    CHECK(pokes == 0);
+    CHECK(rounds == 0);
     while (loud.rests < 20)
         CHECK(waiter_pause(&loud));
-    CHECK(pokes >= 20);
+    CHECK(rounds >= 20);
 }
 
 /* Whatever the machine's speed, time passes between these calls. */
-RANKS_TEST(calls_that_never_wait_poke_the_host_by_the_clock, 1)
+RANKS_TEST(calls_that_never_wait_drive_the_host_by_the_clock, 1)
 {
-    waiting_start(count_poke);
+    progress_register(PROGRESS_HOST, &counter);
     const uint64_t began = nanoseconds();
     for (int i = 0; i < 100000; i++)
         polling_tick();
-    CHECK((uint64_t)pokes <= 16 + (nanoseconds() - began) / 20000);
+    CHECK((uint64_t)rounds <= 16 + (nanoseconds() - began) / 20000);
     for (int i = 0; i < 12; i++) {
-        const int before = pokes;
+        const int before = rounds;
         nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
         progress_tick();
-        CHECK(i < 8 || pokes > before);
+        CHECK(i < 8 || rounds > before);
     }
 }
 
@@ -143,16 +146,16 @@ TEST(a_long_wait_needs_no_node)
 {
     struct waiter waiter = waiter_for(NULL, ANY_PEER);
     waiter.awake_until = 1;
-    waiting.insomnia++;
+    waiting.sleep_inhibitors++;
     for (int i = 0; i < 20000; i++)
         assert_true(waiter_pause(&waiter));
-    waiting.insomnia--;
+    waiting.sleep_inhibitors--;
 }
 
 RUN_TESTS(cmocka_unit_test(a_long_wait_needs_no_node),
-          cmocka_unit_test(a_sleeper_is_woken_by_its_bell),
-          cmocka_unit_test(a_sleeper_is_woken_by_its_bell_without_io_uring),
-          cmocka_unit_test(a_bell_that_nobody_awaits_is_not_written),
-          cmocka_unit_test(waiting_pokes_the_host_unless_quiet),
-          cmocka_unit_test(calls_that_never_wait_poke_the_host_by_the_clock),
+          cmocka_unit_test(a_sleeper_is_woken_by_its_eventcount),
+          cmocka_unit_test(a_sleeper_is_woken_by_its_eventcount_without_io_uring),
+          cmocka_unit_test(a_eventcount_that_nobody_awaits_is_not_written),
+          cmocka_unit_test(waiting_drives_the_host_unless_quiet),
+          cmocka_unit_test(calls_that_never_wait_drive_the_host_by_the_clock),
           cmocka_unit_test(a_lease_lasts_until_the_last_member_leaves_and_holds_up_no_other))

@@ -1,0 +1,185 @@
+#include "atomics/cma.h"
+
+enum {
+    VECTORS = 256,
+    GROUP = 128,
+    CLOSE_STRIDE = 1 << 10, /* a piece costs the kernel as much as copying twice this */
+    FEWEST_CLOSE = 8,       /* and a call of its own as much as this many pieces */
+    SPAN = 16 << 10,
+};
+
+/* Such runs are read with their gaps, which lie in the same pages. They cannot be written so. */
+static bool are_close(const struct runs *runs)
+{
+    return runs->count >= FEWEST_CLOSE && runs->stride >= (ptrdiff_t)runs->bytes &&
+           runs->stride <= CLOSE_STRIDE;
+}
+
+size_t cma_pieces(const struct remote_op *remote_op)
+{
+    const struct runs runs = remote_op_runs(remote_op);
+    return runs.stride == (ptrdiff_t)runs.bytes || (remote_op->op == OP_NO_OP && are_close(&runs))
+               ? 1
+               : runs.count;
+}
+
+/* Collects runs for one system call. */
+struct mover {
+    int peer;
+    enum direction direction;
+    bool failed;
+    char *packed; /* where the next run's bytes are in this process */
+    int local_count, remote_count;
+    struct iovec local[VECTORS], remote[VECTORS];
+};
+
+static void mover_start(struct mover *mover, int peer, enum direction direction)
+{
+    mover->peer = peer;
+    mover->direction = direction;
+    mover->failed = false;
+    mover->local_count = mover->remote_count = 0;
+}
+
+static bool mover_flush(struct mover *mover)
+{
+    mover->failed =
+        mover->failed || !remote_move(mover->peer, mover->direction, mover->local,
+                                      mover->local_count, mover->remote, mover->remote_count);
+    mover->local_count = mover->remote_count = 0;
+    return !mover->failed;
+}
+
+/* The kernel pins pages anew for each entry, so adjacent runs are joined. */
+static void append(struct iovec *list, int *count, char *start, size_t bytes)
+{
+    if (*count > 0 &&
+        (uintptr_t)list[*count - 1].iov_base + list[*count - 1].iov_len == (uintptr_t)start)
+        list[*count - 1].iov_len += bytes;
+    else
+        list[(*count)++] = (struct iovec){start, bytes};
+}
+
+static NEVER_INLINE void read_with_gaps(struct mover *mover, const struct runs *runs)
+{
+    char span[SPAN];
+    const size_t stride = (size_t)runs->stride, most = SPAN / stride;
+    for (size_t first = 0; first < runs->count && !mover->failed; first += most) {
+        const size_t count = smaller(runs->count - first, most);
+        mover->failed = !remote_copy(mover->peer, READING, span,
+                                     address_plus(runs->start, (ptrdiff_t)(first * stride)),
+                                     (count - 1) * stride + runs->bytes);
+        if (!mover->failed)
+            runs_gather(mover->packed, &(struct runs){span, runs->bytes, count, runs->stride});
+        mover->packed += count * runs->bytes;
+    }
+}
+
+static void mover_add(void *context, const struct runs *runs)
+{
+    struct mover *mover = context;
+    if (mover->direction == READING && are_close(runs)) {
+        read_with_gaps(mover, runs);
+        return;
+    }
+    for (size_t i = 0; i < runs->count; i++) {
+        if (mover->local_count == VECTORS || mover->remote_count == VECTORS)
+            mover_flush(mover);
+        append(mover->local, &mover->local_count, mover->packed, runs->bytes);
+        append(mover->remote, &mover->remote_count,
+               address_plus(runs->start, (ptrdiff_t)i * runs->stride), runs->bytes);
+        mover->packed += runs->bytes;
+    }
+}
+
+bool cma_copy(int peer, enum direction direction, const struct buffer *remote, size_t position,
+              char *packed, size_t bytes)
+{
+    struct mover mover;
+    mover_start(&mover, peer, direction);
+    mover.packed = packed;
+    buffer_walk(remote, position, bytes, mover_add, &mover);
+    return mover_flush(&mover);
+}
+
+/* A packed copy of some runs of the peer's memory. */
+struct image {
+    struct runs runs;
+    uintptr_t low, high;
+    char *copy;
+    bool needs_reading, needs_writing;
+};
+
+/* Requests that can be read together and written together: their runs are the same or apart. */
+struct group {
+    struct image images[GROUP];
+    struct {
+        const struct remote_op *remote_op;
+        struct image *image;
+    } steps[GROUP];
+    size_t image_count, step_count, bytes;
+};
+
+static bool group_add(struct group *group, const struct remote_op *remote_op, char *copies)
+{
+    const struct runs runs = remote_op_runs(remote_op);
+    const ptrdiff_t last = (ptrdiff_t)(runs.count - 1) * runs.stride;
+    const uintptr_t low = (uintptr_t)address_plus(runs.start, last < 0 ? last : 0);
+    const uintptr_t high = (uintptr_t)address_plus(runs.start, last > 0 ? last : 0) + runs.bytes;
+    if (group->step_count == GROUP)
+        return false;
+
+    struct image *image = group->images;
+    while (image < group->images + group->image_count && (image->high <= low || high <= image->low))
+        image++;
+    if (image < group->images + group->image_count) {
+        if (memcmp(&image->runs, &runs, sizeof runs) != 0)
+            return false;
+    } else {
+        if (group->bytes + remote_op_data(remote_op) > REMOTE_OP_DATA)
+            return false;
+        const bool overwrites = remote_op->op == OP_REPLACE && !action_fetches(remote_op->action);
+        *image = (struct image){runs, low, high, copies + group->bytes, !overwrites, false};
+        group->image_count++;
+        group->bytes += remote_op_data(remote_op);
+    }
+    group->steps[group->step_count].remote_op = remote_op;
+    group->steps[group->step_count++].image = image;
+    return true;
+}
+
+static bool group_move(const struct group *group, int peer, enum direction direction)
+{
+    struct mover mover;
+    mover_start(&mover, peer, direction);
+    for (size_t i = 0; i < group->image_count; i++) {
+        const struct image *image = &group->images[i];
+        mover.packed = image->copy;
+        if (direction == READING ? image->needs_reading : image->needs_writing)
+            mover_add(&mover, &image->runs);
+    }
+    return mover_flush(&mover);
+}
+
+bool cma_perform(int peer, const struct remote_op *list, size_t bytes, char *images)
+{
+    const struct remote_op *end = (const struct remote_op *)((const char *)list + bytes);
+    while (list < end) {
+        struct group group;
+        group.image_count = group.step_count = group.bytes = 0;
+        while (list < end && group_add(&group, list, images))
+            list = remote_op_after(list);
+        if (!group_move(&group, peer, READING))
+            return false;
+        for (size_t i = 0; i < group.step_count; i++) {
+            const struct remote_op *remote_op = group.steps[i].remote_op;
+            struct image *image = group.steps[i].image;
+            image->needs_writing |= remote_op_apply(
+                remote_op,
+                &(struct runs){.start = image->copy, remote_op_data(remote_op), .count = 1});
+        }
+        if (!group_move(&group, peer, WRITING))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,69 @@
+/* How an origin writes down work on a peer's private memory. A list of remote ops lies in shared
+ * memory; each is followed by its operands, and what it fetches takes their place, so that lines
+ * cross between the cores only twice. Either the owner of
+ * the memory carries the list out (mailbox.h), or the origin does through the kernel (cma.h).
+ * In both cases the origin has closed the stripes of the atomic remote ops. */
+#ifndef ATOMICS_REMOTE_OP_H
+#define ATOMICS_REMOTE_OP_H
+
+#include "atomics/access.h"
+
+enum { REMOTE_OP_DATA = 32 << 10 }; /* the most bytes that one remote op covers */
+
+struct remote_op {
+    uint64_t address; /* in the owner's process */
+    int64_t stride;
+    uint16_t bytes, count; /* `count` runs of `bytes` */
+    uint8_t action, element, op;
+};
+static_assert(sizeof(struct remote_op) == 24, "a compare-and-swap fits the mailbox's line");
+
+/* The operand of ACTION_SHARE, which asks the owner to have the kernel copy between the remote op's
+ * address and the origin's memory. */
+struct share {
+    uint64_t address; /* in the origin's process */
+    uint32_t bytes;
+    uint16_t origin;   /* its node rank */
+    uint8_t direction; /* as the owner sees it */
+    bool done;         /* set by the owner, unless the kernel refused */
+};
+
+static inline struct runs remote_op_runs(const struct remote_op *remote_op)
+{
+    return (struct runs){(char *)(uintptr_t)remote_op->address, remote_op->bytes, remote_op->count,
+                         remote_op->stride};
+}
+
+static inline size_t remote_op_data(const struct remote_op *remote_op)
+{
+    return (size_t)remote_op->bytes * remote_op->count;
+}
+
+/* Operand bytes for each byte of the target. A put has OP_REPLACE and a get OP_NO_OP. */
+static inline size_t action_operands(enum action action, enum op op)
+{
+    return action == ACTION_COMPARE_SWAP ? 2 : op != OP_NO_OP;
+}
+
+static inline char *remote_op_result(const struct remote_op *remote_op)
+{
+    return (char *)(remote_op + 1);
+}
+
+/* Of a remote op and what follows it. */
+static inline size_t remote_op_length(enum action action, size_t data)
+{
+    return round_up(sizeof(struct remote_op) + (action == ACTION_COMPARE_SWAP ? 2 : 1) * data,
+                    alignof(struct remote_op));
+}
+
+static inline struct remote_op *remote_op_after(const struct remote_op *remote_op)
+{
+    return (struct remote_op *)((char *)remote_op +
+                                remote_op_length(remote_op->action, remote_op_data(remote_op)));
+}
+
+/* Carries out a remote op on `runs`: its own, or a copy of them. Returns whether it wrote. */
+bool remote_op_apply(const struct remote_op *remote_op, const struct runs *runs);
+
+#endif

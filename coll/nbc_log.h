@@ -1,0 +1,78 @@
+/* A log: a sequence of nonblocking collectives that all members start in the same order.
+ *
+ * Starting publishes a record with the member's whole contribution, and names the place of its next
+ * record, so the log grows as far as it is needed and starting never waits. A member retires an
+ * operation once it has seen everybody's record, computing its own result from them: it needs no
+ * further call from any peer. Records also tell how many operations their writer has retired, from
+ * which the others learn when their old records are free.
+ *
+ * A member that has used up its budget of shared memory (payload.h) spills instead: it sends the
+ * record and the contribution to the others as a message, and marks the promised record to say so.
+ * That is its decision alone. The message moves only while the sender is inside MPI.
+ *
+ * A team has one log. Each persistent request has another, since those may be started in any
+ * order; the members tell each other where it begins in an operation on the team's log.
+ *
+ * Any thread may call these functions at any time. */
+#ifndef COLL_NBC_LOG_H
+#define COLL_NBC_LOG_H
+
+#include "coll/collectives.h"
+
+enum { SIGNATURE_BYTES = 32 };
+typedef bool signature_matcher(const void *signature, const void *other);
+
+enum nbc_state {
+    NBC_DONE,
+    NBC_PENDING,
+    NBC_MISMATCHED,
+    NBC_MISFIT /* the lengths differ */,
+    NBC_PEER_DIED
+};
+
+/* The caller keeps an operation, and all that it points to, until it is no longer pending. */
+struct nbc_operation {
+    /* For a barrier only `collective` counts. A broadcast uses `out`, `bytes` and `root`, and an
+     * allgather takes `bytes` from `in` and writes all members' to `out`. */
+    struct reduction what;
+    enum algorithm order;
+    bool is_short; /* optional: it is a reduction that team_reduce_short could do, with no signature
+                    */
+    /* NULL on all members or on none. If another's does not match, the operation ends as
+     * NBC_MISMATCHED, with that one in `other_label`. */
+    const void *signature;
+    signature_matcher *match;
+    int other_rank;
+    alignas(8) unsigned char other_signature[SIGNATURE_BYTES];
+    _Atomic enum nbc_state state;
+};
+
+/* How spilled records travel. Messages from one rank with one tag keep their order. */
+struct spill_route {
+    int tags; /* how many there are */
+    /* Returns memory for a message, aligned to a line, that will go to `members` ranks; or NULL. */
+    void *(*allocate)(size_t bytes, int members);
+    /* Starts sending it to the other members. The caller may go on reading it. */
+    void (*send)(void *message, const struct team_topology *topology, int tag);
+    /* Returns the next message from a node rank once all of it has arrived, and otherwise NULL.
+     * *arriving is NULL at first, and is the route's to use between such calls. */
+    void *(*receive)(int peer, int tag, void **arriving);
+    /* The caller is done with a message that it has sent or received. */
+    void (*release)(void *message);
+};
+/* Without one, a start past the budget fails. */
+extern HIDDEN const struct spill_route *spill_route;
+
+/* These return NULL or false without memory. */
+struct nbc_log *team_log(struct team *team);
+struct nbc_log *nbc_log_branch(struct team *team);
+bool nbc_log_start(struct nbc_log *log, struct nbc_operation *operation);
+
+/* Retires what can be retired, and returns whether the operation has ended. */
+bool nbc_log_test(struct nbc_log *log, struct nbc_operation *operation);
+void nbc_log_wait(struct nbc_log *log, struct nbc_operation *operation);
+
+/* Ends a branch with no pending operation. It waits until the other members have made theirs. */
+void nbc_log_leave(struct nbc_log *branch);
+
+#endif

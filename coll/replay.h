@@ -1,0 +1,16 @@
+/* One rank alone works out what a blocking algorithm would have given it, bit for bit. The orders
+ * are listed in reduction.h. */
+#ifndef COLL_REPLAY_H
+#define COLL_REPLAY_H
+
+#include "coll/collectives.h"
+
+/* Computes this member's part of a reduction from all contributions, in the order of an algorithm.
+ * `scratch` has replay_scratch bytes. */
+size_t replay_scratch(const struct team_topology *topology, const struct reduction *what,
+                      enum algorithm order);
+void replay(const struct team_topology *topology, const struct reduction *what,
+            enum algorithm order, const unsigned char *const *contributions,
+            unsigned char *scratch);
+
+#endif

@@ -1,0 +1,68 @@
+#include "pmpi/abi/host.h"
+
+#include "pmpi/abi/library.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <strings.h>
+
+struct host host;
+
+static void fill_table(void)
+{
+    static_assert(sizeof host == sizeof library.functions, "both are generated from one table");
+    library_find();
+    if (library.abi == ABI_MPICH)
+        memcpy(&host, library.functions, sizeof host);
+}
+
+bool host_find(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_table);
+    return library.abi == ABI_MPICH;
+}
+
+bool host_has_mpi_4(void)
+{
+    return host.Type_get_envelope_c && host.Type_get_contents_c && host.Allgather_init_c;
+}
+
+static bool is_switched_on(const char *variable)
+{
+    static const char *const off[] = {"", "0", "no", "off", "false", "disable"};
+    const char *value = getenv(variable);
+    for (size_t i = 0; value && i < LENGTH(off); i++)
+        if (strcasecmp(value, off[i]) == 0)
+            return false;
+    return value != NULL;
+}
+
+bool host_takes_gpu_pointers(void)
+{
+    enum { GPU_KINDS = 3 }; /* CUDA, Level Zero and HIP */
+    static const char *const switches[] = {"MPICH_GPU_SUPPORT_ENABLED", "I_MPI_OFFLOAD",
+                                           "MV2_USE_CUDA", "MV2_USE_ROCM", "MVP_ENABLE_GPU"};
+    for (size_t i = 0; i < LENGTH(switches); i++)
+        if (is_switched_on(switches[i]))
+            return true;
+    int supported = 0;
+    for (int kind = 0; host.GPU_query_support && kind < GPU_KINDS && !supported; kind++)
+        host.GPU_query_support(kind, &supported);
+    return supported;
+}
+
+bool host_splits_threads(void)
+{
+    int level;
+    host.Query_thread(&level);
+    return level == MPI_THREAD_MULTIPLE && is_switched_on("I_MPI_THREAD_SPLIT");
+}
+
+bool host_comm_is_of_threads(MPI_Comm comm)
+{
+    int is_of_threads = false;
+    if (host.Comm_test_threadcomm)
+        host.Comm_test_threadcomm(comm, &is_of_threads);
+    return is_of_threads;
+}

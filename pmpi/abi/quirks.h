@@ -1,0 +1,33 @@
+/* The faults of particular hosts that the library works around. quirks.c says who has which. */
+#ifndef PMPI_ABI_QUIRKS_H
+#define PMPI_ABI_QUIRKS_H
+
+#include "shm/base.h"
+
+struct quirks {
+    /* MPI_MIN and MPI_MAX compare unsigned integers as signed. */
+    bool misorders_unsigned;
+    /* It forgets the string of an error code that was added to a predefined class. */
+    bool forgets_error_strings;
+    /* The error of a request, such as a truncation, goes to the handler of MPI_COMM_WORLD. */
+    bool misroutes_request_errors;
+    /* MPI_Ialltoallw gives wrong data in place, where MPI_Alltoallw is right. */
+    bool breaks_ialltoallw_in_place;
+    /* A rooted nonblocking collective on an intercommunicator loses step if the ranks that take no
+     * part pass a count of 0. */
+    bool breaks_rooted_on_intercomms;
+    /* MPI_Comm_idup on one rank can spin for ever against another thread's constructor. */
+    bool idup_spins_on_one_rank;
+    /* An unfinished MPI_Comm_idup can hold the context ids. A constructor on one rank then spins
+     * for ever, since it drives no progress. */
+    bool idup_holds_context_ids;
+    /* A nonblocking collective in a peer's delete callback puts this rank's callbacks off for ever.
+     */
+    bool defers_delete_callbacks;
+};
+extern HIDDEN struct quirks quirks;
+
+/* Call once MPI has started. */
+void quirks_find(void);
+
+#endif

@@ -1,0 +1,239 @@
+#include "pmpi/comm/comm.h"
+
+#include "pmpi/abi/quirks.h"
+#include "pmpi/core/errors.h"
+#include "pmpi/core/settings.h"
+
+#include <stdlib.h>
+
+struct handles comms;
+_Atomic int leader_comms;
+static int comm_key = MPI_KEYVAL_INVALID;
+
+/* Attributes set before MPI_Init are older than ours, and their callbacks may use the communicator
+ * after ours has run. */
+static THREAD_LOCAL struct freeing {
+    MPI_Comm handle;
+    struct comm *comm;
+    struct freeing *outer;
+} * freeing;
+
+static void multinode_free(struct multinode *multinode)
+{
+    if (multinode && multinode->leaders != MPI_COMM_NULL) {
+        leader_comms--;
+        if (world.everyone != MPI_COMM_NULL) /* otherwise the host is finalizing */
+            host.Comm_free(&multinode->leaders);
+    }
+    free(multinode);
+}
+
+void comm_release(struct comm *comm)
+{
+    if (!comm || comm_count_references(comm, -1) > 0)
+        return;
+    multinode_free(comm->multinode);
+    if (comm->team)
+        team_leave(comm->team);
+    free(comm);
+}
+
+static int inherit(MPI_Comm handle, int key, void *extra, void *value, void *copy, int *copied)
+{
+    (void)handle, (void)key, (void)extra;
+    memcpy(copy, &value, sizeof value);
+    *copied = true;
+    return MPI_SUCCESS;
+}
+
+static int forget(MPI_Comm handle, int key, void *value, void *extra)
+{
+    /* The built-in ones last until the program's last callback has run. */
+    struct comm *comm = handle_is_builtin(handle) ? NULL : comm_known(handle);
+    (void)key, (void)value, (void)extra;
+    if (!comm)
+        return MPI_SUCCESS;
+    handles_set(&comms, handle, NULL);
+    if (!freeing || freeing->comm != comm)
+        comm->handle = MPI_COMM_NULL;
+    comm_release(comm);
+    return MPI_SUCCESS;
+}
+
+/* Our attribute must be a communicator's oldest, and so the last to be deleted: the program's
+ * callbacks may still make collective calls, even long after MPI_Comm_free if a request held it.
+ * So duplicates inherit it in its place, and it is set before the program's first. */
+static void watch(MPI_Comm handle)
+{
+    void *value;
+    int found = false;
+    host.Comm_get_attr(handle, comm_key, &value, &found);
+    if (!found)
+        host.Comm_set_attr(handle, comm_key, NULL);
+}
+
+int *comm_world_ranks(MPI_Comm handle, bool remote, int *size)
+{
+    MPI_Group group;
+    (remote ? host.Comm_remote_group : host.Comm_group)(handle, &group);
+    host.Group_size(group, size);
+    int *ranks = calloc(2 * (size_t)*size, sizeof *ranks);
+    if (ranks) {
+        for (int i = 0; i < *size; i++)
+            ranks[*size + i] = i;
+        host.Group_translate_ranks(group, *size, ranks + *size, world.group, ranks);
+    }
+    host.Group_free(&group);
+    return ranks;
+}
+
+static bool survey(struct comm *comm, bool remote)
+{
+    int size, *ranks = comm_world_ranks(comm->handle, remote, &size);
+    for (int i = 0; ranks && i < size && comm->facts.in_world; i++) {
+        comm->facts.in_world = ranks[i] >= 0;
+        comm->facts.spans_nodes |= comm->facts.in_world && world.locations[ranks[i]].node !=
+                                                               world.locations[world.rank].node;
+    }
+    bool surveyed = ranks != NULL;
+    if (surveyed && comm->facts.in_world && comm->facts.spans_nodes) {
+        bool *seen = calloc((size_t)world.size, sizeof *seen);
+        for (int i = 0; seen && i < size; i++) {
+            comm->facts.shares_a_node |= seen[world.locations[ranks[i]].node];
+            seen[world.locations[ranks[i]].node] = true;
+        }
+        surveyed = seen != NULL;
+        free(seen);
+    }
+    free(ranks);
+    return surveyed;
+}
+
+static bool describe(struct comm *comm)
+{
+    int is_inter;
+    host.Comm_test_inter(comm->handle, &is_inter);
+    host.Comm_size(comm->handle, &comm->size);
+    host.Comm_rank(comm->handle, &comm->rank);
+    comm->facts.is_inter = is_inter;
+    comm->facts.in_world = true;
+    if (!survey(comm, false) || (is_inter && !survey(comm, true)))
+        return false;
+    comm->facts.obstacle = is_inter               ? REASON_INTERCOMM
+                           : comm->facts.in_world ? REASON_NOT_SET_UP
+                                                  : REASON_FOREIGN;
+    return true;
+}
+
+static struct comm *comm_new(MPI_Comm handle)
+{
+    struct comm *comm = calloc(1, sizeof *comm);
+    if (!comm || !handles_reserve(&comms, handle))
+        die_without_memory(handle);
+    comm->handle = handle;
+    atomic_init(&comm->references, 1);
+    return comm;
+}
+
+/* We serve only the communicators whose constructors we know. Any other may have a stream or the
+ * like attached, on which only the host's own calls make progress. */
+static struct comm *comm_learn(MPI_Comm handle, bool known_origin)
+{
+    struct comm *comm = comm_new(handle);
+    if (!describe(comm))
+        die_without_memory(handle);
+    if (!known_origin && comm->facts.obstacle == REASON_NOT_SET_UP)
+        comm->facts.obstacle = REASON_HOST_EXTENSION;
+    struct comm *entered = handles_add(&comms, handle, comm);
+    if (entered != comm)
+        free(comm);
+    else
+        watch(handle);
+    return entered;
+}
+
+/* Its ranks and attributes differ from thread to thread, so all such share one record. */
+static struct comm of_threads = {.facts.obstacle = REASON_HOST_EXTENSION, .references = 1};
+
+struct comm *comm_of(MPI_Comm handle)
+{
+    if (unlikely(!library_is_active()))
+        return NULL;
+    struct comm *comm = comm_known(handle);
+    if (likely(comm) || !handle_is(handle, HANDLE_COMM))
+        return comm;
+    for (const struct freeing *frame = freeing; frame; frame = frame->outer)
+        if (frame->handle == handle)
+            return frame->comm;
+    int is_inter; /* asked only to learn whether the handle is still valid */
+    if (host.Comm_test_inter(handle, &is_inter) != MPI_SUCCESS)
+        return NULL;
+    return host_comm_is_of_threads(handle) ? &of_threads
+                                           : comm_learn(handle, handle_is_builtin(handle));
+}
+
+struct comm *comm_of_new(MPI_Comm handle)
+{
+    return comm_learn(handle, true);
+}
+
+struct comm *comm_of_duplicate(MPI_Comm handle, const struct comm *parent)
+{
+    if (parent == &of_threads)
+        return &of_threads;
+    struct comm *comm = comm_new(handle);
+    comm->size = parent->size;
+    comm->rank = parent->rank;
+    comm->facts = parent->facts;
+    if (comm_is_ours(&comm->facts))
+        comm->facts.obstacle = REASON_NOT_SET_UP;
+    handles_set(&comms, handle, comm); /* it has inherited our attribute */
+    return comm;
+}
+
+int comm_team_error(MPI_Comm handle, const char *call)
+{
+    return fault_on_comm(handle, call,
+                         comm_of(handle)->team->failed ? FAULT_PEER_DIED : FAULT_LENGTHS);
+}
+
+void comm_update_fast(struct comm *comm)
+{
+    const bool plain = route(SERVICE_COLLECTIVE_ON_NODE, &comm->facts, 0) == SERVED &&
+                       !settings.check && !comm->extensions && comm->size > 1;
+    comm->fast = plain ? comm->team : NULL;
+}
+
+int comm_end(MPI_Comm *handle, int (*end)(MPI_Comm *handle))
+{
+    if (!handle || !library_is_active())
+        return end(handle);
+    struct freeing frame = {*handle, comm_of(*handle), freeing};
+    if (frame.comm)
+        comm_share(frame.comm);
+    if (quirks.defers_delete_callbacks && frame.comm && !handle_is_builtin(*handle) &&
+        frame.comm->facts.obstacle == REASON_NOT_SET_UP)
+        frame.comm->facts.obstacle = REASON_BEING_FREED;
+    freeing = &frame;
+    const int result = end(handle);
+    freeing = frame.outer;
+    if (frame.comm && comm_known(frame.handle) != frame.comm)
+        frame.comm->handle = MPI_COMM_NULL;
+    comm_release(frame.comm);
+    return result;
+}
+
+void comms_start(void)
+{
+    host.Comm_create_keyval(inherit, forget, &comm_key, NULL);
+}
+
+void comms_shut_down(void)
+{
+    struct comm *everyone = comm_known(MPI_COMM_WORLD);
+    if (everyone) {
+        multinode_free(everyone->multinode);
+        everyone->multinode = NULL;
+    }
+    host.Comm_free_keyval(&comm_key);
+}

@@ -1,0 +1,87 @@
+/* What the library keeps for a communicator. `comm_of` makes our record without communication.
+ * `comm_set_up`, in set_up.h, is collective. */
+#ifndef PMPI_COMM_COMM_H
+#define PMPI_COMM_COMM_H
+
+#include "coll/collectives.h"
+#include "pmpi/abi/handles.h"
+#include "pmpi/core/route.h"
+#include "pmpi/core/world.h"
+
+/* Of a served communicator that spans nodes. */
+struct multinode {
+    MPI_Comm leaders; /* MPI_COMM_NULL but on each node's first rank */
+    struct node_and_rank {
+        int node, local; /* ranks among the leaders, and in the node's team */
+    } ranks_on_nodes[];
+};
+/* How many `leaders` this process has. Each takes one of the host's communicators. */
+extern HIDDEN _Atomic int leader_comms;
+
+struct comm {
+    MPI_Comm handle;   /* MPI_COMM_NULL once it is freed */
+    struct team *fast; /* `team`, if the shortest collectives may skip the general path */
+    struct team *team; /* of its ranks on this node, once it is set up */
+    int size, rank;
+    struct comm_facts facts;
+    bool extensions;
+    _Atomic int references;
+    struct multinode *multinode;
+};
+extern HIDDEN struct handles comms;
+
+ALWAYS_INLINE struct comm *comm_known(MPI_Comm handle)
+{
+    struct comm *comm = handles_get(&comms, handle);
+    return comm && comm->handle == handle ? comm : NULL;
+}
+
+/* Returns NULL if the handle is not valid or if the library is not active. */
+struct comm *comm_of(MPI_Comm handle);
+/* These make the record of a communicator that a constructor has just returned. The second does not
+ * call the host, so the duplicate may still be unfinished. */
+struct comm *comm_of_new(MPI_Comm handle);
+struct comm *comm_of_duplicate(MPI_Comm handle, const struct comm *parent);
+
+static inline const struct comm_facts *facts_of(const struct comm *comm)
+{
+    return comm ? &comm->facts : NULL;
+}
+
+static inline bool comm_is_served_on_node(const struct comm *comm)
+{
+    return comm && comm->team && !comm->facts.spans_nodes;
+}
+
+/* Call when the team or the extensions have changed. */
+void comm_update_fast(struct comm *comm);
+
+/* Calls the host's MPI_Comm_free or MPI_Comm_disconnect. */
+int comm_end(MPI_Comm *handle, int (*end)(MPI_Comm *handle));
+
+/* Returns the new count. */
+ALWAYS_INLINE int comm_count_references(struct comm *comm, int more)
+{
+    if (!node.one_caller)
+        return atomic_fetch_add_explicit(&comm->references, more, memory_order_acq_rel) + more;
+    const int count = atomic_load_explicit(&comm->references, memory_order_relaxed) + more;
+    atomic_store_explicit(&comm->references, count, memory_order_relaxed);
+    return count;
+}
+
+static inline void comm_share(struct comm *comm)
+{
+    comm_count_references(comm, 1);
+}
+void comm_release(struct comm *comm);
+
+/* Raises the error for a collective on the communicator's team that has returned false. */
+int comm_team_error(MPI_Comm handle, const char *call);
+
+/* The world ranks of a communicator's group, or of its remote one; negative for other processes. */
+int *comm_world_ranks(MPI_Comm handle, bool remote, int *size);
+
+void comms_start(void);
+void comms_shut_down(void);
+
+#endif

@@ -1,0 +1,31 @@
+#include "pmpi/core/host_wait.h"
+
+/* A probe that finds a message makes no progress. Callbacks may still use a window after our
+ * shut-down, and then any tag may be in use. */
+static bool drive_host(void)
+{
+    int found;
+    if (likely(world.everyone != MPI_COMM_NULL))
+        host.Iprobe(MPI_ANY_SOURCE, UNUSED_TAG, world.everyone, &found, MPI_STATUS_IGNORE);
+    else
+        host.Iprobe(world.rank, INT16_MAX, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    return false;
+}
+
+void host_progress_start(void)
+{
+    static struct progress_hook hook = {.run = drive_host};
+    progress_register(PROGRESS_HOST, &hook);
+}
+
+int host_wait(MPI_Request *request, MPI_Status *status)
+{
+    struct waiter waiter = waiter_for_host();
+    do {
+        int ended, result = host.Test(request, &ended, status);
+        if (result != MPI_SUCCESS || ended)
+            return result;
+    } while (waiter_pause(&waiter));
+    /* A rank has died. What that means for the request is the host's to say. */
+    return host.Wait(request, status);
+}

@@ -1,0 +1,15 @@
+/* The agreement in MPI_Init. Ranks exchange one record each, merge their settings, attach to their
+ * node's segments, and then agree on how that went. */
+#ifndef PMPI_CORE_JOIN_H
+#define PMPI_CORE_JOIN_H
+
+#include "pmpi/core/reason.h"
+
+/* Collective. Fills in `world` and `settings`, and returns why the library must stay inactive, or
+ * SERVED. A bad setting ends the job. */
+enum reason world_join(void);
+
+/* Why this very rank could not share memory, or NULL. */
+const char *world_sharing_problem(void);
+
+#endif

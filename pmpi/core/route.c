@@ -1,0 +1,57 @@
+#include "pmpi/core/route.h"
+
+#include "pmpi/abi/quirks.h"
+#include "pmpi/core/settings.h"
+#include "pmpi/core/world.h"
+
+#define ANY_LENGTH SIZE_MAX
+
+static const struct rule_of_service {
+    unsigned disabled_by;
+    bool has_comm, crosses_nodes;
+    bool can_set_up; /* the call blocks, so the communicator can be set up in it */
+    size_t most_bytes;
+} rules[] = {
+    [SERVICE_LOCAL] = {DISABLE_COLL, false, false, false, ANY_LENGTH},
+    [SERVICE_MEMORY] = {DISABLE_RMA, false, false, false, ANY_LENGTH},
+    [SERVICE_WINDOW] = {DISABLE_RMA, true, false, true, ANY_LENGTH},
+    [SERVICE_COLLECTIVE] = {DISABLE_COLL, true, true, true, ANY_LENGTH},
+    [SERVICE_COLLECTIVE_ON_NODE] = {DISABLE_COLL, true, false, true, ANY_LENGTH},
+    /* Every rank reads every contribution, and each stays until all have read it. */
+    [SERVICE_NONBLOCKING] = {DISABLE_NBC, true, false, false, 4 * MIB},
+};
+
+enum reason route_refusal(enum service service, const struct comm_facts *facts)
+{
+    const struct rule_of_service *rule = &rules[service];
+    if (!library_is_active())
+        return world.inactive;
+    if (rule->has_comm && !facts)
+        return REASON_ARGUMENT;
+    if (settings.disable & rule->disabled_by)
+        return REASON_DISABLED;
+    return rule->has_comm && !comm_is_ours(facts) ? facts->obstacle : SERVED;
+}
+
+enum reason route(enum service service, const struct comm_facts *facts, size_t total_bytes)
+{
+    const struct rule_of_service *rule = &rules[service];
+    const enum reason refusal = route_refusal(service, facts);
+    if (refusal || !rule->has_comm)
+        return refusal;
+    if (facts->spans_nodes && !rule->crosses_nodes)
+        return REASON_SPANS_NODES;
+    if (facts->spans_nodes && !facts->shares_a_node)
+        return REASON_ONE_PER_NODE;
+    if (facts->obstacle && !(facts->obstacle == REASON_NOT_SET_UP && rule->can_set_up))
+        return facts->obstacle;
+    return total_bytes > rule->most_bytes ? REASON_TOO_LONG : SERVED;
+}
+
+bool route_to_nonblocking_form(const struct comm_facts *facts, bool has_root)
+{
+    return world.yield_in_host_collectives && facts && facts->in_world &&
+           !(settings.disable & DISABLE_COLL) && facts->obstacle != REASON_BEING_FREED &&
+           facts->obstacle != REASON_HOST_EXTENSION &&
+           !(facts->is_inter && has_root && quirks.breaks_rooted_on_intercomms);
+}

@@ -1,0 +1,40 @@
+/* What all ranks of MPI_COMM_WORLD agreed on at start-up. */
+#ifndef PMPI_CORE_WORLD_H
+#define PMPI_CORE_WORLD_H
+
+#include "pmpi/abi/host.h"
+#include "pmpi/core/reason.h"
+
+struct location {
+    int node; /* the lowest world rank on it */
+    int peer; /* the rank's number there */
+};
+
+/* The tags of `everyone`. No message ever has the first. */
+enum { UNUSED_TAG, FIRST_SPILL_TAG };
+
+struct world {
+    enum reason inactive; /* why the library serves nothing; SERVED while it runs */
+    /* This node is oversubscribed, so one rank that spins in the host would starve the others. We
+     * then wait for the host's requests in our own loop, which yields. */
+    bool yield_in_host_calls;
+    /* Some node is. The same then goes for forwarded collectives, which must match on all nodes. */
+    bool yield_in_host_collectives;
+    _Atomic bool has_idups; /* the program has called MPI_Comm_idup */
+    int size, rank, highest_tag;
+    MPI_Group group;
+    /* Our own duplicates. `self` returns errors, and collectives on it need `self_lock`. */
+    MPI_Comm everyone, self;
+    struct location *locations; /* by world rank */
+};
+extern HIDDEN struct world world;
+
+static inline bool library_is_active(void)
+{
+    return world.inactive == SERVED;
+}
+
+void self_lock(void);
+void self_unlock(void);
+
+#endif

@@ -1,0 +1,100 @@
+/* Start-up and shut-down: the one file that calls every module. */
+#include "pmpi/abi/quirks.h"
+#include "pmpi/collective/spill.h"
+#include "pmpi/comm/set_up.h"
+#include "pmpi/core/host_wait.h"
+#include "pmpi/core/join.h"
+#include "pmpi/core/report.h"
+#include "pmpi/core/settings.h"
+#include "pmpi/linked/linked.h"
+#include "pmpi/request/request.h"
+#include "pmpi/type/reducer.h"
+#include "pmpi/window/proxy.h"
+#include "shm/fork.h"
+#include "shm/sleep.h"
+
+static int finalize_key;
+
+static void stop_serving(void)
+{
+    /* The program's last collectives did not reach the host, which may therefore still have packets
+     * to send or to answer. It would wait for those in MPI_Finalize without driving them. */
+    MPI_Request request = MPI_REQUEST_NULL;
+    host_finish(host.Ibarrier(world.everyone, &request), &request);
+    spill_shut_down();
+    progress_run(PROGRESS_HOST);
+
+    world.inactive = REASON_NOT_RUNNING;
+    proxy_window_shut_down();
+    comms_shut_down();
+    host.Group_free(&world.group);
+    atomic_store(&node_header(node.rank)->finished, true);
+}
+
+/* The first attribute of MPI_COMM_SELF is the last to be deleted, so this runs after the program's
+ * own finalize callbacks. The segments stay mapped: the program may still hold their memory. */
+static int shut_down(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void)comm, (void)key, (void)value, (void)extra;
+    linked_atomics_shut_down();
+    linked_channels_shut_down();
+    linked_types_shut_down();
+    if (settings.report)
+        report_finish(world_sharing_problem());
+    if (library_is_active())
+        stop_serving();
+    requests_shut_down();
+    reducer_shut_down();
+    if (!proxy_windows_in_use()) /* later callbacks, or a session, may still use those windows */
+        types_shut_down();
+    world.yield_in_host_calls = world.yield_in_host_collectives = false;
+    host.Comm_free(&world.self);
+    host.Comm_free(&world.everyone);
+    return host.Comm_free_keyval(&finalize_key);
+}
+
+static void start_serving(void)
+{
+    if (!settings.io_uring)
+        sleep_forbid_uring();
+    waiting_start();
+    host_progress_start();
+    fork_watch();
+    spill_start();
+    host.Comm_group(MPI_COMM_WORLD, &world.group);
+    comms_start();
+    comm_set_up(comm_of(MPI_COMM_WORLD), WITHIN_A_NODE);
+}
+
+static int start_up(int initialized)
+{
+    if (initialized != MPI_SUCCESS || world.size > 0)
+        return initialized;
+    quirks_find();
+    const enum reason inactive = world_join();
+    int level;
+    host.Query_thread(&level);
+    node.one_caller = level != MPI_THREAD_MULTIPLE;
+
+    /* The report and the linked interface work even while the library serves nothing. */
+    report_start();
+    host.Comm_create_keyval(MPI_COMM_NULL_COPY_FN, shut_down, &finalize_key, NULL);
+    host.Comm_set_attr(MPI_COMM_SELF, finalize_key, NULL);
+    kernels_choose((enum isa)settings.isa);
+    types_start();
+    reducer_start();
+    world.inactive = inactive;
+    if (library_is_active())
+        start_serving();
+    return MPI_SUCCESS;
+}
+
+int wrap_MPI_Init(int *argc, char ***argv)
+{
+    return start_up(forward_MPI_Init(argc, argv));
+}
+
+int wrap_MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    return start_up(forward_MPI_Init_thread(argc, argv, required, provided));
+}

@@ -1,0 +1,330 @@
+/* Wrappers that test and wait for arrays in which our requests are mixed with the host's. */
+#include "pmpi/core/errors.h"
+#include "pmpi/core/host_wait.h"
+#include "pmpi/request/request.h"
+
+#include <stdlib.h>
+
+/* An array from which our requests have been taken, so that the host can be given the rest. */
+struct mix {
+    int count;
+    MPI_Request *handles;
+    struct request *first; /* in the array's order */
+    bool has_hosts, has_active;
+    bool peeks; /* as MPI_Request_get_status does: nothing is completed */
+};
+
+/* Whether a call on an array can go straight to the host. */
+ALWAYS_INLINE bool is_hosts_alone(int count, const MPI_Request *handles)
+{
+    if (atomic_load_explicit(&requests_exist, memory_order_relaxed) && handles)
+        for (int i = 0; i < count; i++)
+            if (request_of(&handles[i]))
+                return false;
+    return !world.yield_in_host_calls || count <= 0 || !handles;
+}
+
+static struct mix mix_open(int count, MPI_Request *handles, bool peeks)
+{
+    struct mix mix = {.count = count, .handles = handles, .peeks = peeks};
+    for (int i = count - 1; i >= 0; i--) {
+        struct request *request = request_of(&handles[i]);
+        if (request) {
+            request->index = i;
+            request->next = mix.first;
+            mix.first = request;
+            mix.has_active |= request->active;
+            handles[i] = MPI_REQUEST_NULL;
+        }
+        mix.has_hosts |= handles[i] != MPI_REQUEST_NULL;
+    }
+    return mix;
+}
+
+static int mix_close(const struct mix *mix, int result)
+{
+    for (const struct request *request = mix->first; request; request = request->next)
+        mix->handles[request->index] = request->handle;
+    return result;
+}
+
+/* Takes the request that `link` points to out of the mix. */
+static int mix_complete(struct mix *mix, struct request **link, MPI_Status *status)
+{
+    struct request *request = *link;
+    MPI_Request *handle = &mix->handles[request->index];
+    *link = request->next;
+    *handle = request->handle;
+    if (!mix->peeks)
+        return request_complete(request, handle, status);
+    if (request->active)
+        request->kind->outcome(request, status, false);
+    else
+        status_clear(status);
+    return MPI_SUCCESS;
+}
+
+/* Records one request's failure, after which the first `count` statuses all need an error field. */
+static int note_failure(int so_far, int failure, MPI_Status *statuses, int count, int index)
+{
+    if (failure == MPI_SUCCESS && so_far == MPI_SUCCESS)
+        return so_far;
+    for (int i = 0; statuses != MPI_STATUSES_IGNORE && i < count; i++)
+        if (i == index || so_far == MPI_SUCCESS)
+            statuses[i].MPI_ERROR = i == index ? failure : MPI_SUCCESS;
+    return so_far == MPI_SUCCESS ? MPI_ERR_IN_STATUS : so_far;
+}
+
+static bool all_ours_ended(const struct mix *mix)
+{
+    bool all = true;
+    for (struct request *request = mix->first; request && all; request = request->next)
+        all = !request->active || request->kind->test(request);
+    return all;
+}
+
+static int complete_all(struct mix *mix, MPI_Status *statuses, int result)
+{
+    progress_tick();
+    while (mix->first) {
+        const int index = mix->first->index;
+        if (mix->first->active)
+            mix->first->kind->wait(mix->first);
+        const int failure = mix_complete(mix, &mix->first, status_at(statuses, index));
+        result = note_failure(result, failure, statuses, mix->count, index);
+    }
+    return result;
+}
+
+/* Some of the host's requests, like MPI-IO's, move only when they are asked about. */
+static void poll_hosts(const struct mix *mix)
+{
+    int ended;
+    for (int i = 0; i < mix->count; i++)
+        if (mix->handles[i] != MPI_REQUEST_NULL)
+            host.Request_get_status(mix->handles[i], &ended, MPI_STATUS_IGNORE);
+}
+
+/* Tests each in turn, which unlike MPI_Testall works on every host's persistent collectives. A
+ * request that has ended is then null or inactive, and is not asked again. */
+static int wait_for_hosts(const struct mix *mix, MPI_Status *statuses)
+{
+    enum { AT_ONCE = 256, ASK_ALL_EVERY = 4 };
+    int result = MPI_SUCCESS;
+    for (int first = 0; first < mix->count; first += AT_ONCE) {
+        const int count = mix->count - first < AT_ONCE ? mix->count - first : AT_ONCE;
+        struct waiter waiter = waiter_for_host();
+        int ended[AT_ONCE];
+        memset(ended, 0, (size_t)count * sizeof *ended);
+        for (int left = count, alive = true; left > 0; alive = !left || waiter_pause(&waiter)) {
+            for (int i = first; i < first + count; i++) {
+                int *flag = &ended[i - first], failure = MPI_SUCCESS;
+                if (*flag)
+                    continue;
+                *flag = true;
+                if (mix->handles[i] == MPI_REQUEST_NULL)
+                    status_clear(status_at(statuses, i));
+                else if (alive)
+                    failure = host.Test(&mix->handles[i], flag, status_at(statuses, i));
+                else
+                    failure = host.Wait(&mix->handles[i], status_at(statuses, i));
+                left -= *flag = *flag || failure != MPI_SUCCESS;
+                result = note_failure(result, failure, statuses, mix->count, i);
+                /* One failed test has driven progress for all but those that move only when asked.
+                 */
+                if (!*flag && waiter.rests % ASK_ALL_EVERY != ASK_ALL_EVERY - 1)
+                    break;
+            }
+        }
+    }
+    return result;
+}
+
+int wrap_MPI_Startall(int count, MPI_Request *handles)
+{
+    if (likely(is_hosts_alone(count, handles)))
+        return forward_MPI_Startall(count, handles);
+    int result = MPI_SUCCESS;
+    for (int i = 0; i < count && result == MPI_SUCCESS; i++)
+        result = wrap_MPI_Start(&handles[i]);
+    return result;
+}
+
+int wrap_MPI_Waitall(int count, MPI_Request *handles, MPI_Status *statuses)
+{
+    if (likely(is_hosts_alone(count, handles)) || status_is_missing(statuses))
+        return forward_MPI_Waitall(count, handles, statuses);
+    /* The host's first: a peer may need them to move, and never needs ours to. */
+    struct mix mix = mix_open(count, handles, false);
+    return complete_all(&mix, statuses,
+                        world.yield_in_host_calls || !mix.has_hosts
+                            ? wait_for_hosts(&mix, statuses)
+                            : host.Waitall(count, handles, statuses));
+}
+
+static int test_all(struct mix *mix, int *ended, MPI_Status *statuses)
+{
+    int result = MPI_SUCCESS;
+    if ((*ended = all_ours_ended(mix))) {
+        result = mix->peeks ? host.Request_get_status_all(mix->count, mix->handles, ended, statuses)
+                            : host.Testall(mix->count, mix->handles, ended, statuses);
+    } else {
+        poll_hosts(mix);
+        progress_run(PROGRESS_HOST);
+    }
+    return *ended ? complete_all(mix, statuses, result) : tested(mix_close(mix, result), ended);
+}
+
+int wrap_MPI_Testall(int count, MPI_Request *handles, int *ended, MPI_Status *statuses)
+{
+    if (likely(is_hosts_alone(count, handles)) || !ended || status_is_missing(statuses))
+        return forward_MPI_Testall(count, handles, ended, statuses);
+    struct mix mix = mix_open(count, handles, false);
+    return test_all(&mix, ended, statuses);
+}
+
+static int test_any(struct mix *mix, int *index, int *ended, MPI_Status *status)
+{
+    for (struct request **link = &mix->first; *link; link = &(*link)->next) {
+        if ((*link)->active && (*link)->kind->test(*link)) {
+            *index = (*link)->index;
+            *ended = true;
+            return mix_complete(mix, link, status);
+        }
+    }
+    const int result =
+        mix->peeks ? host.Request_get_status_any(mix->count, mix->handles, index, ended, status)
+                   : host.Testany(mix->count, mix->handles, index, ended, status);
+    if (result == MPI_SUCCESS && *ended && *index == MPI_UNDEFINED && mix->has_active) {
+        *ended = false;
+        progress_run(PROGRESS_HOST);
+    }
+    return result;
+}
+
+static int test_some(struct mix *mix, int *ended, int *indices, MPI_Status *statuses)
+{
+    int result = !mix->peeks ? host.Testsome(mix->count, mix->handles, ended, indices, statuses)
+                             : host.Request_get_status_some(mix->count, mix->handles, ended,
+                                                            indices, statuses);
+    if (!mix->has_active || (result != MPI_SUCCESS && error_class_of(result) != MPI_ERR_IN_STATUS))
+        return result;
+    if (*ended == MPI_UNDEFINED) {
+        *ended = 0;
+        progress_run(PROGRESS_HOST);
+    }
+    for (struct request **link = &mix->first; *link;) {
+        if (!(*link)->active || !(*link)->kind->test(*link)) {
+            link = &(*link)->next;
+            continue;
+        }
+        const int place = (*ended)++;
+        indices[place] = (*link)->index;
+        const int failure = mix_complete(mix, link, status_at(statuses, place));
+        result = note_failure(result, failure, statuses, *ended, place);
+    }
+    return result;
+}
+
+/* Pauses. After a death it makes one of ours end; with none, it returns false. */
+static bool pause_in(const struct mix *mix, struct waiter *waiter)
+{
+    if (waiter_pause(waiter))
+        return true;
+    for (struct request *request = mix->first; request; request = request->next) {
+        if (request->active) {
+            request->kind->wait(request);
+            return true;
+        }
+    }
+    return false;
+}
+
+int wrap_MPI_Waitany(int count, MPI_Request *handles, int *index, MPI_Status *status)
+{
+    if (likely(is_hosts_alone(count, handles)) || !index)
+        return forward_MPI_Waitany(count, handles, index, status);
+    struct mix mix = mix_open(count, handles, false);
+    struct waiter waiter = waiter_for_host();
+    do {
+        int ended, result = test_any(&mix, index, &ended, status);
+        if (result != MPI_SUCCESS || ended)
+            return mix_close(&mix, result);
+    } while (pause_in(&mix, &waiter));
+    return mix_close(&mix, host.Waitany(count, handles, index, status));
+}
+
+int wrap_MPI_Testany(int count, MPI_Request *handles, int *index, int *ended, MPI_Status *status)
+{
+    if (likely(is_hosts_alone(count, handles)) || !index || !ended)
+        return forward_MPI_Testany(count, handles, index, ended, status);
+    struct mix mix = mix_open(count, handles, false);
+    return tested(mix_close(&mix, test_any(&mix, index, ended, status)), ended);
+}
+
+int wrap_MPI_Waitsome(int count, MPI_Request *handles, int *ended, int *indices,
+                      MPI_Status *statuses)
+{
+    if (likely(is_hosts_alone(count, handles)) || !ended || !indices)
+        return forward_MPI_Waitsome(count, handles, ended, indices, statuses);
+    struct mix mix = mix_open(count, handles, false);
+    struct waiter waiter = waiter_for_host();
+    do {
+        const int result = test_some(&mix, ended, indices, statuses);
+        if (result != MPI_SUCCESS || *ended != 0)
+            return mix_close(&mix, result);
+    } while (pause_in(&mix, &waiter));
+    return mix_close(&mix, host.Waitsome(count, handles, ended, indices, statuses));
+}
+
+int wrap_MPI_Testsome(int count, MPI_Request *handles, int *ended, int *indices,
+                      MPI_Status *statuses)
+{
+    if (likely(is_hosts_alone(count, handles)) || !ended || !indices)
+        return forward_MPI_Testsome(count, handles, ended, indices, statuses);
+    struct mix mix = mix_open(count, handles, false);
+    return tested(mix_close(&mix, test_some(&mix, ended, indices, statuses)), ended);
+}
+
+/* The calls of MPI 4.1 that look at an array without changing it work on a copy. */
+static struct mix mix_copy(int count, const MPI_Request *handles)
+{
+    MPI_Request *copy = malloc((size_t)count * sizeof *copy);
+    if (!copy)
+        return (struct mix){0};
+    return mix_open(count, memcpy(copy, handles, (size_t)count * sizeof *copy), true);
+}
+
+static int mix_free(const struct mix *mix, int result)
+{
+    free(mix->handles);
+    return mix->handles ? result : fault_on_comm(MPI_COMM_NULL, "testing requests", FAULT_NO_ROOM);
+}
+
+int wrap_MPI_Request_get_status_all(int count, const MPI_Request *handles, int *ended,
+                                    MPI_Status *statuses)
+{
+    if (is_hosts_alone(count, handles) || !ended || status_is_missing(statuses))
+        return forward_MPI_Request_get_status_all(count, handles, ended, statuses);
+    struct mix mix = mix_copy(count, handles);
+    return mix_free(&mix, mix.handles ? test_all(&mix, ended, statuses) : 0);
+}
+
+int wrap_MPI_Request_get_status_any(int count, const MPI_Request *handles, int *index, int *ended,
+                                    MPI_Status *status)
+{
+    if (is_hosts_alone(count, handles) || !index || !ended)
+        return forward_MPI_Request_get_status_any(count, handles, index, ended, status);
+    struct mix mix = mix_copy(count, handles);
+    return mix_free(&mix, mix.handles ? tested(test_any(&mix, index, ended, status), ended) : 0);
+}
+
+int wrap_MPI_Request_get_status_some(int count, const MPI_Request *handles, int *ended,
+                                     int *indices, MPI_Status *statuses)
+{
+    if (is_hosts_alone(count, handles) || !ended || !indices)
+        return forward_MPI_Request_get_status_some(count, handles, ended, indices, statuses);
+    struct mix mix = mix_copy(count, handles);
+    return mix_free(&mix,
+                    mix.handles ? tested(test_some(&mix, ended, indices, statuses), ended) : 0);
+}

@@ -1,0 +1,78 @@
+/* Our requests, of every kind.
+ *
+ * The handle of such a request is a persistent send of the host's that is never started. It is only
+ * a name, so it is used over and over; every call that takes requests sets ours aside first. */
+#ifndef PMPI_REQUEST_REQUEST_H
+#define PMPI_REQUEST_REQUEST_H
+
+#include "pmpi/comm/comm.h"
+#include "shm/spin.h"
+
+struct request;
+
+/* What MPI_Wait and its relatives need of one kind, and the unused requests of that kind. */
+struct request_kind {
+    size_t bytes; /* of the kind's struct, which starts with a struct request */
+    int most_idle;
+    /* Of a persistent one that is not active. */
+    int (*start)(struct request *request);
+    /* Whether an active one has ended. It never blocks. */
+    bool (*test)(struct request *request);
+    void (*wait)(struct request *request);
+    /* Of one that has ended: fills in the status, and raises and returns its error. It may be asked
+     * more than once. */
+    int (*outcome)(struct request *request, MPI_Status *status, bool raises);
+    /* Gives back what the kind's own fields hold. */
+    void (*release)(struct request *request);
+
+    struct spin_lock lock;
+    struct request *idle;
+    int idle_count;
+    struct request_kind *next; /* among those that have been used */
+    bool used;
+};
+
+struct request {
+    struct request_kind *kind;
+    MPI_Request handle;
+    bool persistent, active;
+    bool in_use; /* otherwise the program has freed it */
+    enum call_name name;
+    struct comm *comm;    /* may be NULL */
+    struct request *next; /* among the idle, or those that a call has set aside */
+    int index;            /* in that call's array */
+};
+
+extern HIDDEN struct handles requests;
+extern HIDDEN _Atomic bool requests_exist;
+
+/* Our request behind the program's handle, or NULL. */
+ALWAYS_INLINE struct request *request_of(const MPI_Request *handle)
+{
+    if (!atomic_load_explicit(&requests_exist, memory_order_relaxed) || !handle)
+        return NULL;
+    struct request *request = handles_get(&requests, *handle);
+    return request && request->handle == *handle ? request : NULL;
+}
+
+/* Returns one that is not active, or NULL without memory. The kind's own fields are zeros, or as
+ * `release` has left them. */
+struct request *request_new(struct request_kind *kind, enum call_name name, struct comm *comm,
+                            bool persistent);
+void request_free(struct request *request);
+
+/* Completes one that has ended, or is not active, and returns its result. Sets the status, and the
+ * handle unless the request is persistent. */
+int request_complete(struct request *request, MPI_Request *handle, MPI_Status *status);
+/* MPI_Start. */
+int request_start(struct request *request);
+
+/* Whose error handler takes the request's errors. */
+static inline MPI_Comm request_comm(const struct request *request)
+{
+    return request->comm ? request->comm->handle : MPI_COMM_NULL;
+}
+
+void requests_shut_down(void);
+
+#endif

@@ -1,0 +1,84 @@
+/* The calls that start, test and wait for one request. With a core for each rank, those of the host
+ * go straight to it. */
+#include "pmpi/core/errors.h"
+#include "pmpi/core/host_wait.h"
+#include "pmpi/request/request.h"
+
+static bool has_ended(struct request *request)
+{
+    return !request->active || request->kind->test(request);
+}
+
+int wrap_MPI_Wait(MPI_Request *handle, MPI_Status *status)
+{
+    struct request *request = request_of(handle);
+    if (!request)
+        return unlikely(world.yield_in_host_calls) ? host_wait(handle, status)
+                                                   : forward_MPI_Wait(handle, status);
+    if (request->active)
+        request->kind->wait(request);
+    progress_tick();
+    return request_complete(request, handle, status);
+}
+
+int wrap_MPI_Test(MPI_Request *handle, int *ended, MPI_Status *status)
+{
+    struct request *request = ended ? request_of(handle) : NULL;
+    if (!request)
+        return tested(forward_MPI_Test(handle, ended, status), ended);
+    if (!(*ended = has_ended(request))) {
+        own_test_failed();
+        return MPI_SUCCESS;
+    }
+    progress_tick();
+    return request_complete(request, handle, status);
+}
+
+int wrap_MPI_Request_get_status(MPI_Request handle, int *ended, MPI_Status *status)
+{
+    struct request *request = ended ? request_of(&handle) : NULL;
+    if (!request)
+        return tested(forward_MPI_Request_get_status(handle, ended, status), ended);
+    if (!(*ended = has_ended(request)))
+        own_test_failed();
+    else if (request->active)
+        request->kind->outcome(request, status, false);
+    else
+        status_clear(status);
+    return MPI_SUCCESS;
+}
+
+/* Programs call this from inside the host's progress, so it must not drive that. */
+int wrap_MPIX_Request_is_complete(MPI_Request handle)
+{
+    struct request *request = request_of(&handle);
+    return request ? has_ended(request) : forward_MPIX_Request_is_complete(handle);
+}
+
+int wrap_MPI_Start(MPI_Request *handle)
+{
+    struct request *request = request_of(handle);
+    return request ? request_start(request) : forward_MPI_Start(handle);
+}
+
+int wrap_MPI_Request_free(MPI_Request *handle)
+{
+    struct request *request = request_of(handle);
+    if (!request)
+        return forward_MPI_Request_free(handle);
+    if (request->active || !request->in_use)
+        return error_on_comm(request_comm(request), MPI_ERR_REQUEST,
+                             "MPI_Request_free: a collective's request must be completed first");
+    request_free(request);
+    *handle = MPI_REQUEST_NULL;
+    return MPI_SUCCESS;
+}
+
+int wrap_MPI_Cancel(MPI_Request *handle)
+{
+    const struct request *request = request_of(handle);
+    if (!request)
+        return forward_MPI_Cancel(handle);
+    return error_on_comm(request_comm(request), MPI_ERR_REQUEST,
+                         "MPI_Cancel: a collective cannot be cancelled");
+}

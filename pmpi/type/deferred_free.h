@@ -1,0 +1,14 @@
+/* A program may free a type or an op while an operation that uses it is pending, and the host would
+ * reuse the handle at once. So the free is put off until that operation has ended. */
+#ifndef PMPI_TYPE_DEFERRED_FREE_H
+#define PMPI_TYPE_DEFERRED_FREE_H
+
+#include "pmpi/abi/host.h"
+
+/* These two bracket a use of a type or an op. The first returns false without memory. */
+bool deferred_free_begin(any_handle handle);
+void deferred_free_end(any_handle handle);
+/* Frees the handle now, or when its last use ends. */
+int deferred_free(any_handle *handle, enum handle_kind kind);
+
+#endif

@@ -1,0 +1,49 @@
+#include "pmpi/window/window.h"
+
+#include "pmpi/core/world.h"
+
+struct handles windows;
+struct quick_window quick_windows[1 << WINDOW_SLOT_BITS];
+
+static struct handles host_windows; /* each entry points at its reason in `reasons` */
+static char reasons[REASON_COUNT];
+
+void window_enter(struct window *window)
+{
+    const MPI_Win handle = window_handle(window);
+    struct quick_window *entry = &quick_windows[window_slot(handle)];
+    struct window *none = NULL;
+    handles_set(&windows, handle, window);
+    if (atomic_compare_exchange_strong(&entry->window, &none, window)) {
+        entry->size = window->size;
+        entry->handle = handle;
+    }
+}
+
+void window_remove(struct window *window)
+{
+    struct quick_window *entry = &quick_windows[window_slot(window_handle(window))];
+    handles_set(&windows, window_handle(window), NULL);
+    if (entry->window == window) {
+        entry->handle = NO_HANDLE;
+        entry->size = 0;
+        entry->window = NULL;
+    }
+}
+
+/* The host's operations wait for their target, so while it has a window nobody sleeps. */
+void window_set_reason(MPI_Win handle, enum reason reason)
+{
+    if (!handle_is(handle, HANDLE_WIN) || !handles_reserve(&host_windows, handle))
+        return;
+    waiting.sleep_inhibitors += (reason != SERVED) - (handles_get(&host_windows, handle) != NULL);
+    handles_set(&host_windows, handle, reason ? &reasons[reason] : NULL);
+}
+
+enum reason window_reason(MPI_Win handle)
+{
+    const char *entry = handles_get(&host_windows, handle);
+    if (entry)
+        return (enum reason)(entry - reasons);
+    return library_is_active() ? REASON_ARGUMENT : world.inactive;
+}

@@ -1,0 +1,131 @@
+/* Trees and rings on machines of any shape. */
+#include "coll/topology.h"
+#include "unit.h"
+
+enum { MOST = 300, LEVELS = 3 };
+
+static struct place places[MOST];
+
+/* Two packages of 64 cores, with two NUMA nodes each and 8 cores to an L3. */
+static struct place core(int number)
+{
+    return (struct place){number / 64, number / 32, number / 8};
+}
+
+static bool together(int a, int b, int levels)
+{
+    return places[a].package == places[b].package &&
+           (levels < 2 || places[a].numa == places[b].numa) &&
+           (levels < 3 || places[a].cache == places[b].cache);
+}
+
+/* The fewest crossings that can join all domains: one less than their number. */
+static void check_boundaries(const struct team_topology *topology, int levels)
+{
+    int domains = 0, in_tree = 0, in_ring = 0;
+    for (int rank = 0; rank < topology->size; rank++) {
+        const int parent = topology->members[rank].parent;
+        int first = 0;
+        while (!together(first, rank, levels))
+            first++;
+        domains += first == rank;
+        in_tree += parent >= 0 && !together(rank, parent, levels);
+        in_ring += !together(rank, ring_after(topology, rank, 1), levels);
+    }
+    assert_int_equal(in_tree, domains - 1);
+    assert_int_equal(in_ring, domains > 1 ? domains : 0);
+}
+
+/* Returns the size of the subtree. */
+static int check_subtree(const struct team_topology *topology, int rank, int depth)
+{
+    const struct member *member = &topology->members[rank];
+    int size = 1;
+    assert_in_range(depth, 0, topology->height);
+    for (int i = 0; i < member->child_count; i++) {
+        const int child = tree_neighbour(topology, rank, i);
+        assert_int_equal(topology->members[child].parent, rank);
+        assert_int_equal(tree_is_top(topology, child), i >= member->lower_count);
+        size += check_subtree(topology, child, depth + 1);
+    }
+    assert_int_equal(tree_neighbour(topology, rank, member->child_count), member->parent);
+    assert_int_equal(tree_neighbour(topology, rank, member->child_count + 1), -1);
+    return size;
+}
+
+static struct team_topology *checked_topology(int size, int fan_in)
+{
+    int peers[MOST];
+    for (int rank = 0; rank < size; rank++)
+        peers[rank] = 1000 - rank;
+    struct team_topology *topology = team_topology_new(size, 0, peers, places, fan_in);
+    assert_non_null(topology);
+    assert_int_equal(topology->members[topology->tops[0]].parent, -1);
+    assert_in_range(topology->top_count, 1, fan_in);
+    assert_int_equal(check_subtree(topology, topology->tops[0], 0), size);
+    for (int rank = 0; rank < size; rank++) {
+        assert_int_equal(topology->members[rank].peer, peers[rank]);
+        assert_int_equal(topology->ring[topology->members[rank].position], rank);
+        assert_int_equal(ring_after(topology, ring_after(topology, rank, -1), 1), rank);
+        const int goal = (int)draw((size_t)size);
+        for (int at = rank, steps = 1; at != goal; at = tree_toward(topology, at, goal))
+            assert_in_range(steps++, 1, 2 * topology->height);
+    }
+    for (int levels = 1; levels <= LEVELS; levels++)
+        check_boundaries(topology, levels);
+    return topology;
+}
+
+TEST(a_full_machine_meets_by_l3_then_numa_node_then_package)
+{
+    for (int rank = 0; rank < 128; rank++)
+        places[rank] = core(rank);
+    struct team_topology *topology = checked_topology(128, TREE_FAN_IN);
+    for (int rank = 1; rank < 128; rank++) {
+        const int group = rank % 8 ? 8 : rank % 32 ? 32 : rank % 64 ? 64 : 128;
+        assert_int_equal(topology->members[rank].parent, rank - rank % group);
+        assert_int_equal(topology->ring[rank], rank);
+    }
+    assert_true(topology->height == 4 && topology->top_count == 2 && topology->tops[1] == 64);
+    team_topology_release(topology);
+}
+
+TEST(any_count_and_placement_crosses_each_boundary_once)
+{
+    for (int size = 1; size <= 131; size++) {
+        for (int placement = 0; placement < 3; placement++) {
+            for (int rank = 0; rank < size; rank++) {
+                const int cores[] = {rank, rank % 2 * 64 + rank / 2, (int)draw(128)};
+                places[rank] = core(cores[placement] % 128);
+            }
+            team_topology_release(
+                checked_topology(size, placement == 2 ? 2 + size % 3 : TREE_FAN_IN));
+        }
+    }
+}
+
+TEST(unbound_ranks_get_a_tree_of_the_least_height)
+{
+    for (int size = 1; size <= MOST; size++) {
+        places[size - 1] = (struct place){-1, -1, -1};
+        struct team_topology *topology = checked_topology(size, 8);
+        assert_int_equal(topology->height, (size > 1) + (size > 8) + (size > 64));
+        team_topology_release(topology);
+    }
+}
+
+TEST(ranks_may_be_bound_to_different_levels)
+{
+    for (int rank = 0; rank < 37; rank++) {
+        places[rank] = core((int)draw(128));
+        places[rank].cache = rank % 4 > 0 ? -1 : places[rank].cache;
+        places[rank].numa = rank % 4 > 1 ? -1 : places[rank].numa;
+        places[rank].package = rank % 4 > 2 ? -1 : places[rank].package;
+    }
+    team_topology_release(checked_topology(37, TREE_FAN_IN));
+}
+
+RUN_TESTS(cmocka_unit_test(a_full_machine_meets_by_l3_then_numa_node_then_package),
+          cmocka_unit_test(any_count_and_placement_crosses_each_boundary_once),
+          cmocka_unit_test(unbound_ranks_get_a_tree_of_the_least_height),
+          cmocka_unit_test(ranks_may_be_bound_to_different_levels))
