@@ -385,6 +385,13 @@ MPI_Info info_with(const char *key, const char *value)
     return info;
 }
 
+void set_comm_info(MPI_Comm comm, const char *key, const char *value)
+{
+    MPI_Info info = info_with(key, value);
+    CHECK_SUCCESS(MPI_Comm_set_info(comm, info));
+    MPI_Info_free(&info);
+}
+
 int launcher_rank(void)
 {
     const char *text = getenv("PMI_RANK");

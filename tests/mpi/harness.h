@@ -110,6 +110,8 @@ int next_rank(void);
 int previous_rank(void);
 /* An info object with one key, for the caller to free. */
 MPI_Info info_with(const char *key, const char *value);
+/* Collective. MPI_Comm_set_info with one key. */
+void set_comm_info(MPI_Comm comm, const char *key, const char *value);
 /* This process's rank according to the launcher, known before MPI_Init. */
 int launcher_rank(void);
 double seconds_now(void);

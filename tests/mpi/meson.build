@@ -14,7 +14,8 @@ foreach name, parts : {
   'windows': ['main', 'flavours', 'transfers', 'accumulates', 'derived_types', 'synchronization',
               'progress', 'errors', 'objects', 'own_memory', 'load'],
   'collectives': ['main', 'operands', 'issue', 'model', 'requests', 'blocking', 'types', 'algorithms',
-                  'nonblocking', 'overlap', 'persistent', 'communicators', 'errors', 'nodes', 'huge'],
+                  'nonblocking', 'overlap', 'persistent', 'communicators', 'errors', 'nodes', 'huge',
+                  'whole', 'spilling'],
 }
   sources = []
   foreach part : parts
@@ -22,8 +23,8 @@ foreach name, parts : {
   endforeach
   mpi_programs += {name: executable('test-' + name, sources, dependencies: mpi_test_support)}
 endforeach
-foreach name : ['counted', 'death', 'lifecycle', 'live', 'memory', 'messages', 'restricted', 'reuse',
-    'scarce', 'splits', 'waiting']
+foreach name : ['counted', 'death', 'fork', 'host_extensions', 'lifecycle', 'limits', 'live',
+    'memory', 'messages', 'progress', 'restricted', 'reuse', 'scarce', 'splits', 'waiting']
   mpi_programs += {name: executable('test-' + name, 'process' / name + '.c',
     dependencies: mpi_test_support)}
 endforeach
@@ -38,6 +39,11 @@ rma = ['transfers', 'accumulates', 'derived-types', 'synchronization', 'progress
 coll = ['blocking', 'types', 'nonblocking', 'overlap', 'persistent', 'communicators', 'errors']
 two_packages = 'SHMLANE_TOPOLOGY=pack:2 l3:3 core:3 pu:1'
 four_numa_nodes = 'SHMLANE_TOPOLOGY=pack:2 numa:2 l3:1 core:2 pu:2'
+# The length of a chunk follows the size of the L2.
+small_caches = 'SHMLANE_TOPOLOGY=pack:1 l3:1 l2:9(size=256kB) core:1 pu:1'
+large_caches = 'SHMLANE_TOPOLOGY=pack:1 l3:1 l2:9(size=2MB) core:1 pu:1'
+# The path of a node that has a core for each rank, whatever this machine has.
+not_crowded = 'SHMLANE_CROWDED=0'
 
 # name: [ranks, options and settings, program, arguments]
 jobs = {
@@ -64,6 +70,23 @@ jobs = {
   'reproducible sums': [6, [counted, 'SHMLANE_REPRODUCIBLE=1', four_numa_nodes], 'collectives',
                         ['reproducible']],
 
+  'windows on 3 ranks, not crowded': [3, [counted, not_crowded], 'windows', rma],
+  'windows on 9 ranks, not crowded': [9, [not_crowded], 'windows', ['transfers', 'synchronization']],
+  'collectives on 3 ranks, not crowded': [3, [not_crowded, small_caches], 'collectives',
+                                          coll + ['whole-vectors']],
+  'collectives on 6 ranks, not crowded': [6, [counted, not_crowded, large_caches], 'collectives',
+                                          ['blocking', 'persistent']],
+  'collectives on 9 ranks, not crowded': [9, [counted, not_crowded], 'collectives',
+                                          ['blocking', 'nonblocking', 'whole-vectors']],
+
+  'whole vectors': [4, [counted], 'collectives', ['whole-vectors']],
+  'whole vectors across nodes': [3, ['--nodes', '2,1', counted], 'collectives', ['whole-vectors']],
+  'whole vectors, reproducible across nodes': [3, ['--nodes', '2,1', '--cyclic', counted,
+                                                   'SHMLANE_REPRODUCIBLE=1'], 'collectives',
+                                               ['whole-vectors']],
+  'spilling': [2, [counted, threaded, not_crowded], 'collectives', ['spilling']],
+  'spilling, checked': [3, [counted, 'SHMLANE_CHECK=1'], 'collectives', ['spilling']],
+
   'nodes of 3 and 1': [4, ['--nodes', '3,1', counted], 'collectives', ['nodes']],
   'nodes of 2 and 2, cyclic': [4, ['--nodes', '2,2', '--cyclic', counted], 'collectives', ['nodes']],
   'nodes of 1 and 1': [2, ['--nodes', '1,1', counted], 'collectives', ['nodes']],
@@ -82,6 +105,13 @@ jobs = {
   'messages, not crowded': [2, ['SHMLANE_CROWDED=0'], 'messages', []],
   'splits, crowded': [3, [counted, 'SHMLANE_CROWDED=1'], 'splits', []],
   'memory': [2, [counted], 'memory', ['bounds', 'allocator']],
+  'memory, small caches': [2, [counted, small_caches], 'memory', ['bounds']],
+  'memory, large caches': [2, [counted, large_caches], 'memory', ['bounds']],
+  'progress of the host': [2, [not_crowded], 'progress', []],
+  'progress of the host, counted': [2, [counted, not_crowded], 'progress', []],
+  'fork': [2, [counted], 'fork', []],
+  # A stream takes one of the host's channels, of which it has none to spare unless asked.
+  'extensions of the host': [2, ['MPIR_CVAR_CH4_RESERVE_VCIS=2'], 'host_extensions', []],
 }
 jobs += {'reuse of slots and handles': [4, [counted], 'reuse', []]}
 foreach mode : ['world', 'sessions', 'both', 'spawn']
@@ -101,6 +131,12 @@ stress_jobs = {
   'atomicity on 2 ranks, lock-free': [2, [threaded, 'SHMLANE_LOCKFREE=1'], 'windows', ['load']],
   'atomicity on 8 ranks of 3 threads': [8, [counted, threaded], 'windows', ['load']],
   'growth': [2, [counted], 'memory', ['growth']],
+  'growth, small caches': [2, [counted, small_caches], 'memory', ['growth']],
+  'growth, large caches': [2, [counted, large_caches], 'memory', ['growth']],
+  # A sanitizer's shadow memory fits under none of these limits.
+  'a limited address space': [2, [counted], 'limits', ['address-space']],
+  'memory locked before MPI_Init': [2, [counted], 'limits', ['locked-before-init']],
+  'memory locked after MPI_Init': [2, [counted], 'limits', ['locked-after-init']],
   # 'scarce' replaces malloc, so all its jobs are in this suite, which the sanitizers leave out.
   'one rank with a full segment': [2, [counted], 'scarce', ['segment']],
   'one rank with no heap': [2, [counted], 'scarce', ['heap']],
@@ -127,9 +163,14 @@ endforeach
 test('a small shm', find_program('process/with-small-shm'),
   args: [files('launch'), '-n', '2', preload, counted, mpi_programs['scarce'], 'small-shm'],
   suite: ['mpi', 'stress'], is_parallel: false, timeout: 0)
-test('one rank with no heap in a collective', expect,
-  args: ['failure', 'the handler was told.*other ranks are waiting', files('launch'), '-n', '2',
-         '--timeout', '10', preload, mpi_programs['scarce'], 'heap-in-a-collective'],
+foreach step : ['collective', 'reduction']
+  test('one rank with no heap in a ' + step, expect,
+    args: ['failure', 'the handler was told.*other ranks are waiting', files('launch'), '-n', '2',
+           '--timeout', '10', preload, mpi_programs['scarce'], 'heap-in-a-' + step],
+    suite: ['mpi', 'stress'], is_parallel: false, timeout: 0)
+endforeach
+test('private writable memory', find_program('process/check-private-memory'),
+  args: [files('launch'), libshmlane, mpi_programs['limits']],
   suite: ['mpi', 'stress'], is_parallel: false, timeout: 0)
 
 # name: [outcome, a line of the output, settings, program, argument]

@@ -65,8 +65,18 @@ static bool reduces(const struct collective *call)
     return call->kind > BCAST && !gathers(call);
 }
 
+/* Where the host may get the call: a user-defined op must see over 16 KiB at once. With extensions
+ * that depends on the datatype, which is drawn later. */
+static bool is_long_for_a_user_op(const struct collective *call)
+{
+    return call->operation >= ADD && call->length * call->element->extent > LONG_WHOLE_BYTES &&
+           (!call->team->on_one_node || call->team->size > FEW_RANKS);
+}
+
 static bool must_be_served(const struct collective *call)
 {
+    if (is_long_for_a_user_op(call))
+        return false;
     if (!call->team->on_one_node)
         return call->team->shares_a_node && call->form == BLOCKING && call->kind < SCAN &&
                call->operation != COMPOSE;

@@ -99,6 +99,8 @@ static void random_program(void)
     alarm(SECONDS_OF_A_HANG);
     for (int i = 1; i < TEAMS; i++)
         team_draw(&teams[i]);
+    /* Only there do the algorithms cut the vectors of user-defined ops. */
+    set_comm_info(teams[TEAMS - 1].comm, "shmlane_extensions", "true");
     window_count = teams[0].on_one_node ? WINDOWS : 0; /* the others are the host's */
     for (int i = 0; i < window_count; i++)
         window_draw(&windows[i], &teams[i % TEAMS]);

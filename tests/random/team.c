@@ -77,9 +77,7 @@ void team_draw_algorithm(struct team *team)
 {
     static const char *const algorithms[] = {"flat", "tree", "slices", "ring", "chain"};
     team->algorithm = DRAW_FROM(algorithms);
-    MPI_Info info = info_with("shmlane_algorithm", team->algorithm);
-    MPI_Comm_set_info(team->comm, info);
-    MPI_Info_free(&info);
+    set_comm_info(team->comm, "shmlane_algorithm", team->algorithm);
 }
 
 void team_free(struct team *team)

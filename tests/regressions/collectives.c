@@ -1,6 +1,7 @@
 /* Faults in collectives that the suites of docs/outside-suites.md once found. */
 #include "harness.h"
 
+#include <complex.h>
 #include <stdlib.h>
 
 enum form { BLOCKING, NONBLOCKING, PERSISTENT, FORMS };
@@ -125,27 +126,26 @@ static void bcast_tells_a_receiver_whose_length_is_not_the_roots(void)
     CHECK_CALLS("MPI_Ibcast", SERVED);
 }
 
-/* The host hands a freed type's handle out again, so distinct handles count the live types. */
-static void few_freed_types_stay_alive(void)
+/* The two terms of the imaginary part of z times its conjugate cancel only if both are rounded. */
+static void complex_products_round_every_term_at_every_position(void)
 {
-    enum { TYPES = 2000, MOST = 140 };
-    static char bytes[TYPES + 3];
-    MPI_Datatype seen[MOST + 1];
-    int count = 0;
-    for (int i = 0; i < TYPES; i++) {
-        MPI_Datatype type;
-        int known = 0;
-        MPI_Type_vector(2, 1, 2 + i, MPI_CHAR, &type);
-        MPI_Type_commit(&type);
-        MPI_Bcast(bytes, 1, type, 0, MPI_COMM_SELF);
-        while (known < count && seen[known] != type)
-            known++;
-        seen[known] = type;
-        count += known == count;
-        CHECK(count <= MOST);
-        MPI_Type_free(&type);
+    enum { MOST = 511 };
+    static double complex doubles[MOST];
+    static float complex floats[MOST];
+    const double real = world_rank < 2 ? 0.7 : 1, imaginary = world_rank < 2 ? 1.0 / 3 : 0;
+    for (int count = 1; count <= MOST; count = 2 * count + 1) {
+        for (int i = 0; i < count; i++)
+            floats[i] = doubles[i] = real + (world_rank == 1 ? -imaginary : imaginary) * I;
+        MPI_Allreduce(MPI_IN_PLACE, doubles, count, MPI_C_DOUBLE_COMPLEX, MPI_PROD, MPI_COMM_WORLD);
+        MPI_Allreduce(MPI_IN_PLACE, floats, count, MPI_C_FLOAT_COMPLEX, MPI_PROD, MPI_COMM_WORLD);
+        for (int i = 0; i < count; i++) {
+            test_context("element %d of %d", i, count);
+            CHECK(cimag(doubles[i]) == 0 && doubles[i] == doubles[0]);
+            CHECK(cimagf(floats[i]) == 0 && floats[i] == floats[0]);
+        }
+        CHECK(creal(doubles[0]) > 0.6011 && creal(doubles[0]) < 0.6012);
     }
-    CHECK_CALLS("MPI_Bcast", SERVED);
+    CHECK_CALLS("MPI_Allreduce", SERVED);
 }
 
 int main(int argc, char **argv)
@@ -155,6 +155,6 @@ int main(int argc, char **argv)
     RUN(reduce_scatter_in_place_writes_only_its_result);
     RUN(exscan_refuses_aliased_buffers_on_every_rank);
     RUN_SERVED(bcast_tells_a_receiver_whose_length_is_not_the_roots);
-    RUN(few_freed_types_stay_alive);
+    RUN(complex_products_round_every_term_at_every_position);
     return test_finalize();
 }

@@ -64,6 +64,10 @@ static void self_is_duplicated_while_other_threads_make_communicators(void)
 static int sum_while_deleting(MPI_Comm comm, int key, void *sum, void *extra)
 {
     (void)key, (void)extra;
+    int ranks[world_size];
+    MPI_Allgather(&world_rank, 1, MPI_INT, ranks, 1, MPI_INT, comm);
+    for (int rank = 0; rank < world_size; rank++)
+        CHECK_EQUAL(ranks[rank], rank);
     return MPI_Allreduce(&(int){1}, sum, 1, MPI_INT, MPI_SUM, comm);
 }
 
@@ -82,6 +86,7 @@ static void free_while_held(MPI_Comm comm, int *sum, int holders, enum route rou
         MPI_Request_free(&request);
     CHECK_EQUAL(*sum, world_size);
     CHECK_CALLS("MPI_Allreduce", route);
+    CHECK_CALLS("MPI_Allgather", route);
     MPI_Comm_split(MPI_COMM_WORLD, world_rank, 0, &alone); /* it gets the same handle */
     MPI_Allreduce(MPI_IN_PLACE, &one, 1, MPI_INT, MPI_SUM, alone);
     CHECK_EQUAL(one, 1);

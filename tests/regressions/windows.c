@@ -1,6 +1,8 @@
 /* Faults in windows that the suites of docs/outside-suites.md, or a review, once found. */
 #include "harness.h"
 
+#include <string.h>
+
 /* MPI_SUM is not defined on MPI_BYTE, but hosts let it pass when there is nothing to add. */
 static void empty_accumulate_takes_any_predefined_op(void)
 {
@@ -127,11 +129,45 @@ static void a_window_takes_new_types_in_the_last_callbacks(void)
     MPI_Comm_free_keyval(&key);
 }
 
+enum flavour { ALLOCATED, SHARED, SHARED_APART, FLAVOURS };
+
+static void check_zeroed_and_soil(enum flavour flavour, int bytes)
+{
+    MPI_Info info = info_with("alloc_shared_noncontig", flavour == SHARED_APART ? "true" : "false");
+    MPI_Win win;
+    char *own;
+    test_context("flavour %d, %d bytes", flavour, bytes);
+    if (flavour == ALLOCATED)
+        MPI_Win_allocate(bytes, 1, info, MPI_COMM_WORLD, &own, &win);
+    else
+        MPI_Win_allocate_shared(bytes, 1, info, MPI_COMM_WORLD, &own, &win);
+    CHECK_WINDOW(win, SERVED);
+    CHECK(all_bytes_are(own, bytes, 0));
+    memset(own, 0xd1, bytes);
+    MPI_Win_free(&win);
+    MPI_Info_free(&info);
+}
+
+/* MPI does not promise it, but the host's windows are new pages. */
+static void a_new_window_is_zero_whatever_was_freed_before(void)
+{
+    for (int bytes = 24; bytes < 3000000; bytes *= 18) {
+        for (int round = 0; round < 2 * FLAVOURS; round++) {
+            void *block;
+            MPI_Alloc_mem(bytes, MPI_INFO_NULL, &block);
+            memset(block, 0xd2, bytes);
+            MPI_Free_mem(block);
+            check_zeroed_and_soil(round / 2, bytes);
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     test_init(&argc, &argv, MPI_THREAD_SINGLE);
     RUN(empty_accumulate_takes_any_predefined_op);
     RUN(empty_part_of_a_noncontiguous_window_has_no_address);
+    RUN_SERVED(a_new_window_is_zero_whatever_was_freed_before);
     RUN(memory_outlasts_every_ranks_delete_callback);
     RUN(constructors_work_beside_an_unfinished_duplicate);
     RUN(a_window_takes_new_types_in_the_last_callbacks);

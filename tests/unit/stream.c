@@ -1,5 +1,6 @@
 /* Nonblocking collectives. */
 #include "cases.h"
+#include "coll/payload.h"
 
 static void run_operation(struct nbc_log *log, struct nbc_operation *operation)
 {
@@ -148,8 +149,121 @@ RANKS_TEST(a_signature_that_differs_fails_that_operation_alone_on_every_rank, 3)
     team_leave(team);
 }
 
-RUN_TESTS(cmocka_unit_test(an_operation_gives_the_bits_of_the_blocking_algorithm),
+/* A route through shared memory: each rank appends its messages to a list that all can read. The
+ * reserve of the segment holds them. */
+enum { MOST_SPILLED = 100 };
+static _Thread_local struct outbox {
+    _Atomic int count;
+    uint64_t messages[MOST_SPILLED];
+} * outboxes;
+static _Thread_local int taken[MOST_RANKS], messages_held;
+
+static void *allocate_message(size_t bytes, int members)
+{
+    CHECK(members == rank_count);
+    messages_held++;
+    return arena_allocate_as(bytes, CACHE_LINE, ARENA_ESSENTIAL);
+}
+
+static void send_message(void *message, const struct roster *roster, int tag)
+{
+    struct outbox *own = &outboxes[roster->rank];
+    CHECK(tag == 0 && own->count < MOST_SPILLED);
+    own->messages[own->count] = node_offset(message);
+    own->count++;
+}
+
+/* Every message takes two calls to arrive. */
+static void *receive_message(int peer, int tag, void **arriving)
+{
+    void *message = *arriving;
+    CHECK(tag == 0 && taken[peer] < outboxes[peer].count + (message != NULL));
+    *arriving = message ? NULL : node_at(outboxes[peer].messages[taken[peer]++]);
+    messages_held += message != NULL;
+    return message;
+}
+
+static void release_message(void *message)
+{
+    CHECK(message && messages_held-- > 0);
+}
+
+struct hoard { /* the start of a payload that is held only to use up the budget */
+    struct hoard *next;
+    size_t bytes;
+};
+
+static struct hoard *exhaust_budget(void)
+{
+    struct hoard *hoard = NULL;
+    for (size_t bytes = PAYLOAD_BUDGET; bytes >= sizeof *hoard; bytes /= 2) {
+        for (struct hoard *more; (more = payload_allocate(bytes)); hoard = more)
+            *more = (struct hoard){hoard, bytes};
+    }
+    return hoard;
+}
+
+static void restore_budget(struct hoard *hoard)
+{
+    for (struct hoard *next; hoard; hoard = next) {
+        next = hoard->next;
+        payload_free(hoard, hoard->bytes);
+    }
+}
+
+static void run_overlapping_jobs(struct stream *stream, uint64_t first_number)
+{
+    enum { JOBS = 2 * METHODS };
+    struct reduction_case *cases = zeros(JOBS * sizeof *cases);
+    struct job *jobs = zeros(JOBS * sizeof *jobs);
+    for (size_t i = 0; i < JOBS; i++) {
+        case_open(&cases[i], methods[i % METHODS], COMPOSITION, i % 3 ? 1 + i : 1500,
+                  first_number + i);
+        jobs[i] = (struct job){.what = cases[i].what, .order = ALGORITHM_FLAT};
+        CHECK(stream_start(stream, &jobs[i]));
+    }
+    for (size_t i = 0; i < JOBS; i++) {
+        AWAIT(stream_test(stream, &jobs[i]));
+        CHECK(jobs[i].state == JOB_DONE);
+        case_check(&cases[i]);
+        case_close(&cases[i]);
+    }
+    free(cases);
+    free(jobs);
+}
+
+/* In round 0 one rank has no budget, in round 1 none has, and in round 2 all have it back. */
+static void spill_in_rounds(void)
+{
+    struct team *team = scattered_team();
+    struct stream *stream = team_stream(team);
+    outboxes = shared_zeros(MOST_RANKS * sizeof *outboxes);
+    for (int round = 0; round < 3; round++) {
+        const bool spills = round == 1 || (round == 0 && my_rank == 1);
+        struct hoard *hoard = spills ? exhaust_budget() : NULL;
+        const int before = outboxes[my_rank].count;
+        run_overlapping_jobs(stream, 100 * (uint64_t)round);
+        CHECK((outboxes[my_rank].count > before) == spills && messages_held == 0);
+        restore_budget(hoard);
+    }
+    team_leave(team);
+}
+
+TEST(a_rank_past_its_budget_spills_whatever_the_others_do)
+{
+#ifdef RANKS_ARE_THREADS
+    skip(); /* they would share one budget */
+#endif
+    static const struct spill_route route = {1, allocate_message, send_message, receive_message,
+                                             release_message};
+    spill_route = &route;
+    run_ranks(3, spill_in_rounds);
+    spill_route = NULL;
+}
+
+RUN_TESTS(cmocka_unit_test(a_job_gives_the_bits_of_the_blocking_algorithm),
           cmocka_unit_test(starting_never_waits_and_finishing_needs_no_peer),
           cmocka_unit_test(records_are_reused_once_everybody_has_read_them),
+          cmocka_unit_test(a_rank_past_its_budget_spills_whatever_the_others_do),
           cmocka_unit_test(branches_may_be_started_in_any_order),
           cmocka_unit_test(a_signature_that_differs_fails_that_operation_alone_on_every_rank))

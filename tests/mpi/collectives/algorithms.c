@@ -20,10 +20,8 @@ typedef void algorithm_case(MPI_Comm comm, const struct algorithm *algorithm);
 static void visit_algorithms(MPI_Comm comm, algorithm_case *function)
 {
     for (int i = 0; i < LENGTH(algorithms); i++) {
-        MPI_Info info = info_with("shmlane_algorithm", algorithms[i].name);
         test_subject(algorithms[i].name);
-        MPI_Comm_set_info(comm, info);
-        MPI_Info_free(&info);
+        set_comm_info(comm, "shmlane_algorithm", algorithms[i].name);
         function(comm, &algorithms[i]);
     }
 }
@@ -41,16 +39,24 @@ static void visit_sizes(algorithm_case *function)
     }
 }
 
+/* Otherwise a user-defined op would keep the algorithms from cutting its vectors. */
+static void allow_fragments(MPI_Comm comm, const struct operand *operand)
+{
+    set_comm_info(comm, "shmlane_extensions", operand->element ? "false" : "true");
+}
+
 static void check_results(MPI_Comm comm, const struct algorithm *algorithm)
 {
     static const int lengths[] = {8, 200, 5000, 150000};
-    struct operand operands[] = {predefined_operand(MPI_LONG, MPI_SUM),
-                                 user_operand(HOLES_ORDERED)};
-    for (int i = 0; i < LENGTH(operands); i++)
+    struct operand operands[] = {user_operand(HOLES_ORDERED),
+                                 predefined_operand(MPI_LONG, MPI_SUM)};
+    for (int i = 0; i < LENGTH(operands); i++) {
+        allow_fragments(comm, &operands[i]);
         for (int length = 0; length < LENGTH(lengths); length++)
             run_collectives(algorithm->first, algorithm->last,
                             (struct call){.comm = comm, .operand = &operands[i]}, lengths[length]);
-    user_operand_free(&operands[1]);
+    }
+    user_operand_free(&operands[0]);
     CHECK_COMM(comm, SERVED);
 }
 
@@ -87,6 +93,7 @@ static void check_awkward_operands(MPI_Comm comm, const struct algorithm *algori
                                  predefined_operand(MPI_SHORT_INT, MPI_MAXLOC)};
     for (int i = 0; i < LENGTH(operands); i++) {
         struct call call = {.comm = comm, .operand = &operands[i]};
+        allow_fragments(comm, &operands[i]);
         run_collectives(algorithm->first, algorithm->last, call, 0);
         if (operands[i].extent > 1000 && world_size > 5)
             run_collectives(ALLREDUCE, ALLREDUCE, call, 1); /* the rest is slow to model */

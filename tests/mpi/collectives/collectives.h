@@ -34,6 +34,9 @@ enum user_operand {
 };
 struct operand user_operand(enum user_operand kind);
 void user_operand_free(struct operand *operand);
+/* The fewest elements that such an op was given in this thread since the last call; INT_MAX if it
+ * was not called. */
+MPI_Count take_shortest_vector(void);
 
 /* ---- The call ---- */
 
@@ -80,9 +83,11 @@ void blocking_cases(void);
 void type_cases(void);
 void algorithm_cases(void);
 void reproducible_cases(void);
+void whole_vector_cases(void);
 void nonblocking_cases(void);
 void overlap_cases(void);
 void persistent_cases(void);
+void spilling_cases(void);
 void communicator_cases(void);
 void error_cases(void);
 void disagreement_cases(void);

@@ -19,6 +19,10 @@ enum kind {
 };
 enum form { BLOCKING, NONBLOCKING, PERSISTENT };
 
+/* A longer vector that a user-defined op must see whole is served only on so few ranks of a node.
+ */
+enum { LONG_WHOLE_BYTES = 16 << 10, FEW_RANKS = 8 };
+
 static inline const char *call_name(enum kind kind, enum form form)
 {
     static const char *const names[KIND_COUNT][3] = {

@@ -1,5 +1,6 @@
 /* Jobs that span nodes. The launcher tells each rank's node in TEST_NODES. */
 #include "collectives.h"
+#include "support/workload.h"
 
 #include <stdlib.h>
 
@@ -118,6 +119,32 @@ static void a_communicator_in_another_order_finds_its_own_leaders(void)
     MPI_Comm_free(&comm);
 }
 
+/* The first collective on a communicator makes another one, of the nodes' leaders. */
+static void a_host_without_spare_communicators_carries_the_calls(void)
+{
+    static MPI_Comm hoard[70000];
+    for (int hoarders = 1; hoarders <= world_size; hoarders += world_size - 1) {
+        MPI_Comm comm;
+        MPI_Errhandler handler;
+        int held = 0;
+        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+        while (world_rank < hoarders && MPI_Comm_dup(MPI_COMM_SELF, &hoard[held]) == MPI_SUCCESS)
+            CHECK(++held < LENGTH(hoard));
+        MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+        sum_ranks(comm, 5);
+        CHECK_COMM(comm, FORWARDED);
+        MPI_Comm_get_errhandler(comm, &handler);
+        CHECK(handler == MPI_ERRORS_ARE_FATAL);
+        MPI_Errhandler_free(&handler);
+        while (held > 0)
+            MPI_Comm_free(&hoard[--held]);
+        sum_ranks(comm, 5);
+        MPI_Comm_free(&comm);
+    }
+    CHECK_CALLS("MPI_Allreduce", FORWARDED);
+}
+
 void node_cases(void)
 {
     RUN(commutative_collectives_have_legs_between_nodes);
@@ -127,4 +154,5 @@ void node_cases(void)
     RUN(everything_else_keeps_rank_order);
     RUN(only_windows_within_a_node_are_served);
     RUN(a_communicator_in_another_order_finds_its_own_leaders);
+    RUN(a_host_without_spare_communicators_carries_the_calls);
 }

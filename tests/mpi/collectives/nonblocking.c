@@ -4,17 +4,29 @@
 
 #include <stdlib.h>
 
+static void check_results(MPI_Comm comm, const struct operand *operand)
+{
+    for (int bytes = 0; bytes < 500000; bytes = 7 * bytes + 4)
+        run_collectives(BARRIER, EXSCAN,
+                        (struct call){.form = NONBLOCKING, .comm = comm, .operand = operand},
+                        bytes);
+}
+
 static void results_are_those_of_the_blocking_calls(void)
 {
     struct operand operands[] = {predefined_operand(MPI_INT, MPI_SUM),
                                  predefined_operand(MPI_DOUBLE_INT, MPI_MAXLOC),
                                  user_operand(HOLES_ORDERED), user_operand(HOLES_COMMUTATIVE)};
-    for (int i = 0; i < LENGTH(operands); i++)
-        for (int bytes = 0; bytes < 500000; bytes = 7 * bytes + 4)
-            run_collectives(
-                BARRIER, EXSCAN,
-                (struct call){.form = NONBLOCKING, .comm = MPI_COMM_WORLD, .operand = &operands[i]},
-                bytes);
+    MPI_Comm in_fragments;
+    MPI_Comm_dup(MPI_COMM_WORLD, &in_fragments);
+    set_comm_info(in_fragments, "shmlane_extensions", "true");
+    for (int i = 0; i < LENGTH(operands); i++) {
+        if (operands[i].element || world_size <= FEW_RANKS)
+            check_results(MPI_COMM_WORLD, &operands[i]);
+        if (!operands[i].element)
+            check_results(in_fragments, &operands[i]);
+    }
+    MPI_Comm_free(&in_fragments);
     user_operand_free(&operands[2]);
     user_operand_free(&operands[3]);
     check_collectives(EXSCAN, NONBLOCKING, SERVED);

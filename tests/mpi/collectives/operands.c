@@ -1,5 +1,6 @@
 #include "collectives.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
@@ -96,9 +97,20 @@ static void combine_user(const struct operand *operand, const void *left, void *
     combine_maps(shape_of(operand), left, right, 1);
 }
 
+static _Thread_local MPI_Count shortest_vector = INT_MAX;
+
+MPI_Count take_shortest_vector(void)
+{
+    const MPI_Count count = shortest_vector;
+    shortest_vector = INT_MAX;
+    return count;
+}
+
 static void apply(enum user_operand kind, void *in, void *inout, MPI_Count count)
 {
     const struct shape *shape = &shapes[kind];
+    if (count < shortest_vector)
+        shortest_vector = count;
     combine_maps(shape, (uint32_t *)in - shape->shift, (uint32_t *)inout - shape->shift, count);
 }
 

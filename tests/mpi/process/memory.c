@@ -123,12 +123,49 @@ static void impossible_sizes_are_refused_and_the_job_goes_on(void)
     CHECK(use_window(WORLD, ALLOCATED_WINDOW));
 }
 
+static MPI_Comm told;
+
+static void note_error(MPI_Comm *comm, int *code, ...)
+{
+    (void)code;
+    told = *comm;
+}
+
+static void check_who_is_told(MPI_Comm expected)
+{
+    char *memory;
+    told = MPI_COMM_NULL;
+    CHECK_CLASS(MPI_Alloc_mem((MPI_Aint)1 << 50, MPI_INFO_NULL, &memory), MPI_ERR_NO_MEM);
+    CHECK(told == expected);
+    told = MPI_COMM_NULL;
+    MPI_Alloc_mem(256, MPI_INFO_NULL, &memory);
+    CHECK_CLASS(MPI_Free_mem(memory + 8), MPI_ERR_BASE);
+    CHECK(told == expected);
+    MPI_Free_mem(memory);
+}
+
+static void errors_go_to_the_handler_of_self_or_else_to_the_worlds(void)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(note_error, &handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    check_who_is_told(WORLD);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+    check_who_is_told(MPI_COMM_SELF);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    check_who_is_told(MPI_COMM_SELF);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+    MPI_Errhandler_free(&handler);
+    CHECK_CALLS("MPI_Alloc_mem", SERVED);
+}
+
 static void allocator_cases(void)
 {
     RUN(blocks_from_several_threads_never_overlap);
     RUN_SERVED(the_alignment_hint_is_honoured);
     RUN_SERVED(blocks_are_packed_and_given_back);
     RUN_SERVED(impossible_sizes_are_refused_and_the_job_goes_on);
+    RUN_SERVED(errors_go_to_the_handler_of_self_or_else_to_the_worlds);
 }
 
 static void start_up_and_communicators_take_little_shared_memory(void)
@@ -183,11 +220,37 @@ static void a_billion_strided_blocks_cost_no_memory(void)
     MPI_Type_free(&row);
 }
 
+/* Each request needs room for one contribution while it runs, and none in between. */
+static void hundreds_of_persistent_requests_stay_small(void)
+{
+    enum { REQUESTS = 300, COUNT = 64 * KIB / sizeof(int), ROUNDS = 20 };
+    static MPI_Request requests[REQUESTS];
+    static int own[COUNT], sums[COUNT];
+    const struct usage before = usage_now();
+    for (int i = 0; i < REQUESTS; i++)
+        MPI_Allreduce_init(own, sums, COUNT, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[i]);
+    for (int run = 0; run < ROUNDS * REQUESTS; run++) {
+        own[run] = run;
+        MPI_Start(&requests[run % REQUESTS]);
+        MPI_Wait(&requests[run % REQUESTS], MPI_STATUS_IGNORE);
+        CHECK_EQUAL(sums[run], run * world_size);
+    }
+    const struct usage after = usage_now();
+    CHECK_THAT(after.segments - before.segments < 8LL * MIB, "shared memory grew by %lld bytes",
+               after.segments - before.segments);
+    CHECK_THAT(after.resident - before.resident < 32LL * MIB || !resident_size_is_meaningful(),
+               "memory grew by %lld bytes", after.resident - before.resident);
+    for (int i = 0; i < REQUESTS; i++)
+        MPI_Request_free(&requests[i]);
+    CHECK_CALLS("MPI_Allreduce_init", SERVED);
+}
+
 static void bound_cases(void)
 {
     RUN_SERVED(start_up_and_communicators_take_little_shared_memory);
     RUN_SERVED(a_billion_strided_blocks_cost_no_memory);
     RUN_SERVED(a_communicators_memory_does_not_follow_the_message_length);
+    RUN_SERVED(hundreds_of_persistent_requests_stay_small);
 }
 
 static void cycle_objects(long round)
@@ -211,9 +274,11 @@ static void cycle_objects(long round)
     MPI_Comm_free(&comm);
 }
 
+enum { TYPES_IN_A_CYCLE = 50 };
+
 static void cycle_requests(long round)
 {
-    for (int i = 0; i < 50; i++) {
+    for (int i = 0; i < TYPES_IN_A_CYCLE; i++) {
         MPI_Datatype type;
         int values[5] = {world_rank, 0, 0, 0, 0};
         MPI_Type_vector(2, 1, 1 + (int)(round + i) % 4, MPI_INT, &type);
@@ -236,9 +301,40 @@ static void make_every_rank_sleep(void)
     }
 }
 
-static void check_flat(void (*cycle)(long))
+/* A communicator's slots follow the size of the caches, and get their pages when they are first
+ * written. Short cycles would come upon new ones for thousands of rounds, which looks like growth.
+ * The next duplicate takes over the slots of the one that is freed here. */
+static void write_every_slot(void)
+{
+    enum { BYTES = 8 * MIB }; /* several times the slots for the largest cache */
+    char *data = allocate(BYTES);
+    MPI_Comm comm;
+    MPI_Comm_dup(WORLD, &comm);
+    for (int root = 0; root < world_size; root++)
+        MPI_Bcast(data, BYTES, MPI_CHAR, root, comm);
+    sum_ranks(comm, BYTES / sizeof(int));
+    MPI_Comm_free(&comm);
+    free(data);
+}
+
+/* MPICH 4.0 leaks 48 bytes in every commit. The library never sees these types, so whatever they
+ * leave behind is the host's. */
+static long long leaked_by_the_host(long types)
+{
+    const long long before = usage_now().resident;
+    for (long i = 0; i < types; i++) {
+        MPI_Datatype type;
+        MPI_Type_vector(2, 1, 1 + (int)(i % 4), MPI_INT, &type);
+        MPI_Type_commit(&type);
+        MPI_Type_free(&type);
+    }
+    return usage_now().resident - before;
+}
+
+static void check_flat(void (*cycle)(long), int types_in_a_cycle)
 {
     make_every_rank_sleep();
+    write_every_slot();
     for (long round = 0; round < 100; round++)
         cycle(round);
     struct usage before = usage_now();
@@ -246,25 +342,27 @@ static void check_flat(void (*cycle)(long))
         cycle(round);
     struct usage after = usage_now();
     CHECK_EQUAL(after.descriptors, before.descriptors);
-    CHECK_THAT(after.segments <= before.segments + 256LL * KIB,
+    CHECK_THAT(after.segments <= before.segments + 64LL * KIB,
                "shared memory grew from %lld to %lld", before.segments, after.segments);
     if (!resident_size_is_meaningful() || host_only()) /* the host's pools grow in large steps */
         return;
     CHECK_THAT(after.mappings <= before.mappings + 8, "mappings grew from %d to %d",
                before.mappings, after.mappings);
-    CHECK_THAT(after.resident <= before.resident + MIB, "memory grew from %lld to %lld",
-               before.resident, after.resident);
+    const long long hosts = leaked_by_the_host(types_in_a_cycle * scaled(1000));
+    CHECK_THAT(after.resident <= before.resident + hosts + MIB,
+               "memory grew from %lld to %lld, of which %lld is the host's", before.resident,
+               after.resident, hosts);
 }
 
 static void communicators_and_windows_leave_nothing_behind(void)
 {
-    check_flat(cycle_objects);
+    check_flat(cycle_objects, 1);
     CHECK_CALLS("MPI_Bcast_init", SERVED);
 }
 
 static void types_and_requests_leave_nothing_behind(void)
 {
-    check_flat(cycle_requests);
+    check_flat(cycle_requests, TYPES_IN_A_CYCLE);
     CHECK_CALLS("MPI_Iallreduce", SERVED);
 }
 

@@ -1,4 +1,4 @@
-/* usage: scarce segment|heap|heap-in-a-collective|small-shm
+/* usage: scarce segment|heap|heap-in-a-collective|heap-in-a-reduction|small-shm
  * Memory is short on the last rank alone, or /dev/shm is small. A call works, or is left to the
  * host by all ranks, or fails with MPI_ERR_NO_MEM. */
 #include "support/system.h"
@@ -28,6 +28,7 @@ static bool refuses(const void *caller)
 
 void *__libc_malloc(size_t bytes);
 void *__libc_calloc(size_t count, size_t bytes);
+void *__libc_memalign(size_t alignment, size_t bytes);
 
 __attribute__((visibility("default"))) void *malloc(size_t bytes)
 {
@@ -37,6 +38,11 @@ __attribute__((visibility("default"))) void *malloc(size_t bytes)
 __attribute__((visibility("default"))) void *calloc(size_t count, size_t bytes)
 {
     return refuses(__builtin_return_address(0)) ? NULL : __libc_calloc(count, bytes);
+}
+
+__attribute__((visibility("default"))) void *aligned_alloc(size_t alignment, size_t bytes)
+{
+    return refuses(__builtin_return_address(0)) ? NULL : __libc_memalign(alignment, bytes);
 }
 
 static bool is_last(void)
@@ -116,8 +122,9 @@ static int start_sum(bool persistent, int *value, MPI_Comm comm, MPI_Request *re
                       : MPI_Iallreduce(MPI_IN_PLACE, value, 1, MPI_INT, MPI_SUM, comm, request);
 }
 
-/* Returns whether there was an allocation of that number. */
-static bool check_start(bool persistent, int number)
+/* Returns whether there was an allocation of that number. A start that has no heap for its books of
+ * shared memory spills instead of failing. */
+static bool check_start(bool persistent, int number, int *failures)
 {
     MPI_Comm comm, taker = take_leftovers();
     MPI_Request request;
@@ -126,9 +133,12 @@ static bool check_start(bool persistent, int number)
     refuse_allocation(number);
     const int code = start_sum(persistent, &value, comm, &request);
     const bool refused = was_refused();
-    CHECK_CLASS(code, refused && is_last() ? MPI_ERR_NO_MEM : MPI_SUCCESS);
-    if (code != MPI_SUCCESS)
+    if (code != MPI_SUCCESS) {
+        CHECK(refused && is_last());
+        CHECK_CLASS(code, MPI_ERR_NO_MEM);
         CHECK_SUCCESS(start_sum(persistent, &value, comm, &request));
+        ++*failures;
+    }
     if (persistent)
         CHECK_SUCCESS(MPI_Start(&request));
     CHECK_SUCCESS(MPI_Wait(&request, MPI_STATUS_IGNORE));
@@ -143,10 +153,10 @@ static bool check_start(bool persistent, int number)
 static void a_request_that_got_no_heap_can_be_made_again(void)
 {
     for (int persistent = 0; persistent < 2; persistent++) {
-        int number = 1;
-        while (check_start(persistent, number))
+        int number = 1, failures = 0;
+        while (check_start(persistent, number, &failures))
             number++;
-        CHECK(number > 1);
+        CHECK(number > 1 && (failures > 0) == is_last());
     }
     CHECK_CALLS("MPI_Iallreduce", SERVED);
     CHECK_CALLS("MPI_Allreduce_init", SERVED);
@@ -185,6 +195,41 @@ static void a_type_that_got_no_heap_is_not_called_invalid(void)
     MPI_Win_free(&win);
 }
 
+static void add_ints(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)type;
+    for (int i = 0; i < *count; i++)
+        ((int *)inout)[i] += ((int *)in)[i];
+}
+
+/* Returns whether there was an allocation of that number. */
+static bool add_with_a_user_op(int count, int number)
+{
+    int *values = allocate(count * sizeof(int));
+    MPI_Op op;
+    MPI_Op_create(add_ints, true, &op);
+    for (int i = 0; i < count; i++)
+        values[i] = i + world_rank;
+    forget_calls();
+    refuse_allocation(number);
+    CHECK_SUCCESS(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT, op, WORLD));
+    const bool refused = was_refused();
+    for (int i = 0; i < count; i++)
+        CHECK_EQUAL(values[i], world_size * i + world_size * (world_size - 1) / 2);
+    MPI_Op_free(&op);
+    free(values);
+    return refused;
+}
+
+static void all_ranks_forward_a_long_vector_that_got_no_heap_on_one(void)
+{
+    int number = 1;
+    for (; add_with_a_user_op(100000, number); number++)
+        CHECK_CALLS("MPI_Allreduce", FORWARDED);
+    CHECK_CALLS("MPI_Allreduce", SERVED);
+    CHECK(number > 1);
+}
+
 static void print_error(MPI_Comm *comm, int *code, ...)
 {
     char message[MPI_MAX_ERROR_STRING];
@@ -196,14 +241,25 @@ static void print_error(MPI_Comm *comm, int *code, ...)
     sleep_seconds(0.1); /* the launcher drops output that it has not read when a rank dies */
 }
 
-/* The caller checks that the job ends, and what it printed. */
-static void a_step_that_peers_wait_for_ends_the_job(void)
+/* The job's caller checks that it ends, and what it printed. */
+static void prepare_for_the_end(void)
 {
-    enum { MOST_ALLOCATIONS = 10 };
     MPI_Errhandler handler;
     MPI_Comm_create_errhandler(print_error, &handler);
     MPI_Comm_set_errhandler(WORLD, handler);
     CHECK_EQUAL(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}), 0);
+}
+
+static void a_reduction_without_a_little_heap_ends_the_job(void)
+{
+    prepare_for_the_end();
+    add_with_a_user_op(10, 1);
+}
+
+static void a_step_that_peers_wait_for_ends_the_job(void)
+{
+    enum { MOST_ALLOCATIONS = 10 };
+    prepare_for_the_end();
     for (int number = 1; number <= MOST_ALLOCATIONS; number++) {
         MPI_Comm comm;
         refuse_allocation(number);
@@ -234,16 +290,22 @@ static void a_full_segment_is_survived(void)
     CHECK_CALLS("MPI_Allreduce", SERVED);
 
     values[COUNT - 1] = 1;
-    code = MPI_Iallreduce(MPI_IN_PLACE, values, COUNT, MPI_INT, MPI_SUM, WORLD, &request);
-    CHECK_CLASS(code, is_last() ? MPI_ERR_NO_MEM : MPI_SUCCESS);
-    if (is_last()) {
-        for (int i = 0; i < BLOCKS; i++)
-            CHECK_SUCCESS(MPI_Free_mem(blocks[i]));
-        CHECK_SUCCESS(
-            MPI_Iallreduce(MPI_IN_PLACE, values, COUNT, MPI_INT, MPI_SUM, WORLD, &request));
-    }
+    CHECK_SUCCESS(MPI_Iallreduce(MPI_IN_PLACE, values, COUNT, MPI_INT, MPI_SUM, WORLD, &request));
     CHECK_SUCCESS(MPI_Wait(&request, MPI_STATUS_IGNORE));
     CHECK_EQUAL(values[COUNT - 1], world_size);
+    CHECK_CALLS("MPI_Iallreduce", SERVED);
+
+    /* A persistent request cannot fall back on one rank, so it draws on the reserve. */
+    CHECK_SUCCESS(MPI_Allreduce_init(MPI_IN_PLACE, values, COUNT, MPI_INT, MPI_SUM, WORLD,
+                                     MPI_INFO_NULL, &request));
+    CHECK_SUCCESS(MPI_Start(&request));
+    CHECK_SUCCESS(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    CHECK_EQUAL(values[COUNT - 1], world_size * world_size);
+    CHECK_CALLS("MPI_Allreduce_init", SERVED);
+    MPI_Request_free(&request);
+
+    for (int i = 0; is_last() && i < BLOCKS; i++)
+        CHECK_SUCCESS(MPI_Free_mem(blocks[i]));
     CHECK(use_window(WORLD, ALLOCATED_WINDOW));
 }
 
@@ -278,11 +340,17 @@ static void heap_cases(void)
     RUN(a_request_that_got_no_heap_can_be_made_again);
     RUN(a_communicator_that_got_no_heap_is_the_hosts);
     RUN(a_type_that_got_no_heap_is_not_called_invalid);
+    RUN(all_ranks_forward_a_long_vector_that_got_no_heap_on_one);
 }
 
 static void fatal_cases(void)
 {
     RUN(a_step_that_peers_wait_for_ends_the_job);
+}
+
+static void fatal_reduction_cases(void)
+{
+    RUN(a_reduction_without_a_little_heap_ends_the_job);
 }
 
 static void small_shm_cases(void)
@@ -295,6 +363,7 @@ int main(int argc, char **argv)
     static const struct group groups[] = {{"segment", segment_cases},
                                           {"heap", heap_cases},
                                           {"heap-in-a-collective", fatal_cases},
+                                          {"heap-in-a-reduction", fatal_reduction_cases},
                                           {"small-shm", small_shm_cases}};
     CHECK(argc == 2);
     if (strcmp(argv[1], "segment") == 0) /* a segment is a file, so this makes it short */

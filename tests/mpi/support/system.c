@@ -92,8 +92,12 @@ static void count_descriptors(struct usage *usage)
         if (readlinkat(dirfd(directory), entry->d_name, target, sizeof target - 1) < 0)
             continue;
         usage->descriptors++;
-        if (strstr(target, "memfd:") && fstatat(dirfd(directory), entry->d_name, &status, 0) == 0)
-            usage->segments += 512LL * status.st_blocks;
+        if (!strstr(target, "memfd:") || fstatat(dirfd(directory), entry->d_name, &status, 0) != 0)
+            continue;
+        const long long bytes = 512LL * status.st_blocks;
+        usage->segments += bytes;
+        if (bytes > usage->largest_segment)
+            usage->largest_segment = bytes;
     }
     closedir(directory);
 }

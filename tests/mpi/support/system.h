@@ -25,6 +25,7 @@ MPI_File open_scratch_file(MPI_Comm comm);
 struct usage {
     long long resident; /* bytes; shared pages count in every process that touched them */
     long long segments; /* bytes that back the memfds that it has open */
+    long long largest_segment;
     int mappings, descriptors;
 };
 struct usage usage_now(void);

@@ -1,0 +1,68 @@
+/* All-to-alls for which a crowded node must not turn to the host's nonblocking form. */
+#include "harness.h"
+
+enum { MOST_RANKS = 8, ROOM = 2 * MOST_RANKS, AXES = 2, EDGES = 2 * AXES };
+
+static int value_of(int from, int to, int index)
+{
+    return 10000 * from + 100 * to + index;
+}
+
+/* The displacements are 0, and each type leads to a row of its own. */
+static void alltoallw_in_place_swaps_blocks_of_different_types(void)
+{
+    int rows[MOST_RANKS][ROOM], counts[MOST_RANKS], displacements[MOST_RANKS] = {0};
+    MPI_Datatype types[MOST_RANKS];
+    CHECK(world_size <= MOST_RANKS);
+    for (int peer = 0; peer < world_size; peer++) {
+        counts[peer] = 1;
+        MPI_Type_indexed(1, (int[]){1 + peer + world_rank}, (int[]){peer * ROOM}, MPI_INT,
+                         &types[peer]);
+        MPI_Type_commit(&types[peer]);
+        for (int i = 0; i < ROOM; i++)
+            rows[peer][i] = value_of(world_rank, peer, i);
+    }
+    MPI_Alltoallw(MPI_IN_PLACE, counts, displacements, types, rows, counts, displacements, types,
+                  MPI_COMM_WORLD);
+    for (int peer = 0; peer < world_size; peer++) {
+        for (int i = 0; i < ROOM; i++)
+            CHECK_EQUAL(rows[peer][i], i <= peer + world_rank ? value_of(peer, world_rank, i)
+                                                              : value_of(world_rank, peer, i));
+        MPI_Type_free(&types[peer]);
+    }
+}
+
+/* What a rank sends down an axis arrives from above, even if both edges join the same ranks. */
+static void check_torus(const int *sizes)
+{
+    MPI_Comm grid;
+    int out[EDGES], in[EDGES], neighbours[AXES][2];
+    MPI_Cart_create(MPI_COMM_WORLD, AXES, sizes, (int[]){true, true}, false, &grid);
+    if (grid == MPI_COMM_NULL)
+        return;
+    test_context("%d x %d", sizes[0], sizes[1]);
+    for (int axis = 0; axis < AXES; axis++)
+        MPI_Cart_shift(grid, axis, 1, &neighbours[axis][0], &neighbours[axis][1]);
+    for (int edge = 0; edge < EDGES; edge++)
+        out[edge] = value_of(world_rank, 0, edge);
+    MPI_Neighbor_alltoall(out, 1, MPI_INT, in, 1, MPI_INT, grid);
+    for (int edge = 0; edge < EDGES; edge++)
+        CHECK_EQUAL(in[edge], value_of(neighbours[edge / 2][edge % 2], 0, edge ^ 1));
+    MPI_Comm_free(&grid);
+}
+
+/* MPICH 4.0 itself mixes the blocks up on two axes of one rank, and in the forms with counts. */
+static void neighbours_on_short_periodic_axes_get_their_own_blocks(void)
+{
+    check_torus((int[]){1, world_size});
+    check_torus((int[]){1, 2});
+    check_torus((int[]){2, 1});
+}
+
+int main(int argc, char **argv)
+{
+    test_init(&argc, &argv, MPI_THREAD_SINGLE);
+    RUN(alltoallw_in_place_swaps_blocks_of_different_types);
+    RUN(neighbours_on_short_periodic_axes_get_their_own_blocks);
+    return test_finalize();
+}
