@@ -44,6 +44,8 @@ small_caches = 'SHMLANE_TOPOLOGY=pack:1 l3:1 l2:9(size=256kB) core:1 pu:1'
 large_caches = 'SHMLANE_TOPOLOGY=pack:1 l3:1 l2:9(size=2MB) core:1 pu:1'
 # The path of a node that has a core for each rank, whatever this machine has.
 not_crowded = 'SHMLANE_CROWDED=0'
+# A stream takes one of the host's channels, of which it has none to spare unless asked.
+spare_channels = 'MPIR_CVAR_CH4_RESERVE_VCIS=2'
 
 # name: [ranks, options and settings, program, arguments]
 jobs = {
@@ -75,9 +77,9 @@ jobs = {
   'collectives on 3 ranks, not crowded': [3, [not_crowded, small_caches], 'collectives',
                                           coll + ['whole-vectors']],
   'collectives on 6 ranks, not crowded': [6, [counted, not_crowded, large_caches], 'collectives',
-                                          ['blocking', 'persistent']],
+                                          ['nonblocking', 'persistent']],
   'collectives on 9 ranks, not crowded': [9, [counted, not_crowded], 'collectives',
-                                          ['blocking', 'nonblocking', 'whole-vectors']],
+                                          ['blocking', 'whole-vectors']],
 
   'whole vectors': [4, [counted], 'collectives', ['whole-vectors']],
   'whole vectors across nodes': [3, ['--nodes', '2,1', counted], 'collectives', ['whole-vectors']],
@@ -110,8 +112,8 @@ jobs = {
   'progress of the host': [2, [not_crowded], 'progress', []],
   'progress of the host, counted': [2, [counted, not_crowded], 'progress', []],
   'fork': [2, [counted], 'fork', []],
-  # A stream takes one of the host's channels, of which it has none to spare unless asked.
-  'extensions of the host': [2, ['MPIR_CVAR_CH4_RESERVE_VCIS=2'], 'host_extensions', []],
+  'extensions of the host': [2, [spare_channels, not_crowded], 'host_extensions', []],
+  'extensions of the host, crowded': [2, [spare_channels, 'SHMLANE_CROWDED=1'], 'host_extensions', []],
 }
 jobs += {'reuse of slots and handles': [4, [counted], 'reuse', []]}
 foreach mode : ['world', 'sessions', 'both', 'spawn']

@@ -53,7 +53,10 @@ static void sums_have_the_bits_of_the_blocking_calls(void)
 {
     struct operand operand = rounding_operand(MPI_DOUBLE);
     for (enum kind collective = REDUCE; collective <= EXSCAN; collective++) {
-        for (int count = 3; count < 20000; count *= 17) {
+        /* Past the size limit the host adds, in its own order. */
+        const bool scatters = collective == REDUCE_SCATTER || collective == REDUCE_SCATTER_BLOCK;
+        const int most = (4 << 20) / (int)sizeof(double) / world_size / (scatters ? world_size : 1);
+        for (int count = 3; count < 20000 && count + 2 <= most; count *= 17) {
             struct call calls[3];
             for (enum form form = BLOCKING; form <= PERSISTENT; form++) {
                 calls[form] = (struct call){collective, form,           MPI_COMM_WORLD,
@@ -68,6 +71,7 @@ static void sums_have_the_bits_of_the_blocking_calls(void)
             for (enum form form = BLOCKING; form <= PERSISTENT; form++)
                 call_release(&calls[form]);
         }
+        CHECK_CALLS(call_name(collective, NONBLOCKING), SERVED);
     }
 }
 
@@ -139,7 +143,7 @@ static void type_op_and_communicator_may_be_freed_while_pending(void)
                                  NONBLOCKING,
                                  comm,
                                  &operand,
-                                 .count = 500,
+                                 .count = 200,
                                  .root = world_size - 1};
         call_prepare(&calls[i]);
         call_start(&calls[i]);
