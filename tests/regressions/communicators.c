@@ -65,10 +65,12 @@ static int sum_while_deleting(MPI_Comm comm, int key, void *sum, void *extra)
 {
     (void)key, (void)extra;
     int ranks[world_size];
+    /* First, since in Intel MPI a message that comes before a rank's callback puts that off. */
+    const int result = MPI_Allreduce(&(int){1}, sum, 1, MPI_INT, MPI_SUM, comm);
     MPI_Allgather(&world_rank, 1, MPI_INT, ranks, 1, MPI_INT, comm);
     for (int rank = 0; rank < world_size; rank++)
         CHECK_EQUAL(ranks[rank], rank);
-    return MPI_Allreduce(&(int){1}, sum, 1, MPI_INT, MPI_SUM, comm);
+    return result;
 }
 
 /* A request puts a communicator's callbacks off, here on the first `holders` ranks. */
