@@ -43,18 +43,25 @@ unpack_arm64_libraries() {
     touch "$arm64/done"
 }
 
+# install_conda PREFIX PACKAGE...
+install_conda() {
+    [[ ! -x $1/bin/python ]] || return 0
+    if ! command -v micromamba; then
+        echo "micromamba is missing, so ${*:2} cannot be installed"
+        return 1
+    fi
+    micromamba create -q -y -p "$(realpath -m "$1")" --override-channels -c conda-forge "${@:2}"
+}
+
 stage_setup() {
     install_debian gcc g++ gfortran libc6-dev meson ninja-build pkgconf cmake git dpkg-dev \
         iproute2 mpich libmpich-dev openmpi-bin libopenmpi-dev libhwloc-dev liburing-dev \
         libjansson-dev libcmocka-dev clang clang-format clang-tidy libclang-rt-dev shellcheck \
         gcovr jq libxml2-utils spin gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
     unpack_arm64_libraries
-    [[ ! -x $conda/bin/ruff ]] || return 0
-    if ! command -v micromamba; then
-        echo 'micromamba is missing, so MPICH 5, mpi4py and ruff cannot be installed'
-        return 1
-    fi
-    micromamba create -q -y -p "$conda" --override-channels -c conda-forge 'mpich=5' mpi4py ruff
+    install_conda "$conda" 'mpich=5' mpi4py ruff
+    install_conda .cache/mpich3 'mpich=3.4.3=h*' mpi4py
+    install_conda .cache/ompi5 'openmpi=5' mpi4py
 }
 
 stage_lint() {
@@ -100,7 +107,7 @@ stage_sanitizers() {
 
 # Of the run under the sanitizers. Threads race on the counters, which can then be negative.
 stage_coverage() {
-    gcovr -j 2 --root . --filter '(shm|ops|coll|atomics|pmpi)/' --gcov-ignore-parse-errors \
+    gcovr -j 2 --root . --filter '(shm|ops|coll|p2p|atomics|pmpi)/' --gcov-ignore-parse-errors \
         --print-summary --fail-under-line 90 build-ci/sanitizers
 }
 
@@ -111,6 +118,7 @@ configure_clang() {
 # A file that is compiled several ways is checked in the first.
 stage_tidy() {
     configure_clang
+    ninja -C build-ci/clang pmpi/abi/calls.h
     # For the files that scripts compile, of which Meson knows nothing.
     local folders=("$PWD"{,/include,/bench,/tests/mpi} "$(pkg-config --variable includedir mpich)")
     mkdir -p build-ci/tidy
@@ -133,10 +141,12 @@ stage_aarch64() {
     meson test -C build-ci/aarch64 --print-errorlogs --timeout-multiplier 4 --suite unit
 }
 
-stage_mpich5() {
+stage_hosts() {
     configure build
     ninja -C build
     tests/hosts/run "$conda" build
+    tests/hosts/unserved .cache/mpich3 build/libshmlane.so
+    tests/hosts/unserved .cache/ompi5 build/libshmlane.so
 }
 
 stage_package() {

@@ -2,6 +2,7 @@ if meson.is_subproject() or not get_option('tests')
   subdir_done()
 endif
 
+subdir('structure')
 subdir('unit')
 subdir('exports')
 subdir('mpi')

@@ -1,7 +1,3 @@
-if not is_variable('libshmlane')
-  subdir_done()
-endif
-
 launch_job = find_program('../mpi/launch')
 missing = find_program('missing')
 preloaded = ['--preload', libshmlane, 'SHMLANE_REPORT=1']
@@ -23,7 +19,10 @@ language_tests = {
   'a profiler sees the calls':
     [find_program('with-profiler'), [libshmlane, profiler, workload]],
   'a process without MPI is unaffected': [find_program('without-mpi'), [libshmlane]],
-  'Open MPI is refused in one line': [find_program('under-open-mpi'), [libshmlane]],
+  'Open MPI is left alone': [find_program('under-open-mpi'), [libshmlane, launcher]],
+  'serial stubs are left alone': [find_program('with-serial-stubs'), [libshmlane]],
+  'calls that the host lacks work': [launch_job, ['-n', '2', preloaded,
+    executable('newer-calls', 'newer_calls.c', dependencies: [mpich, dl])]],
   'mpi4py is served': [find_program('with-mpi4py'), [libshmlane]],
 }
 

@@ -165,9 +165,9 @@ static void *allocate_message(size_t bytes, int members)
     return arena_allocate_as(bytes, CACHE_LINE, ARENA_ESSENTIAL);
 }
 
-static void send_message(void *message, const struct roster *roster, int tag)
+static void send_message(void *message, const struct team_topology *topology, int tag)
 {
-    struct outbox *own = &outboxes[roster->rank];
+    struct outbox *own = &outboxes[topology->rank];
     CHECK(tag == 0 && own->count < MOST_SPILLED);
     own->messages[own->count] = node_offset(message);
     own->count++;
@@ -211,38 +211,38 @@ static void restore_budget(struct hoard *hoard)
     }
 }
 
-static void run_overlapping_jobs(struct stream *stream, uint64_t first_number)
+static void run_overlapping_operations(struct nbc_log *log, uint64_t first_number)
 {
-    enum { JOBS = 2 * METHODS };
-    struct reduction_case *cases = zeros(JOBS * sizeof *cases);
-    struct job *jobs = zeros(JOBS * sizeof *jobs);
-    for (size_t i = 0; i < JOBS; i++) {
+    enum { OPERATIONS = 2 * METHODS };
+    struct reduction_case *cases = zeros(OPERATIONS * sizeof *cases);
+    struct nbc_operation *operations = zeros(OPERATIONS * sizeof *operations);
+    for (size_t i = 0; i < OPERATIONS; i++) {
         case_open(&cases[i], methods[i % METHODS], COMPOSITION, i % 3 ? 1 + i : 1500,
                   first_number + i);
-        jobs[i] = (struct job){.what = cases[i].what, .order = ALGORITHM_FLAT};
-        CHECK(stream_start(stream, &jobs[i]));
+        operations[i] = (struct nbc_operation){.what = cases[i].what, .order = ALGORITHM_FLAT};
+        CHECK(nbc_log_start(log, &operations[i]));
     }
-    for (size_t i = 0; i < JOBS; i++) {
-        AWAIT(stream_test(stream, &jobs[i]));
-        CHECK(jobs[i].state == JOB_DONE);
+    for (size_t i = 0; i < OPERATIONS; i++) {
+        AWAIT(nbc_log_test(log, &operations[i]));
+        CHECK(operations[i].state == NBC_DONE);
         case_check(&cases[i]);
         case_close(&cases[i]);
     }
     free(cases);
-    free(jobs);
+    free(operations);
 }
 
 /* In round 0 one rank has no budget, in round 1 none has, and in round 2 all have it back. */
 static void spill_in_rounds(void)
 {
     struct team *team = scattered_team();
-    struct stream *stream = team_stream(team);
+    struct nbc_log *log = team_log(team);
     outboxes = shared_zeros(MOST_RANKS * sizeof *outboxes);
     for (int round = 0; round < 3; round++) {
         const bool spills = round == 1 || (round == 0 && my_rank == 1);
         struct hoard *hoard = spills ? exhaust_budget() : NULL;
         const int before = outboxes[my_rank].count;
-        run_overlapping_jobs(stream, 100 * (uint64_t)round);
+        run_overlapping_operations(log, 100 * (uint64_t)round);
         CHECK((outboxes[my_rank].count > before) == spills && messages_held == 0);
         restore_budget(hoard);
     }
@@ -261,7 +261,7 @@ TEST(a_rank_past_its_budget_spills_whatever_the_others_do)
     spill_route = NULL;
 }
 
-RUN_TESTS(cmocka_unit_test(a_job_gives_the_bits_of_the_blocking_algorithm),
+RUN_TESTS(cmocka_unit_test(an_operation_gives_the_bits_of_the_blocking_algorithm),
           cmocka_unit_test(starting_never_waits_and_finishing_needs_no_peer),
           cmocka_unit_test(records_are_reused_once_everybody_has_read_them),
           cmocka_unit_test(a_rank_past_its_budget_spills_whatever_the_others_do),
