@@ -1,5 +1,5 @@
 project('shmlane', 'c',
-  version: '1.0.0',
+  version: '1.1.0',
   license: 'BSD-3-Clause',
   meson_version: '>= 1.0',
   default_options: ['c_std=gnu11', 'buildtype=release', 'debug=true', 'warning_level=2'])
@@ -27,11 +27,12 @@ layer_headers = include_directories('.')
 subdir('shm')
 subdir('ops')
 subdir('coll')
+subdir('p2p')
 subdir('atomics')
 subdir('pmpi')
 
 # Everything below pmpi/ knows no MPI, and is tested and modelled without it.
-layer_sources = shm_sources + ops_sources + coll_sources + atomics_sources
+layer_sources = shm_sources + ops_sources + coll_sources + p2p_sources + atomics_sources
 layer_needs = [uring, hwloc_headers, threads, dl]
 layers = static_library('layers', layer_sources,
   include_directories: layer_headers, dependencies: layer_needs, link_whole: kernel_builds,

@@ -1,4 +1,5 @@
 /* Start-up and shut-down: the one file that calls every module. */
+#include "p2p/p2p.h"
 #include "pmpi/abi/quirks.h"
 #include "pmpi/collective/spill.h"
 #include "pmpi/comm/set_up.h"
@@ -22,6 +23,8 @@ static void stop_serving(void)
     MPI_Request request = MPI_REQUEST_NULL;
     host_finish(host.Ibarrier(world.everyone, &request), &request);
     spill_shut_down();
+    p2p_stop_helper();
+    p2p_progress();
     progress_run(PROGRESS_HOST);
 
     world.inactive = REASON_NOT_RUNNING;
@@ -39,13 +42,14 @@ static int shut_down(MPI_Comm comm, int key, void *value, void *extra)
     linked_atomics_shut_down();
     linked_channels_shut_down();
     linked_types_shut_down();
-    if (settings.report)
+    if (settings.report && world.inactive != REASON_VERSIONS) /* whose counts would not line up */
         report_finish(world_sharing_problem());
     if (library_is_active())
         stop_serving();
     requests_shut_down();
     reducer_shut_down();
-    if (!proxy_windows_in_use()) /* later callbacks, or a session, may still use those windows */
+    /* Later callbacks, or a session, may still use those windows and send messages. */
+    if (!proxy_windows_in_use() && !world.has_channels)
         types_shut_down();
     world.yield_in_host_calls = world.yield_in_host_collectives = false;
     host.Comm_free(&world.self);
@@ -63,6 +67,8 @@ static void start_serving(void)
     spill_start();
     host.Comm_group(MPI_COMM_WORLD, &world.group);
     comms_start();
+    requests_start();
+    comm_of(MPI_COMM_SELF); /* its messages must stay ours after the shut-down */
     comm_set_up(comm_of(MPI_COMM_WORLD), WITHIN_A_NODE);
 }
 

@@ -1,5 +1,6 @@
 shm_sources = files(
   'arena.c',
+  'biased_lock.c',
   'copy.c',
   'fork.c',
   'lease.c',

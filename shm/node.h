@@ -36,8 +36,9 @@ struct place {
 
 struct header { /* written at start-up, except as noted */
     uint64_t token;
-    uint64_t mapped_at; /* the owner's node.base */
-    uint64_t probe;     /* peers overwrite it to try cross-process access */
+    uint64_t mapped_at;    /* the owner's node.base */
+    uint64_t probe;        /* peers overwrite it to try cross-process access */
+    uint64_t message_area; /* its node offset; see p2p/channel.h */
     int pid, world_rank;
     cpu_set_t affinity;
     struct place place;

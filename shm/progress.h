@@ -51,7 +51,7 @@ void polling_count(int calls);
 /* For any other call. */
 static inline int progress_tick(void)
 {
-    enum { WEIGHT = 8 }; /* such a call takes as long as that many one-sided ones */
+    enum { WEIGHT = 2 }; /* such a call takes at least as long as that many one-sided ones */
     return unlikely((polls_left -= WEIGHT) < 0) ? progress_rest() : 0;
 }
 

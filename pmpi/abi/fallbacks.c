@@ -12,12 +12,13 @@ enum { SUCCESS = 0, ERR_COUNT = 2, UNDEFINED = -32766 }; /* the same under every
 /* The little of each ABI that the fallbacks need. */
 static const struct dialect {
     size_t handle_bytes, status_bytes, source_at; /* the tag follows the source */
-    word world, no_handler, in_place, status_ignore;
+    word world, no_handler, in_place, status_ignore, packed;
     int root, any_source, any_tag, cartesian, graph, err_no_mem, err_unsupported;
 } dialects[] = {
-    [ABI_MPICH] = {4, 20, 8, 0x44000000, 0x14000000, (word)-1, 1, -3, -2, -1, 2, 1, 34, 44},
-    [ABI_OPEN_MPI] = {8, 24, 0, 0, 0, 1, 0, -4, -1, -1, 1, 2, 39, 52},
-    [ABI_STANDARD] = {8, 32, 0, 0x101, 0x140, 1, 0, -4, -1, -2, 211, 212, 39, 55},
+    [ABI_MPICH] = {4, 20, 8, 0x44000000, 0x14000000, (word)-1, 1, 0x4c00010f, -3, -2, -1, 2, 1, 34,
+                   44},
+    [ABI_OPEN_MPI] = {8, 24, 0, 0, 0, 1, 0, 0, -4, -1, -1, 1, 2, 39, 52},
+    [ABI_STANDARD] = {8, 32, 0, 0x101, 0x140, 1, 0, 0x207, -4, -1, -2, 211, 212, 39, 55},
 };
 
 static const struct dialect *dialect(void)
@@ -126,6 +127,83 @@ int fallback_get_status_some(word count, word requests, int *ended, int *indices
     if (!any_active)
         *ended = UNDEFINED;
     return result;
+}
+
+/* ---- Messages ---- */
+
+struct packed_send {
+    struct packed_send *next;
+    word request; /* a handle of any ABI fits */
+    char data[];
+};
+
+/* Keeps a send's copy, and frees those of earlier sends that have ended. */
+static void keep_until_sent(struct packed_send *send)
+{
+    static struct packed_send *_Atomic kept;
+    send->next = atomic_exchange(&kept, NULL);
+    for (struct packed_send *next; send; send = next) {
+        int ended = false;
+        next = send->next;
+        CALL(Test, (word)&send->request, (word)&ended, dialect()->status_ignore);
+        if (ended) {
+            free(send);
+            continue;
+        }
+        send->next = kept;
+        while (!atomic_compare_exchange_weak(&kept, &send->next, send))
+            continue;
+    }
+}
+
+/* The send goes from a packed copy, so the receive's request can stand for both. */
+int fallback_isendrecv(word send, word send_count, word send_type, word to, word send_tag,
+                       word receive, word count, word type, word from, word tag, word comm,
+                       word request)
+{
+    const word packed =
+        library.abi == ABI_OPEN_MPI ? open_mpi_object("ompi_mpi_packed") : dialect()->packed;
+    int room = 0, bytes = 0, result = CALL(Pack_size, send_count, send_type, comm, (word)&room);
+    if (result != SUCCESS)
+        return result;
+    struct packed_send *copy = calloc(1, sizeof *copy + (size_t)room);
+    if (!copy)
+        return refuse(&(struct narrowing){.call = "MPI_Isendrecv", .comm = &comm},
+                      dialect()->err_no_mem, "out of memory");
+    result =
+        CALL(Pack, send, send_count, send_type, (word)copy->data, (word)room, (word)&bytes, comm);
+    if (result == SUCCESS)
+        result = CALL(Isend, (word)copy->data, (word)bytes, packed, to, send_tag, comm,
+                      (word)&copy->request);
+    if (result != SUCCESS) {
+        free(copy);
+        return result;
+    }
+    keep_until_sent(copy);
+    return CALL(Irecv, receive, count, type, from, tag, comm, request);
+}
+
+int fallback_isendrecv_replace(word buffer, word count, word type, word to, word send_tag,
+                               word from, word tag, word comm, word request)
+{
+    return fallback_isendrecv(buffer, count, type, to, send_tag, buffer, count, type, from, tag,
+                              comm, request);
+}
+
+int fallback_buffer_detach(word buffer_pointer, int64_t *bytes)
+{
+    int narrow = 0;
+    const int result = CALL(Buffer_detach, buffer_pointer, (word)&narrow);
+    *bytes = narrow;
+    return result;
+}
+
+int fallback_buffer_flush(void)
+{
+    word buffer = 0;
+    int bytes = 0;
+    const int result = CALL(Buffer_detach, (word)&buffer, (word)&bytes);
+    return result != SUCCESS || bytes == 0 ? result : CALL(Buffer_attach, buffer, (word)bytes);
 }
 
 /* ---- Other calls ---- */

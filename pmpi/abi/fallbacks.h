@@ -15,6 +15,13 @@ int fallback_get_status_some(word count, word requests, int *ended, int *indices
 int fallback_idup_with_info(word comm, word info, word made, word request);
 int fallback_create_from_group(word group, const char *tag, word info, word handler, word made);
 int fallback_shared_query(word win, word rank, word bytes, intptr_t *unit, word base);
+int fallback_isendrecv(word send, word send_count, word send_type, word to, word send_tag,
+                       word receive, word count, word type, word from, word tag, word comm,
+                       word request);
+int fallback_isendrecv_replace(word buffer, word count, word type, word to, word send_tag,
+                               word from, word tag, word comm, word request);
+int fallback_buffer_detach(word buffer_pointer, int64_t *bytes);
+int fallback_buffer_flush(void);
 
 /* ---- For the generated code that turns a _c call into the plain one ---- */
 

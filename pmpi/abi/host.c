@@ -38,6 +38,13 @@ static bool is_switched_on(const char *variable)
     return value != NULL;
 }
 
+bool host_has_mpi_4_1(void)
+{
+    int major, minor;
+    host.Get_version(&major, &minor);
+    return major > 4 || (major == 4 && minor > 0);
+}
+
 bool host_takes_gpu_pointers(void)
 {
     enum { GPU_KINDS = 3 }; /* CUDA, Level Zero and HIP */

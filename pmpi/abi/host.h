@@ -10,6 +10,7 @@ bool host_find(void);
 
 /* Whether it has the calls of MPI 4 that the library itself needs. */
 bool host_has_mpi_4(void);
+bool host_has_mpi_4_1(void);
 bool host_takes_gpu_pointers(void);
 /* Intel MPI's thread-split model takes no locks, so no thread may drive another's channel. */
 bool host_splits_threads(void);

@@ -117,6 +117,25 @@ static inline bool op_is_users(MPI_Op handle)
     return handle_is(handle, HANDLE_OP) && !handle_is_builtin(handle);
 }
 
+/* ---- Messages ---- */
+
+/* A matched message has the handle of a request, in the host as with us. */
+static inline MPI_Message message_named_by(MPI_Request handle)
+{
+    return handle;
+}
+
+static inline MPI_Request request_naming(MPI_Message handle)
+{
+    return handle;
+}
+
+/* MPI_BUFFER_AUTOMATIC of MPI 4.1. */
+static inline bool buffer_is_automatic(const void *buffer)
+{
+    return (intptr_t)buffer == -2;
+}
+
 /* ---- Attribute keys ---- */
 
 /* Fortran's keys for the predefined attributes are one higher than C's. */

@@ -38,6 +38,21 @@ void comm_release(struct comm *comm)
     free(comm);
 }
 
+static void drop_anchor(struct comm *comm)
+{
+    MPI_Request anchor = comm->anchor;
+    if (anchor != MPI_REQUEST_NULL &&
+        atomic_compare_exchange_strong(&comm->anchor, &anchor, MPI_REQUEST_NULL))
+        host.Request_free(&anchor);
+}
+
+void comm_let_go_slowly(struct comm *comm)
+{
+    if (comm_count_references(comm, 1 - REQUEST_REFERENCE) < REQUEST_REFERENCE)
+        drop_anchor(comm);
+    comm_release(comm);
+}
+
 static int inherit(MPI_Comm handle, int key, void *extra, void *value, void *copy, int *copied)
 {
     (void)handle, (void)key, (void)extra;
@@ -54,6 +69,7 @@ static int forget(MPI_Comm handle, int key, void *value, void *extra)
     if (!comm)
         return MPI_SUCCESS;
     handles_set(&comms, handle, NULL);
+    comm->freed = true;
     if (!freeing || freeing->comm != comm)
         comm->handle = MPI_COMM_NULL;
     comm_release(comm);
@@ -94,6 +110,8 @@ static bool survey(struct comm *comm, bool remote)
         comm->facts.in_world = ranks[i] >= 0;
         comm->facts.spans_nodes |= comm->facts.in_world && world.locations[ranks[i]].node !=
                                                                world.locations[world.rank].node;
+        if (comm->facts.in_world && !comm->facts.spans_nodes && !remote && comm->size <= node.size)
+            comm->peers[i] = (uint16_t)world.locations[ranks[i]].peer;
     }
     bool surveyed = ranks != NULL;
     if (surveyed && comm->facts.in_world && comm->facts.spans_nodes) {
@@ -113,7 +131,6 @@ static bool describe(struct comm *comm)
 {
     int is_inter;
     host.Comm_test_inter(comm->handle, &is_inter);
-    host.Comm_size(comm->handle, &comm->size);
     host.Comm_rank(comm->handle, &comm->rank);
     comm->facts.is_inter = is_inter;
     comm->facts.in_world = true;
@@ -125,25 +142,54 @@ static bool describe(struct comm *comm)
     return true;
 }
 
-static struct comm *comm_new(MPI_Comm handle)
+static size_t bytes_of_peers(int size)
 {
-    struct comm *comm = calloc(1, sizeof *comm);
+    return size <= node.size ? (size_t)size * sizeof(uint16_t) : 0;
+}
+
+static struct comm *comm_new(MPI_Comm handle, int size)
+{
+    struct comm *comm = calloc(1, sizeof *comm + bytes_of_peers(size));
     if (!comm || !handles_reserve(&comms, handle))
         die_without_memory(handle);
     comm->handle = handle;
+    comm->size = size;
+    atomic_init(&comm->anchor, MPI_REQUEST_NULL);
     atomic_init(&comm->references, 1);
     return comm;
+}
+
+/* A duplicate's context is a hash of its parent's and of its number, so that MPI_Comm_idup needs no
+ * communication. The other contexts are small numbers. Among a million communicators that are alive
+ * together, the chance that any two share a context is 3 in 100 million. */
+static uint64_t context_of_duplicate(struct comm *parent)
+{
+    uint64_t bits = parent->context + ++parent->duplicates * 0x9e3779b97f4a7c15u;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9u;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebu;
+    return bits ^ bits >> 31;
+}
+
+uint64_t comm_fresh_context(void)
+{
+    static _Atomic uint64_t given;
+    return ++given * (uint64_t)node.size + (uint64_t)node.rank;
 }
 
 /* We serve only the communicators whose constructors we know. Any other may have a stream or the
  * like attached, on which only the host's own calls make progress. */
 static struct comm *comm_learn(MPI_Comm handle, bool known_origin)
 {
-    struct comm *comm = comm_new(handle);
+    int size;
+    host.Comm_size(handle, &size);
+    struct comm *comm = comm_new(handle, size);
     if (!describe(comm))
         die_without_memory(handle);
     if (!known_origin && comm->facts.obstacle == REASON_NOT_SET_UP)
         comm->facts.obstacle = REASON_HOST_EXTENSION;
+    comm->messages = route(SERVICE_MESSAGE, &comm->facts, 0);
+    if (size == 1) /* the others get theirs when they are set up */
+        comm->context = comm_fresh_context();
     struct comm *entered = handles_add(&comms, handle, comm);
     if (entered != comm)
         free(comm);
@@ -153,7 +199,8 @@ static struct comm *comm_learn(MPI_Comm handle, bool known_origin)
 }
 
 /* Its ranks and attributes differ from thread to thread, so all such share one record. */
-static struct comm of_threads = {.facts.obstacle = REASON_HOST_EXTENSION, .references = 1};
+static struct comm of_threads = {
+    .facts.obstacle = REASON_HOST_EXTENSION, .messages = REASON_HOST_EXTENSION, .references = 1};
 
 struct comm *comm_of(MPI_Comm handle)
 {
@@ -177,12 +224,14 @@ struct comm *comm_of_new(MPI_Comm handle)
     return comm_learn(handle, true);
 }
 
-struct comm *comm_of_duplicate(MPI_Comm handle, const struct comm *parent)
+struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent)
 {
     if (parent == &of_threads)
         return &of_threads;
-    struct comm *comm = comm_new(handle);
-    comm->size = parent->size;
+    struct comm *comm = comm_new(handle, parent->size);
+    memcpy(comm->peers, parent->peers, bytes_of_peers(parent->size));
+    comm->messages = parent->messages;
+    comm->context = context_of_duplicate(parent);
     comm->rank = parent->rank;
     comm->facts = parent->facts;
     if (comm_is_ours(&comm->facts))
@@ -204,8 +253,21 @@ void comm_update_fast(struct comm *comm)
     comm->fast = plain ? comm->team : NULL;
 }
 
-int comm_end(MPI_Comm *handle, int (*end)(MPI_Comm *handle))
+/* The caller has shared the record. */
+static void anchor_for_requests(struct comm *comm)
 {
+    MPI_Request anchor;
+    comm->freed = true;
+    if (comm->references >= REQUEST_REFERENCE &&
+        host.Recv_init(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, comm->handle, &anchor) == MPI_SUCCESS)
+        comm->anchor = anchor;
+    if (comm->references < REQUEST_REFERENCE) /* another thread has just ended the last one */
+        drop_anchor(comm);
+}
+
+int comm_end(MPI_Comm *handle, bool disconnects)
+{
+    int (*end)(MPI_Comm *) = disconnects ? host.Comm_disconnect : host.Comm_free;
     if (!handle || !library_is_active())
         return end(handle);
     struct freeing frame = {*handle, comm_of(*handle), freeing};
@@ -214,6 +276,8 @@ int comm_end(MPI_Comm *handle, int (*end)(MPI_Comm *handle))
     if (quirks.defers_delete_callbacks && frame.comm && !handle_is_builtin(*handle) &&
         frame.comm->facts.obstacle == REASON_NOT_SET_UP)
         frame.comm->facts.obstacle = REASON_BEING_FREED;
+    if (frame.comm && frame.comm != &of_threads && !disconnects && !handle_is_builtin(*handle))
+        anchor_for_requests(frame.comm);
     freeing = &frame;
     const int result = end(handle);
     freeing = frame.outer;

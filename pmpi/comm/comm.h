@@ -25,9 +25,19 @@ struct comm {
     int size, rank;
     struct comm_facts facts;
     bool extensions;
-    _Atomic int references;
+    _Atomic bool freed;         /* by the program, or by the host */
+    _Atomic int64_t references; /* a request's counts as REQUEST_REFERENCE */
+    /* The host ends a freed communicator only after its last request, and until then its error
+     * handler works. For our requests, this unstarted one of the host's has the same effect. */
+    _Atomic MPI_Request anchor;
     struct multinode *multinode;
+
+    enum reason messages; /* SERVED if they are ours; it never changes once the program has it */
+    uint64_t context;     /* tells its messages from those of every other communicator */
+    uint64_t duplicates;  /* that have been made of it */
+    uint16_t peers[];     /* the node rank of each of its ranks, if it lies within the node */
 };
+#define REQUEST_REFERENCE ((int64_t)1 << 32)
 extern HIDDEN struct handles comms;
 
 ALWAYS_INLINE struct comm *comm_known(MPI_Comm handle)
@@ -41,7 +51,10 @@ struct comm *comm_of(MPI_Comm handle);
 /* These make the record of a communicator that a constructor has just returned. The second does not
  * call the host, so the duplicate may still be unfinished. */
 struct comm *comm_of_new(MPI_Comm handle);
-struct comm *comm_of_duplicate(MPI_Comm handle, const struct comm *parent);
+struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent);
+
+/* A context that no rank has been given before. */
+uint64_t comm_fresh_context(void);
 
 static inline const struct comm_facts *facts_of(const struct comm *comm)
 {
@@ -56,15 +69,15 @@ static inline bool comm_is_served_on_node(const struct comm *comm)
 /* Call when the team or the extensions have changed. */
 void comm_update_fast(struct comm *comm);
 
-/* Calls the host's MPI_Comm_free or MPI_Comm_disconnect. */
-int comm_end(MPI_Comm *handle, int (*end)(MPI_Comm *handle));
+/* MPI_Comm_free or MPI_Comm_disconnect. */
+int comm_end(MPI_Comm *handle, bool disconnects);
 
 /* Returns the new count. */
-ALWAYS_INLINE int comm_count_references(struct comm *comm, int more)
+ALWAYS_INLINE int64_t comm_count_references(struct comm *comm, int64_t more)
 {
     if (!node.one_caller)
         return atomic_fetch_add_explicit(&comm->references, more, memory_order_acq_rel) + more;
-    const int count = atomic_load_explicit(&comm->references, memory_order_relaxed) + more;
+    const int64_t count = atomic_load_explicit(&comm->references, memory_order_relaxed) + more;
     atomic_store_explicit(&comm->references, count, memory_order_relaxed);
     return count;
 }
@@ -74,6 +87,22 @@ static inline void comm_share(struct comm *comm)
     comm_count_references(comm, 1);
 }
 void comm_release(struct comm *comm);
+
+/* The same pair for a request. A freed communicator's delete callbacks may run in the second. */
+static inline void comm_hold(struct comm *comm)
+{
+    comm_count_references(comm, REQUEST_REFERENCE);
+}
+
+void comm_let_go_slowly(struct comm *comm);
+
+ALWAYS_INLINE void comm_let_go(struct comm *comm)
+{
+    if (likely(node.one_caller && !comm->freed))
+        comm_count_references(comm, -REQUEST_REFERENCE);
+    else
+        comm_let_go_slowly(comm);
+}
 
 /* Raises the error for a collective on the communicator's team that has returned false. */
 int comm_team_error(MPI_Comm handle, const char *call);

@@ -28,7 +28,7 @@ static int set_up(int result, const MPI_Comm *made)
     return result;
 }
 
-static int set_up_duplicate(int result, const MPI_Comm *made, const struct comm *parent)
+static int set_up_duplicate(int result, const MPI_Comm *made, struct comm *parent)
 {
     if (!parent || !has_made_one(result, made))
         return result;
@@ -47,7 +47,7 @@ static struct comm *before_idup(MPI_Comm parent)
 }
 
 /* This one is set up in its first blocking call. */
-static int note_duplicate(int result, const MPI_Comm *made, const struct comm *parent)
+static int note_duplicate(int result, const MPI_Comm *made, struct comm *parent)
 {
     if (parent && has_made_one(result, made))
         comm_of_duplicate(*made, parent);
@@ -56,7 +56,7 @@ static int note_duplicate(int result, const MPI_Comm *made, const struct comm *p
 
 int wrap_MPI_Comm_dup(MPI_Comm comm, MPI_Comm *made)
 {
-    const struct comm *parent = comm_of(comm);
+    struct comm *parent = comm_of(comm);
     MPI_Request request = MPI_REQUEST_NULL;
     if (!route_to_nonblocking_form(facts_of(parent), false) || parent->facts.is_inter ||
         (parent->size == 1 && quirks.idup_spins_on_one_rank))
@@ -67,7 +67,7 @@ int wrap_MPI_Comm_dup(MPI_Comm comm, MPI_Comm *made)
 
 int wrap_MPI_Comm_dup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *made)
 {
-    const struct comm *parent = comm_of(comm);
+    struct comm *parent = comm_of(comm);
     const int result = set_up_duplicate(
         forward_MPI_Comm_dup_with_info(after_all_arrive(comm), info, made), made, parent);
     return result ? result : comm_take_info(result, *made, info, CALL_Comm_dup_with_info);
@@ -75,13 +75,13 @@ int wrap_MPI_Comm_dup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *made)
 
 int wrap_MPI_Comm_idup(MPI_Comm comm, MPI_Comm *made, MPI_Request *request)
 {
-    const struct comm *parent = before_idup(comm);
+    struct comm *parent = before_idup(comm);
     return note_duplicate(forward_MPI_Comm_idup(comm, made, request), made, parent);
 }
 
 int wrap_MPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *made, MPI_Request *request)
 {
-    const struct comm *parent = before_idup(comm);
+    struct comm *parent = before_idup(comm);
     return note_duplicate(forward_MPI_Comm_idup_with_info(comm, info, made, request), made, parent);
 }
 
@@ -162,10 +162,10 @@ int wrap_MPI_Dist_graph_create_adjacent(MPI_Comm comm, int in, const int *source
 
 int wrap_MPI_Comm_free(MPI_Comm *comm)
 {
-    return comm_end(comm, forward_MPI_Comm_free);
+    return comm_end(comm, false);
 }
 
 int wrap_MPI_Comm_disconnect(MPI_Comm *comm)
 {
-    return comm_end(comm, forward_MPI_Comm_disconnect);
+    return comm_end(comm, true);
 }

@@ -23,15 +23,21 @@ static enum reason obstacle_in(const uint64_t *offers, int count)
     return SERVED;
 }
 
-static enum reason exchange_by_host(const struct comm *comm, uint64_t offer, uint64_t *offers)
+/* Each rank has filled in its own `count` words. */
+static bool gather_by_host(const struct comm *comm, uint64_t *words, int count)
 {
     MPI_Request request = MPI_REQUEST_NULL;
+    uint64_t own[count];
+    memcpy(own, words + (ptrdiff_t)comm->rank * count, sizeof own);
+    return comm->size == 1 || host_finish(host.Iallgather(own, count, MPI_UINT64_T, words, count,
+                                                          MPI_UINT64_T, comm->handle, &request),
+                                          &request) == MPI_SUCCESS;
+}
+
+static enum reason exchange_by_host(const struct comm *comm, uint64_t offer, uint64_t *offers)
+{
     offers[comm->rank] = offer;
-    if (comm->size > 1 && host_finish(host.Iallgather(&offer, 1, MPI_UINT64_T, offers, 1,
-                                                      MPI_UINT64_T, comm->handle, &request),
-                                      &request) != MPI_SUCCESS)
-        return REASON_NO_ROOM;
-    return obstacle_in(offers, comm->size);
+    return gather_by_host(comm, offers, 1) ? obstacle_in(offers, comm->size) : REASON_NO_ROOM;
 }
 
 static void conclude(struct comm *comm, struct team *team, enum reason obstacle)
@@ -63,13 +69,23 @@ static struct team *team_of_peers(int size, int rank, const int *peers)
 
 static void set_up_on_node(struct comm *comm)
 {
-    int size, *peers = comm_world_ranks(comm->handle, false, &size);
-    for (int i = 0; peers && i < size; i++)
-        peers[i] = world.locations[peers[i]].peer;
-    struct team *team = peers ? team_of_peers(size, comm->rank, peers) : NULL;
-    free(peers);
-    uint64_t offers[comm->size];
-    conclude_on_node(comm, team, exchange_by_host(comm, offer_of(team), offers), offers);
+    int peers[comm->size];
+    for (int rank = 0; rank < comm->size; rank++)
+        peers[rank] = comm->peers[rank];
+    struct team *team = team_of_peers(comm->size, comm->rank, peers);
+    uint64_t offers[comm->size], pairs[comm->size][2];
+    pairs[comm->rank][0] = offer_of(team);
+    pairs[comm->rank][1] = comm_fresh_context();
+    if (!gather_by_host(comm, pairs[0], 2)) {
+        comm->messages = comm->context || comm->messages ? comm->messages : REASON_NO_ROOM;
+        conclude(comm, team, REASON_NO_ROOM);
+        return;
+    }
+    if (!comm->context)
+        comm->context = pairs[0][1];
+    for (int rank = 0; rank < comm->size; rank++)
+        offers[rank] = pairs[rank][0];
+    conclude_on_node(comm, team, obstacle_in(offers, comm->size), offers);
 }
 
 void comm_set_up_duplicate(struct comm *comm, const struct comm *parent)

@@ -11,8 +11,8 @@ void host_progress_start(void);
 /* After a test of ours that has failed without the host having seen it. */
 static inline void own_test_failed(void)
 {
-    progress_run(PROGRESS_HOST);
     polling_failed();
+    polling_tick();
 }
 
 /* Follows a test or a probe that returned `result`. */

@@ -1,6 +1,7 @@
 #include "pmpi/core/join.h"
 
 #include "atomics/lock.h"
+#include "p2p/p2p.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/host_wait.h"
 #include "pmpi/core/settings.h"
@@ -156,7 +157,7 @@ static const char *attach(struct startup_record *all, bool *oversubscribed)
 
 static enum reason join_node(struct startup_record *all)
 {
-    enum { FAILED, OVERSUBSCRIBED, BAD_TOPOLOGY, OUTCOMES };
+    enum { FAILED, OVERSUBSCRIBED, BAD_TOPOLOGY, NO_CHANNELS, OUTCOMES };
     int outcome[OUTCOMES] = {0};
     bool oversubscribed = false;
     MPI_Request request = MPI_REQUEST_NULL;
@@ -167,9 +168,12 @@ static enum reason join_node(struct startup_record *all)
         outcome[BAD_TOPOLOGY] = world.rank + 1;
     if (!outcome[FAILED] && oversubscribed)
         atomic_store(&node_header(0)->oversubscribed, true);
+    outcome[NO_CHANNELS] = outcome[FAILED] || (settings.disable & DISABLE_P2P) || !p2p_open();
     host_finish(host.Iallreduce(MPI_IN_PLACE, outcome, OUTCOMES, MPI_INT, MPI_MAX, world.everyone,
                                 &request),
                 &request);
+    if (outcome[NO_CHANNELS])
+        p2p_discard();
     if (outcome[BAD_TOPOLOGY])
         refuse_to_start(outcome[BAD_TOPOLOGY] - 1,
                         "SHMLANE_TOPOLOGY: expected an hwloc synthetic description, such as "
@@ -178,6 +182,8 @@ static enum reason join_node(struct startup_record *all)
         return REASON_NO_SHARING;
     world.yield_in_host_calls = node.oversubscribed = atomic_load(&node_header(0)->oversubscribed);
     world.yield_in_host_collectives = outcome[OVERSUBSCRIBED];
+    if ((world.has_channels = !outcome[NO_CHANNELS]))
+        p2p_connect();
     return SERVED;
 }
 

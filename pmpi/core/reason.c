@@ -15,6 +15,8 @@ static const struct {
     [REASON_NO_SHARING] = {"ranks cannot share memory",
                            "allow memfd_create, mount /proc, and raise ulimit -f and -v"},
     [REASON_NO_ROOM] = {"a rank had no room in its shared segment", "raise ulimit -f and -v"},
+    [REASON_NO_CHANNELS] = {"a rank had no memory or no helper thread for messages",
+                            "raise ulimit -f, -v and -u"},
     [REASON_INTERCOMM] = {"the communicator is an intercommunicator",
                           "merge it with MPI_Intercomm_merge"},
     [REASON_FOREIGN] = {"the communicator has processes from outside MPI_COMM_WORLD",
@@ -51,6 +53,8 @@ static const struct {
                           "use MPI_Alloc_mem or MPI_Win_allocate; or set kernel.yama.ptrace_scope "
                           "to 0, allow process_vm_readv and process_vm_writev, and stay dumpable"},
     [REASON_HOST_MEMORY] = {"the memory is the host's", "see the reason for MPI_Alloc_mem"},
+    [REASON_HOST_MESSAGE] = {"the host matched the message, or there is none",
+                             "see the reason for MPI_Mprobe or MPI_Improbe"},
     [REASON_BEING_FREED] =
         {"the first blocking collective on the communicator is in a delete callback",
          "make one before MPI_Comm_free"},

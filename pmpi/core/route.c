@@ -15,6 +15,7 @@ static const struct rule_of_service {
     [SERVICE_LOCAL] = {DISABLE_COLL, false, false, false, ANY_LENGTH},
     [SERVICE_MEMORY] = {DISABLE_RMA, false, false, false, ANY_LENGTH},
     [SERVICE_WINDOW] = {DISABLE_RMA, true, false, true, ANY_LENGTH},
+    [SERVICE_MESSAGE] = {DISABLE_P2P, true, false, false, ANY_LENGTH},
     [SERVICE_COLLECTIVE] = {DISABLE_COLL, true, true, true, ANY_LENGTH},
     [SERVICE_COLLECTIVE_ON_NODE] = {DISABLE_COLL, true, false, true, ANY_LENGTH},
     /* Every rank reads every contribution, and each stays until all have read it. */
@@ -41,6 +42,8 @@ enum reason route(enum service service, const struct comm_facts *facts, size_t t
         return refusal;
     if (facts->spans_nodes && !rule->crosses_nodes)
         return REASON_SPANS_NODES;
+    if (service == SERVICE_MESSAGE) /* which needs no team */
+        return world.has_channels ? SERVED : REASON_NO_CHANNELS;
     if (facts->spans_nodes && !facts->shares_a_node)
         return REASON_ONE_PER_NODE;
     if (facts->obstacle && !(facts->obstacle == REASON_NOT_SET_UP && rule->can_set_up))

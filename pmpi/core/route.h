@@ -13,6 +13,7 @@ enum service {
     SERVICE_LOCAL,  /* this and the next have no communicator */
     SERVICE_MEMORY, /* MPI_Alloc_mem */
     SERVICE_WINDOW,
+    SERVICE_MESSAGE,
     SERVICE_COLLECTIVE,         /* a blocking one that also works across nodes */
     SERVICE_COLLECTIVE_ON_NODE, /* any other blocking one */
     SERVICE_NONBLOCKING,        /* a nonblocking or persistent collective */

@@ -55,8 +55,9 @@ static bool parse_isa(const char *text, void *field, char *problem)
 
 static bool parse_disable(const char *text, void *field, char *problem)
 {
-    static const char *const parts[] = {"rma", "coll", "nbc", "all", "none", NULL};
-    static const unsigned bits[] = {DISABLE_RMA, DISABLE_COLL, DISABLE_NBC, DISABLE_ALL, 0};
+    static const char *const parts[] = {"rma", "coll", "nbc", "p2p", "all", "none", NULL};
+    static const unsigned bits[] = {DISABLE_RMA, DISABLE_COLL, DISABLE_NBC,
+                                    DISABLE_P2P, DISABLE_ALL,  0};
     unsigned *disable = field;
     *disable = truth_of(text) == 1 ? DISABLE_ALL : 0;
     if (truth_of(text) >= 0)
@@ -64,7 +65,7 @@ static bool parse_disable(const char *text, void *field, char *problem)
     while (*(text += strspn(text, ", "))) {
         const int index = index_in(text, strcspn(text, ", "), parts);
         if (index < 0)
-            return expected(problem, "all, or a list of rma, coll and nbc");
+            return expected(problem, "all, or a list of rma, coll, nbc and p2p");
         *disable |= bits[index];
         text += strcspn(text, ", ");
     }
@@ -111,7 +112,7 @@ static bool parse_text(const char *text, void *field, char *problem)
     }
 const struct setting setting_table[] = {
     SETTING("DISABLE", disable, parse_disable, "none",
-            "leave calls to the host: all, or a list of rma, coll and nbc"),
+            "leave calls to the host: all, or a list of rma, coll, nbc and p2p"),
     SETTING("REPORT", report, parse_report, "0",
             "at finalize, tell what was served and why not: 1 for a table, or FILE.json"),
     SETTING("CHECK", check, parse_switch, "0",

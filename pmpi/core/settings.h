@@ -4,7 +4,7 @@
 
 #include "coll/choice.h"
 
-enum { DISABLE_RMA = 1, DISABLE_COLL = 2, DISABLE_NBC = 4, DISABLE_ALL = 15 };
+enum { DISABLE_RMA = 1, DISABLE_COLL = 2, DISABLE_NBC = 4, DISABLE_P2P = 8, DISABLE_ALL = 31 };
 enum { CROWDED_AUTO = -1, MESSAGE_BYTES = 1024, MOST_SPLIT = 256 };
 
 /* The launcher sets this variable, so that the library knows that the user has asked for it. */

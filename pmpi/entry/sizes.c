@@ -36,3 +36,8 @@ size_t bytes_of_counts(MPI_Comm comm, struct numbers counts, MPI_Datatype type)
         sum += number_at(counts, rank);
     return bytes_of(sum, type);
 }
+
+size_t bytes_to(int rank, MPI_Count count, MPI_Datatype type)
+{
+    return rank == MPI_PROC_NULL ? 0 : bytes_of(count, type);
+}

@@ -4,6 +4,8 @@
 #include "pmpi/linked/thread_allreduce.h"
 
 #include "pmpi/comm/comm.h"
+#include "pmpi/core/report.h"
+#include "pmpi/core/settings.h"
 #include "pmpi/linked/channels.h"
 
 enum {
@@ -92,10 +94,14 @@ static void collect(const struct threads *threads, struct slice slice)
 static int reduce_over_ranks(const struct threads *threads, struct slice slice, MPI_Comm comm)
 {
     const bool in_place = threads->staged || threads->send == MPI_IN_PLACE;
-    return wrap_MPI_Allreduce(
+    const struct tally tally = settings.report ? tally_begin() : (struct tally){0};
+    const int result = wrap_MPI_Allreduce(
         in_place ? MPI_IN_PLACE : unit_at(threads, threads->send, slice.first),
         unit_at(threads, threads->staged ? threads->middle : threads->receive, slice.first),
         (MPI_Count)(slice.end - slice.first), threads->unit->handle, threads->op, comm);
+    if (settings.report)
+        tally_end(tally, CALL_Allreduce, (slice.end - slice.first) * threads->unit->layout.size);
+    return result;
 }
 
 static int reduce_whole(const struct participant *leader)

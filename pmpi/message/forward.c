@@ -1,19 +1,9 @@
-/* Messages stay with the host. On an oversubscribed node, blocking calls start their nonblocking
- * forms and wait in our loop, which yields. With a core for each rank, each is one test and a jump.
- */
+#include "pmpi/message/forward.h"
+
 #include "pmpi/abi/quirks.h"
-#include "pmpi/comm/comm.h"
-#include "pmpi/core/host_wait.h"
 #include "pmpi/type/type.h"
 
 #include <stdlib.h>
-
-/* The host's extensions have only some of the nonblocking calls, or do not drive them. */
-static bool yields(MPI_Comm handle)
-{
-    const struct comm *comm = unlikely(world.yield_in_host_calls) ? comm_of(handle) : NULL;
-    return comm && comm->facts.obstacle != REASON_HOST_EXTENSION;
-}
 
 static int received(int started, MPI_Request *request, MPI_Status *status)
 {
@@ -35,14 +25,6 @@ static bool probe_yielding(int rank, int tag, MPI_Comm comm, MPI_Message *messag
     return false;
 }
 
-/* One side of a transfer. */
-struct side {
-    void *buffer;
-    MPI_Count count;
-    MPI_Datatype type;
-    int rank, tag;
-};
-
 /* Whether the host would give the error of a receive's request to another handler. */
 static bool errors_go_astray(MPI_Comm comm)
 {
@@ -58,7 +40,7 @@ static bool errors_go_astray(MPI_Comm comm)
     return differ;
 }
 
-static int receive_yielding(struct side in, MPI_Comm comm, MPI_Status *status)
+int yielding_receive(struct side in, MPI_Comm comm, MPI_Status *status)
 {
     MPI_Request request = MPI_REQUEST_NULL;
     int result = MPI_SUCCESS;
@@ -73,117 +55,58 @@ static int receive_yielding(struct side in, MPI_Comm comm, MPI_Status *status)
                : forward_MPI_Recv(in.buffer, in.count, in.type, in.rank, in.tag, comm, status);
 }
 
-static int send_and_receive(struct side out, struct side in, MPI_Comm comm, MPI_Status *status)
+int yielding_exchange(struct side out, struct side in, MPI_Comm comm, MPI_Status *status)
 {
     MPI_Request send = MPI_REQUEST_NULL;
     int result = forward_MPI_Isend(out.buffer, out.count, out.type, out.rank, out.tag, comm, &send);
     if (result != MPI_SUCCESS)
         return result;
-    result = receive_yielding(in, comm, status);
+    result = yielding_receive(in, comm, status);
     const int sent = host_wait(&send, MPI_STATUS_IGNORE);
     return result != MPI_SUCCESS ? result : sent;
 }
 
-int wrap_MPI_Send(const void *buffer, MPI_Count count, MPI_Datatype type, int rank, int tag,
-                  MPI_Comm comm)
-{
-    MPI_Request request = MPI_REQUEST_NULL;
-    if (!yields(comm))
-        return forward_MPI_Send(buffer, count, type, rank, tag, comm);
-    return host_finish(forward_MPI_Isend(buffer, count, type, rank, tag, comm, &request), &request);
-}
-
-int wrap_MPI_Ssend(const void *buffer, MPI_Count count, MPI_Datatype type, int rank, int tag,
-                   MPI_Comm comm)
-{
-    MPI_Request request = MPI_REQUEST_NULL;
-    if (!yields(comm))
-        return forward_MPI_Ssend(buffer, count, type, rank, tag, comm);
-    return host_finish(forward_MPI_Issend(buffer, count, type, rank, tag, comm, &request),
-                       &request);
-}
-
-int wrap_MPI_Rsend(const void *buffer, MPI_Count count, MPI_Datatype type, int rank, int tag,
-                   MPI_Comm comm)
-{
-    MPI_Request request = MPI_REQUEST_NULL;
-    if (!yields(comm))
-        return forward_MPI_Rsend(buffer, count, type, rank, tag, comm);
-    return host_finish(forward_MPI_Irsend(buffer, count, type, rank, tag, comm, &request),
-                       &request);
-}
-
-int wrap_MPI_Recv(void *buffer, MPI_Count count, MPI_Datatype type, int rank, int tag,
-                  MPI_Comm comm, MPI_Status *status)
-{
-    if (!yields(comm))
-        return forward_MPI_Recv(buffer, count, type, rank, tag, comm, status);
-    return receive_yielding((struct side){buffer, count, type, rank, tag}, comm, status);
-}
-
-int wrap_MPI_Mrecv(void *buffer, MPI_Count count, MPI_Datatype type, MPI_Message *message,
-                   MPI_Status *status)
-{
-    MPI_Request request = MPI_REQUEST_NULL;
-    if (likely(!world.yield_in_host_calls) || !message || *message == MPI_MESSAGE_NO_PROC)
-        return forward_MPI_Mrecv(buffer, count, type, message, status);
-    return received(forward_MPI_Imrecv(buffer, count, type, message, &request), &request, status);
-}
-
-int wrap_MPI_Sendrecv(const void *send, MPI_Count send_count, MPI_Datatype send_type, int to,
-                      int send_tag, void *receive, MPI_Count count, MPI_Datatype type, int from,
-                      int tag, MPI_Comm comm, MPI_Status *status)
-{
-    if (!yields(comm))
-        return forward_MPI_Sendrecv(send, send_count, send_type, to, send_tag, receive, count, type,
-                                    from, tag, comm, status);
-    return send_and_receive((struct side){(void *)send, send_count, send_type, to, send_tag},
-                            (struct side){receive, count, type, from, tag}, comm, status);
-}
-
 /* The copy is our own, since some hosts' MPI_Pack goes wrong where their MPI_Sendrecv_replace does
  * not. */
-int wrap_MPI_Sendrecv_replace(void *buffer, MPI_Count count, MPI_Datatype type, int to,
-                              int send_tag, int from, int tag, MPI_Comm comm, MPI_Status *status)
+int forward_replace(struct side out, struct side in, MPI_Comm comm, MPI_Status *status)
 {
-    const struct type *known = yields(comm) && count > 0 ? type_of(type) : NULL;
-    const size_t bytes = known ? (size_t)count * known->layout.size : 0;
-    void *copy = known && !is_missing(buffer, known) ? malloc(bytes + 1) : NULL;
+    const struct type *known = forward_yields(comm) && in.count > 0 ? type_of(in.type) : NULL;
+    const size_t bytes = known ? (size_t)in.count * known->layout.size : 0;
+    void *copy = known && !is_missing(in.buffer, known) ? malloc(bytes + 1) : NULL;
     if (!copy)
-        return forward_MPI_Sendrecv_replace(buffer, count, type, to, send_tag, from, tag, comm,
-                                            status);
-    const struct buffer data = buffer_of(buffer, (size_t)count, &known->layout);
+        return forward_MPI_Sendrecv_replace(in.buffer, in.count, in.type, out.rank, out.tag,
+                                            in.rank, in.tag, comm, status);
+    const struct buffer data = buffer_of(in.buffer, (size_t)in.count, &known->layout);
     buffer_read(copy, &data, 0, bytes);
-    const int result =
-        send_and_receive((struct side){copy, (MPI_Count)bytes, MPI_PACKED, to, send_tag},
-                         (struct side){buffer, count, type, from, tag}, comm, status);
+    const int result = yielding_exchange(
+        (struct side){copy, (MPI_Count)bytes, MPI_PACKED, out.rank, out.tag}, in, comm, status);
     free(copy);
     return result;
 }
 
-int wrap_MPI_Iprobe(int rank, int tag, MPI_Comm comm, int *found, MPI_Status *status)
-{
-    return tested(forward_MPI_Iprobe(rank, tag, comm, found, status), found);
-}
-
-int wrap_MPI_Improbe(int rank, int tag, MPI_Comm comm, int *found, MPI_Message *message,
-                     MPI_Status *status)
-{
-    return tested(forward_MPI_Improbe(rank, tag, comm, found, message, status), found);
-}
-
-int wrap_MPI_Probe(int rank, int tag, MPI_Comm comm, MPI_Status *status)
+int forward_probe(int rank, int tag, MPI_Comm comm, MPI_Status *status)
 {
     int result;
-    if (yields(comm) && probe_yielding(rank, tag, comm, NULL, status, &result))
+    if (forward_yields(comm) && probe_yielding(rank, tag, comm, NULL, status, &result))
         return result;
     return forward_MPI_Probe(rank, tag, comm, status);
 }
 
-int wrap_MPI_Mprobe(int rank, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)
+int forward_matched_probe(int rank, int tag, MPI_Comm comm, MPI_Message *message,
+                          MPI_Status *status)
 {
     int result;
-    if (yields(comm) && message && probe_yielding(rank, tag, comm, message, status, &result))
+    if (forward_yields(comm) && message &&
+        probe_yielding(rank, tag, comm, message, status, &result))
         return result;
     return forward_MPI_Mprobe(rank, tag, comm, message, status);
+}
+
+int forward_matched_receive(struct side in, MPI_Message *message, MPI_Status *status)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (likely(!world.yield_in_host_calls) || !message || *message == MPI_MESSAGE_NO_PROC)
+        return forward_MPI_Mrecv(in.buffer, in.count, in.type, message, status);
+    return received(forward_MPI_Imrecv(in.buffer, in.count, in.type, message, &request), &request,
+                    status);
 }

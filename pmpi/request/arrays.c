@@ -1,4 +1,5 @@
 /* Wrappers that test and wait for arrays in which our requests are mixed with the host's. */
+#include "p2p/p2p.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/host_wait.h"
 #include "pmpi/request/request.h"
@@ -10,7 +11,8 @@ struct mix {
     int count;
     MPI_Request *handles;
     struct request *first; /* in the array's order */
-    bool has_hosts, has_active;
+    bool has_hosts;        /* other than `request_sent` */
+    bool has_sent, has_active;
     bool peeks; /* as MPI_Request_get_status does: nothing is completed */
 };
 
@@ -36,7 +38,9 @@ static struct mix mix_open(int count, MPI_Request *handles, bool peeks)
             mix.has_active |= request->active;
             handles[i] = MPI_REQUEST_NULL;
         }
-        mix.has_hosts |= handles[i] != MPI_REQUEST_NULL;
+        const bool is_sent = request_is_sent(&handles[i]);
+        mix.has_sent |= is_sent;
+        mix.has_hosts |= handles[i] != MPI_REQUEST_NULL && !is_sent;
     }
     return mix;
 }
@@ -83,6 +87,18 @@ static bool all_ours_ended(const struct mix *mix)
     return all;
 }
 
+/* Does the host's part of completing a whole array, where that needs nothing of the host. */
+static int complete_nulls(const struct mix *mix, MPI_Status *statuses)
+{
+    for (int i = 0; mix->has_sent && i < mix->count; i++)
+        mix->handles[i] = MPI_REQUEST_NULL;
+    for (int i = 0; statuses != MPI_STATUSES_IGNORE && i < mix->count; i++) {
+        status_clear(&statuses[i]);
+        statuses[i].MPI_ERROR = MPI_SUCCESS; /* MPI does not ask for it, but hosts do it */
+    }
+    return MPI_SUCCESS;
+}
+
 static int complete_all(struct mix *mix, MPI_Status *statuses, int result)
 {
     progress_tick();
@@ -91,6 +107,8 @@ static int complete_all(struct mix *mix, MPI_Status *statuses, int result)
         if (mix->first->active)
             mix->first->kind->wait(mix->first);
         const int failure = mix_complete(mix, &mix->first, status_at(statuses, index));
+        if (statuses != MPI_STATUSES_IGNORE)
+            statuses[index].MPI_ERROR = MPI_SUCCESS;
         result = note_failure(result, failure, statuses, mix->count, index);
     }
     return result;
@@ -128,6 +146,8 @@ static int wait_for_hosts(const struct mix *mix, MPI_Status *statuses)
                     failure = host.Test(&mix->handles[i], flag, status_at(statuses, i));
                 else
                     failure = host.Wait(&mix->handles[i], status_at(statuses, i));
+                if (*flag && statuses != MPI_STATUSES_IGNORE)
+                    statuses[i].MPI_ERROR = MPI_SUCCESS;
                 left -= *flag = *flag || failure != MPI_SUCCESS;
                 result = note_failure(result, failure, statuses, mix->count, i);
                 /* One failed test has driven progress for all but those that move only when asked.
@@ -154,10 +174,11 @@ int wrap_MPI_Waitall(int count, MPI_Request *handles, MPI_Status *statuses)
 {
     if (likely(is_hosts_alone(count, handles)) || status_is_missing(statuses))
         return forward_MPI_Waitall(count, handles, statuses);
-    /* The host's first: a peer may need them to move, and never needs ours to. */
+    /* The host's come first, since some move only when asked. Ours move in every wait. */
     struct mix mix = mix_open(count, handles, false);
     return complete_all(&mix, statuses,
-                        world.yield_in_host_calls || !mix.has_hosts
+                        !mix.has_hosts ? complete_nulls(&mix, statuses)
+                        : world.yield_in_host_calls || (mix.has_active && world.has_channels)
                             ? wait_for_hosts(&mix, statuses)
                             : host.Waitall(count, handles, statuses));
 }
@@ -165,12 +186,16 @@ int wrap_MPI_Waitall(int count, MPI_Request *handles, MPI_Status *statuses)
 static int test_all(struct mix *mix, int *ended, MPI_Status *statuses)
 {
     int result = MPI_SUCCESS;
-    if ((*ended = all_ours_ended(mix))) {
-        result = mix->peeks ? host.Request_get_status_all(mix->count, mix->handles, ended, statuses)
-                            : host.Testall(mix->count, mix->handles, ended, statuses);
+    p2p_progress();
+    if (!(*ended = all_ours_ended(mix))) {
+        if (mix->has_hosts)
+            poll_hosts(mix);
+        polling_tick();
+    } else if (mix->peeks) {
+        result = host.Request_get_status_all(mix->count, mix->handles, ended, statuses);
     } else {
-        poll_hosts(mix);
-        progress_run(PROGRESS_HOST);
+        result = mix->has_hosts ? host.Testall(mix->count, mix->handles, ended, statuses)
+                                : complete_nulls(mix, statuses);
     }
     return *ended ? complete_all(mix, statuses, result) : tested(mix_close(mix, result), ended);
 }
@@ -183,8 +208,16 @@ int wrap_MPI_Testall(int count, MPI_Request *handles, int *ended, MPI_Status *st
     return test_all(&mix, ended, statuses);
 }
 
+/* Whether the host would only say that none of its requests is active. */
+static bool is_ours_alone(const struct mix *mix)
+{
+    return mix->has_active && !mix->has_hosts && !mix->has_sent;
+}
+
 static int test_any(struct mix *mix, int *index, int *ended, MPI_Status *status)
 {
+    p2p_progress();
+    polling_tick();
     for (struct request **link = &mix->first; *link; link = &(*link)->next) {
         if ((*link)->active && (*link)->kind->test(*link)) {
             *index = (*link)->index;
@@ -192,27 +225,32 @@ static int test_any(struct mix *mix, int *index, int *ended, MPI_Status *status)
             return mix_complete(mix, link, status);
         }
     }
+    *ended = false;
+    *index = MPI_UNDEFINED;
+    if (is_ours_alone(mix))
+        return MPI_SUCCESS;
     const int result =
         mix->peeks ? host.Request_get_status_any(mix->count, mix->handles, index, ended, status)
                    : host.Testany(mix->count, mix->handles, index, ended, status);
-    if (result == MPI_SUCCESS && *ended && *index == MPI_UNDEFINED && mix->has_active) {
+    if (result == MPI_SUCCESS && *ended && *index == MPI_UNDEFINED && mix->has_active)
         *ended = false;
-        progress_run(PROGRESS_HOST);
-    }
     return result;
 }
 
 static int test_some(struct mix *mix, int *ended, int *indices, MPI_Status *statuses)
 {
-    int result = !mix->peeks ? host.Testsome(mix->count, mix->handles, ended, indices, statuses)
-                             : host.Request_get_status_some(mix->count, mix->handles, ended,
-                                                            indices, statuses);
+    int result = MPI_SUCCESS;
+    *ended = 0;
+    if (!is_ours_alone(mix))
+        result = mix->peeks ? host.Request_get_status_some(mix->count, mix->handles, ended, indices,
+                                                           statuses)
+                            : host.Testsome(mix->count, mix->handles, ended, indices, statuses);
     if (!mix->has_active || (result != MPI_SUCCESS && error_class_of(result) != MPI_ERR_IN_STATUS))
         return result;
-    if (*ended == MPI_UNDEFINED) {
+    if (*ended == MPI_UNDEFINED)
         *ended = 0;
-        progress_run(PROGRESS_HOST);
-    }
+    p2p_progress();
+    polling_tick();
     for (struct request **link = &mix->first; *link;) {
         if (!(*link)->active || !(*link)->kind->test(*link)) {
             link = &(*link)->next;
@@ -224,6 +262,14 @@ static int test_some(struct mix *mix, int *ended, int *indices, MPI_Status *stat
         result = note_failure(result, failure, statuses, *ended, place);
     }
     return result;
+}
+
+/* A message ends the sleep of this waiter at once. */
+static struct waiter waiter_for_any(void)
+{
+    struct waiter waiter = waiter_for_host();
+    waiter.event = p2p_doorbell();
+    return waiter;
 }
 
 /* Pauses. After a death it makes one of ours end; with none, it returns false. */
@@ -245,7 +291,7 @@ int wrap_MPI_Waitany(int count, MPI_Request *handles, int *index, MPI_Status *st
     if (likely(is_hosts_alone(count, handles)) || !index)
         return forward_MPI_Waitany(count, handles, index, status);
     struct mix mix = mix_open(count, handles, false);
-    struct waiter waiter = waiter_for_host();
+    struct waiter waiter = waiter_for_any();
     do {
         int ended, result = test_any(&mix, index, &ended, status);
         if (result != MPI_SUCCESS || ended)
@@ -268,7 +314,7 @@ int wrap_MPI_Waitsome(int count, MPI_Request *handles, int *ended, int *indices,
     if (likely(is_hosts_alone(count, handles)) || !ended || !indices)
         return forward_MPI_Waitsome(count, handles, ended, indices, statuses);
     struct mix mix = mix_open(count, handles, false);
-    struct waiter waiter = waiter_for_host();
+    struct waiter waiter = waiter_for_any();
     do {
         const int result = test_some(&mix, ended, indices, statuses);
         if (result != MPI_SUCCESS || *ended != 0)

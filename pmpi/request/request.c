@@ -1,11 +1,13 @@
 #include "pmpi/request/request.h"
 
 #include "pmpi/core/errors.h"
+#include "shm/progress.h"
 
 #include <stdlib.h>
 
 struct handles requests;
 _Atomic bool requests_exist;
+MPI_Request request_sent = NO_HANDLE;
 
 static struct request_kind *_Atomic used_kinds;
 
@@ -16,17 +18,21 @@ static void destroy(struct request *request)
     free(request);
 }
 
-static NEVER_INLINE struct request *create(struct request_kind *kind)
+static NEVER_INLINE struct request *create(struct request_kind *kind, const struct comm *comm)
 {
     spin_lock(&kind->lock);
     if (!kind->used)
         kind->next = atomic_exchange(&used_kinds, kind);
     kind->used = true;
+    const bool is_late = world.self == MPI_COMM_NULL && comm; /* after our shut-down */
+    if (is_late)
+        kind->most_idle = 0;
     spin_unlock(&kind->lock);
 
     struct request *request = calloc(1, kind->bytes);
-    if (request && host.Send_init(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, world.self,
-                                  &request->handle) == MPI_SUCCESS) {
+    if (request &&
+        host.Send_init(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, is_late ? comm->handle : world.self,
+                       &request->handle) == MPI_SUCCESS) {
         request->kind = kind;
         requests_exist = true;
         if (handles_add(&requests, request->handle, request))
@@ -47,7 +53,7 @@ struct request *request_new(struct request_kind *kind, enum call_name name, stru
         kind->idle_count--;
     }
     spin_unlock(&kind->lock);
-    if (unlikely(!request) && !(request = create(kind)))
+    if (unlikely(!request) && !(request = create(kind, comm)))
         return NULL;
     request->persistent = persistent;
     request->active = false;
@@ -55,16 +61,23 @@ struct request *request_new(struct request_kind *kind, enum call_name name, stru
     request->name = name;
     request->comm = comm;
     if (comm)
-        comm_share(comm);
+        comm_hold(comm);
     return request;
+}
+
+ALWAYS_INLINE void leave_comm(struct request *request)
+{
+    struct comm *comm = request->comm;
+    request->comm = NULL;
+    if (comm)
+        comm_let_go(comm);
 }
 
 void request_free(struct request *request)
 {
     struct request_kind *kind = request->kind;
     kind->release(request);
-    comm_release(request->comm);
-    request->comm = NULL;
+    leave_comm(request);
     request->in_use = request->active = false;
 
     callers_lock(&kind->lock);
@@ -77,6 +90,72 @@ void request_free(struct request *request)
     spin_unlock(&kind->lock);
     if (!kept)
         destroy(request);
+}
+
+static struct {
+    struct spin_lock lock;
+    struct request *first, *last;
+    _Atomic size_t count;
+} abandoned;
+
+static void append_abandoned(struct request *request)
+{
+    request->next = NULL;
+    *(abandoned.first ? &abandoned.last->next : &abandoned.first) = request;
+    abandoned.last = request;
+}
+
+/* Looks at them in rotation, until `patience` of them have turned out not to have ended. */
+static void collect(size_t patience)
+{
+    struct request *ended = NULL;
+    callers_lock(&abandoned.lock);
+    for (size_t left = abandoned.count; left > 0 && patience > 0; left--) {
+        struct request *request = abandoned.first;
+        abandoned.first = request->next;
+        if (request->kind->test(request)) {
+            request->next = ended;
+            ended = request;
+            abandoned.count--;
+        } else {
+            append_abandoned(request);
+            patience--;
+        }
+    }
+    spin_unlock(&abandoned.lock);
+    for (struct request *next; ended; ended = next) {
+        next = ended->next;
+        request_free(ended);
+    }
+}
+
+static bool collect_a_few(void)
+{
+    if (atomic_load_explicit(&abandoned.count, memory_order_relaxed) > 0)
+        collect(4);
+    return false;
+}
+
+void requests_collect(void)
+{
+    collect(SIZE_MAX);
+}
+
+void request_abandon(struct request *request)
+{
+    static struct progress_hook hook = {.run = collect_a_few};
+    if (request->kind->test(request)) {
+        request_free(request);
+        return;
+    }
+    progress_register(PROGRESS_OWN, &hook);
+    collect_a_few();
+    request->in_use = false;
+    leave_comm(request);
+    callers_lock(&abandoned.lock);
+    append_abandoned(request);
+    abandoned.count++;
+    spin_unlock(&abandoned.lock);
 }
 
 int request_complete(struct request *request, MPI_Request *handle, MPI_Status *status)
@@ -105,8 +184,18 @@ int request_start(struct request *request)
     return result;
 }
 
+void requests_start(void)
+{
+    MPI_Request handle = MPI_REQUEST_NULL;
+    host.Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, world.self, &handle);
+    if (handle_is_builtin(handle))
+        request_sent = handle;
+    host.Wait(&handle, MPI_STATUS_IGNORE);
+}
+
 void requests_shut_down(void)
 {
+    requests_collect();
     for (struct request_kind *kind = used_kinds; kind; kind = kind->next) {
         kind->most_idle = 0;
         while (kind->idle) {

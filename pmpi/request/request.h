@@ -16,7 +16,7 @@ struct request_kind {
     int most_idle;
     /* Of a persistent one that is not active. */
     int (*start)(struct request *request);
-    /* Whether an active one has ended. It never blocks. */
+    /* Whether an active one has ended. It never blocks, and leaves p2p_progress to its caller. */
     bool (*test)(struct request *request);
     void (*wait)(struct request *request);
     /* Of one that has ended: fills in the status, and raises and returns its error. It may be asked
@@ -24,6 +24,8 @@ struct request_kind {
     int (*outcome)(struct request *request, MPI_Status *status, bool raises);
     /* Gives back what the kind's own fields hold. */
     void (*release)(struct request *request);
+    /* NULL for a collective, which may be neither cancelled nor freed while it is active. */
+    void (*cancel)(struct request *request);
 
     struct spin_lock lock;
     struct request *idle;
@@ -39,12 +41,20 @@ struct request {
     bool in_use; /* otherwise the program has freed it */
     enum call_name name;
     struct comm *comm;    /* may be NULL */
-    struct request *next; /* among the idle, or those that a call has set aside */
+    struct request *next; /* among the idle, the abandoned, or those that a call has set aside */
     int index;            /* in that call's array */
 };
 
 extern HIDDEN struct handles requests;
 extern HIDDEN _Atomic bool requests_exist;
+/* The host's one handle for all sends that end as they start. We return it for ours too, and save
+ * the host the call that completes it. It is NO_HANDLE if the host has none. */
+extern HIDDEN MPI_Request request_sent;
+
+static inline bool request_is_sent(const MPI_Request *handle)
+{
+    return handle && *handle == request_sent && request_sent != NO_HANDLE;
+}
 
 /* Our request behind the program's handle, or NULL. */
 ALWAYS_INLINE struct request *request_of(const MPI_Request *handle)
@@ -60,6 +70,10 @@ ALWAYS_INLINE struct request *request_of(const MPI_Request *handle)
 struct request *request_new(struct request_kind *kind, enum call_name name, struct comm *comm,
                             bool persistent);
 void request_free(struct request *request);
+/* Frees an active one once it has ended. Nobody learns of its outcome. */
+void request_abandon(struct request *request);
+/* Frees the abandoned ones that have ended; every wait does some of that too. */
+void requests_collect(void);
 
 /* Completes one that has ended, or is not active, and returns its result. Sets the status, and the
  * handle unless the request is persistent. */
@@ -73,6 +87,7 @@ static inline MPI_Comm request_comm(const struct request *request)
     return request->comm ? request->comm->handle : MPI_COMM_NULL;
 }
 
+void requests_start(void);
 void requests_shut_down(void);
 
 #endif

@@ -1,16 +1,27 @@
 /* The calls that start, test and wait for one request. With a core for each rank, those of the host
  * go straight to it. */
+#include "p2p/p2p.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/host_wait.h"
 #include "pmpi/request/request.h"
 
 static bool has_ended(struct request *request)
 {
-    return !request->active || request->kind->test(request);
+    return !request->active || request->kind->test(request) ||
+           (p2p_progress() && request->kind->test(request));
+}
+
+static int complete_sent(MPI_Request *handle, MPI_Status *status)
+{
+    *handle = MPI_REQUEST_NULL;
+    status_clear(status);
+    return MPI_SUCCESS;
 }
 
 int wrap_MPI_Wait(MPI_Request *handle, MPI_Status *status)
 {
+    if (request_is_sent(handle))
+        return complete_sent(handle, status);
     struct request *request = request_of(handle);
     if (!request)
         return unlikely(world.yield_in_host_calls) ? host_wait(handle, status)
@@ -23,6 +34,10 @@ int wrap_MPI_Wait(MPI_Request *handle, MPI_Status *status)
 
 int wrap_MPI_Test(MPI_Request *handle, int *ended, MPI_Status *status)
 {
+    if (request_is_sent(handle) && ended) {
+        *ended = true;
+        return complete_sent(handle, status);
+    }
     struct request *request = ended ? request_of(handle) : NULL;
     if (!request)
         return tested(forward_MPI_Test(handle, ended, status), ended);
@@ -66,19 +81,26 @@ int wrap_MPI_Request_free(MPI_Request *handle)
     struct request *request = request_of(handle);
     if (!request)
         return forward_MPI_Request_free(handle);
-    if (request->active || !request->in_use)
+    if ((request->active && !request->kind->cancel) || !request->in_use)
         return error_on_comm(request_comm(request), MPI_ERR_REQUEST,
                              "MPI_Request_free: a collective's request must be completed first");
-    request_free(request);
     *handle = MPI_REQUEST_NULL;
+    if (request->active)
+        request_abandon(request);
+    else
+        request_free(request);
     return MPI_SUCCESS;
 }
 
 int wrap_MPI_Cancel(MPI_Request *handle)
 {
-    const struct request *request = request_of(handle);
+    struct request *request = request_of(handle);
     if (!request)
         return forward_MPI_Cancel(handle);
-    return error_on_comm(request_comm(request), MPI_ERR_REQUEST,
-                         "MPI_Cancel: a collective cannot be cancelled");
+    if (!request->kind->cancel || !request->active)
+        return error_on_comm(request_comm(request), MPI_ERR_REQUEST, "MPI_Cancel: %s",
+                             request->kind->cancel ? "the request is not active"
+                                                   : "a collective cannot be cancelled");
+    request->kind->cancel(request);
+    return MPI_SUCCESS;
 }

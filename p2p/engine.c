@@ -1,0 +1,13 @@
+#include "p2p/engine.h"
+
+struct engine engine;
+
+bool engine_thorough_round(void)
+{
+    for (int i = 0; i < channels.known_count; i++) {
+        const struct channel *channel = &channels.all[channels.known[i]];
+        if (channel->heard_from && !channel->watched && channel_peek(channel))
+            channels.unread[channel->peer / 64] |= (uint64_t)1 << channel->peer % 64;
+    }
+    return engine_round();
+}

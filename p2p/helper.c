@@ -1,0 +1,165 @@
+#include "p2p/helper.h"
+
+#include "p2p/engine.h"
+#include "shm/sleep.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { ASLEEP, RUNG, AWAKE };
+
+enum {
+    /* A wake-up takes the helper's rank about 20 us of its core, so shorter delays are sat out. */
+    PERIOD = 50000,
+    PERIOD_PER_PEER = 1000,          /* keeps the looks at many peers to about 1% of the time */
+    PERIOD_OVERSUBSCRIBED = 1000000, /* there the peer is most likely just waiting for a core */
+    IDLE = 20000,                    /* the helper stays this long for more work */
+};
+
+static pthread_t thread;
+static bool running;
+static _Atomic bool stopping;
+static uint64_t *marks; /* by node rank: how far the channel had come when a step was last owed */
+
+static void ring(struct message_area *area)
+{
+    if (atomic_exchange(&area->helper, RUNG) == ASLEEP)
+        sleep_wake_all(&area->helper);
+}
+
+static bool owes_a_step(struct channel *channel)
+{
+    const struct backlog *backlog = &backlogs[channel->peer];
+    if (atomic_load_explicit(&channel->theirs->has_backlog, memory_order_relaxed))
+        return true;
+    /* A message that no receive is posted for can wait until its receiver next calls. */
+    const bool needs_cells_taken =
+        backlog->listed || backlog->cancelling > 0 || receiver.inflows[channel->peer].streams > 0 ||
+        (first_backlog && pool_waits_for(channel)) ||
+        (backlog->unanswered > 0 &&
+         atomic_load_explicit(&channel->peer_area->has_receives, memory_order_relaxed));
+    return needs_cells_taken && !channel_has_room(channel, 1);
+}
+
+bool helpers_ring_if_due(void)
+{
+    static uint64_t due;
+    const uint64_t now = nanoseconds();
+    if (now < due)
+        return false;
+    due = now + larger(node.oversubscribed ? PERIOD_OVERSUBSCRIBED : PERIOD,
+                       (size_t)channels.known_count * PERIOD_PER_PEER);
+    const bool found = engine_thorough_round();
+    for (int i = 0; i < channels.known_count; i++) {
+        struct channel *channel = &channels.all[channels.known[i]];
+        const bool owes = channel->peer != node.rank && owes_a_step(channel);
+        const uint64_t mark = owes ? (uint64_t)channel->acknowledged + channel->received + 1 : 0;
+        if (owes && mark == marks[channel->peer])
+            ring(channel->peer_area);
+        marks[channel->peer] = mark;
+    }
+    return found;
+}
+
+/* Returns by how many bytes the unexpected messages have grown, and sets *held to their total. */
+static size_t visit(size_t *held)
+{
+    enum { MOST_GROWTH = 4 << 20 };
+    biased_begin_visit(&engine.lock);
+    const size_t before = *held = receiver.held;
+    if (!channels.connected) { /* a peer has been quicker, and will ring again */
+        biased_end_visit(&engine.lock);
+        return 0;
+    }
+    engine_thorough_round();
+    for (uint64_t worked = nanoseconds(), now = worked;
+         now - worked < IDLE && !biased_lock_is_wanted(&engine.lock) &&
+         receiver.held < before + MOST_GROWTH;
+         now = nanoseconds()) {
+        /* This rank's backlog may in turn be waiting for a third rank to free the pool. */
+        const bool found = engine_round();
+        if (helpers_ring_if_due() || found)
+            worked = nanoseconds();
+        else
+            cpu_relax();
+    }
+    *held = receiver.held;
+    biased_end_visit(&engine.lock);
+    return *held - smaller(before, *held);
+}
+
+/* The host would stop a flood while the receiver computes. We cannot tell that from a receiver that
+ * waits in the host for this very sender, so we slow the flood ever more: the first 256 MiB take a
+ * third of a second, 1 GiB takes 21 s, and an hour brings under 6 GiB. */
+static void slow_a_flood(size_t growth, size_t held)
+{
+    const double scale = 256.0 * MIB, share = (double)held / scale;
+    const uint64_t delay = (uint64_t)(1e9 * (double)growth / scale * share * share);
+    for (uint64_t slept = 0; slept + 1000 < delay && !stopping; slept += 10000000)
+        nanosleep(&(struct timespec){.tv_nsec = (long)smaller(delay - slept, 10000000)}, NULL);
+}
+
+static void *run(void *unused)
+{
+    _Atomic uint32_t *word = &channels.area->helper;
+    (void)unused;
+    pthread_setname_np(pthread_self(), "shmlane-helper");
+    biased_locks_enable();
+    while (!stopping) {
+        uint32_t state = AWAKE;
+        if (atomic_compare_exchange_strong(word, &state, ASLEEP) || state == ASLEEP) {
+            syscall(SYS_futex, word, FUTEX_WAIT, ASLEEP, NULL, NULL, 0);
+            continue;
+        }
+        atomic_store(word, AWAKE);
+        if (stopping)
+            break;
+        size_t held;
+        const size_t growth = visit(&held);
+        slow_a_flood(growth, held);
+    }
+    return NULL;
+}
+
+/* The default stack follows `ulimit -s`, which programs set to gigabytes. A stack also holds the
+ * program's thread-local variables, so a short one may be refused. */
+static bool create_thread(void)
+{
+    int error = EINVAL;
+    for (size_t bytes = 512 * KIB; error == EINVAL && bytes <= 4096 * MIB; bytes *= 2) {
+        pthread_attr_t attributes;
+        pthread_attr_init(&attributes);
+        pthread_attr_setstacksize(&attributes, bytes);
+        error = pthread_create(&thread, &attributes, run, NULL);
+        pthread_attr_destroy(&attributes);
+    }
+    return error == 0;
+}
+
+bool helper_start(void)
+{
+    sigset_t all, before;
+    if (!(marks = calloc((size_t)node.size, sizeof *marks)))
+        return false;
+    stopping = false;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before); /* a new thread inherits the mask */
+    running = create_thread();
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return running;
+}
+
+void helper_stop(void)
+{
+    if (!running)
+        return;
+    running = false;
+    stopping = true;
+    ring(channels.area);
+    pthread_join(thread, NULL);
+}

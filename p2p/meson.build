@@ -1,0 +1,10 @@
+p2p_sources = files(
+  'channel.c',
+  'engine.c',
+  'helper.c',
+  'match.c',
+  'p2p.c',
+  'pool.c',
+  'receive.c',
+  'send.c',
+)

@@ -1,0 +1,180 @@
+#include "p2p/p2p.h"
+
+#include "p2p/engine.h"
+#include "p2p/helper.h"
+
+bool p2p_open(void)
+{
+    const size_t blocks =
+        larger(smaller(node.segment_bytes / 8 / POOL_BLOCK, POOL_BLOCKS), LEAST_POOL_BLOCKS);
+    void *memory = channels_open(blocks * POOL_BLOCK);
+    return memory && pool_open(memory, (int)blocks) && send_open() && receive_open() &&
+           helper_start();
+}
+
+void p2p_discard(void)
+{
+    helper_stop();
+    receive_close();
+    send_close();
+    pool_close();
+    channels_close();
+}
+
+void p2p_stop_helper(void)
+{
+    helper_stop();
+}
+
+/* Whichever call the rank waits in, its messages move and it rings for what it is owed. */
+static bool in_any_wait(void)
+{
+    const bool as_owner = biased_lock(&engine.lock);
+    bool found = engine_round();
+    found |= helpers_ring_if_due();
+    biased_unlock(&engine.lock, as_owner);
+    return found;
+}
+
+void p2p_connect(void)
+{
+    static struct progress_hook hook = {.run = in_any_wait};
+    const bool as_owner = biased_lock(&engine.lock);
+    channels_connect();
+    biased_unlock(&engine.lock, as_owner);
+    progress_register(PROGRESS_OWN, &hook);
+}
+
+bool p2p_has_failed(void)
+{
+    return atomic_load_explicit(&engine.failed, memory_order_relaxed);
+}
+
+bool p2p_try_send(int peer, const struct envelope *envelope, const struct buffer *buffer,
+                  size_t bytes)
+{
+    if (bytes > EAGER_CHUNK)
+        return false;
+    const bool as_owner = biased_lock(&engine.lock);
+    const bool sent =
+        likely(!p2p_has_failed()) && send_at_once(&channels.all[peer], envelope, buffer, bytes);
+    biased_unlock(&engine.lock, as_owner);
+    return sent;
+}
+
+ALWAYS_INLINE void start(struct p2p_operation *operation, void (*how)(struct p2p_operation *))
+{
+    const bool as_owner = biased_lock(&engine.lock);
+    if (likely(!p2p_has_failed()))
+        how(operation);
+    else
+        operation_begin(operation);
+    biased_unlock(&engine.lock, as_owner);
+}
+
+void p2p_send(struct p2p_operation *send)
+{
+    start(send, send_start);
+}
+
+void p2p_receive(struct p2p_operation *receive)
+{
+    start(receive, receive_start);
+}
+
+void p2p_receive_taken(struct p2p_operation *receive, struct p2p_message *message)
+{
+    const bool as_owner = biased_lock(&engine.lock);
+    if (likely(!p2p_has_failed()))
+        receive_message(receive, message);
+    else
+        operation_begin(receive);
+    biased_unlock(&engine.lock, as_owner);
+}
+
+void p2p_cancel(struct p2p_operation *operation)
+{
+    const bool as_owner = biased_lock(&engine.lock);
+    if (!p2p_has_failed() && !p2p_has_ended(operation)) {
+        if (operation->stage >= STAGE_POSTED)
+            receive_cancel(operation);
+        else
+            send_cancel(operation);
+        eventcount_notify(&channels.area->doorbell); /* another thread may be waiting for it */
+    }
+    biased_unlock(&engine.lock, as_owner);
+}
+
+bool p2p_probe(struct p2p_probe *probe)
+{
+    const bool as_owner = biased_lock(&engine.lock);
+    struct match_entry *found = match_message(&receiver.unexpected, &probe->envelope);
+    /* A round may stop early in a ring, and programs expect one probe to see what has been sent. */
+    for (int round = 0; !found && round < 4 && engine_round(); round++)
+        found = match_message(&receiver.unexpected, &probe->envelope);
+    if (found) {
+        probe->message = (struct p2p_message *)found;
+        probe->envelope = found->envelope;
+        probe->bytes = probe->message->bytes;
+        if (probe->takes)
+            match_remove(&receiver.unexpected, found);
+    }
+    biased_unlock(&engine.lock, as_owner);
+    return found != NULL;
+}
+
+ALWAYS_INLINE bool locked_round(void)
+{
+    const bool as_owner = biased_lock(&engine.lock);
+    const bool found = engine_round();
+    biased_unlock(&engine.lock, as_owner);
+    return found;
+}
+
+bool p2p_progress(void)
+{
+    enum { MOST_ROUNDS = 8 };
+    const bool as_owner = biased_lock(&engine.lock);
+    const bool found = engine_round();
+    for (int round = 1; found && round < MOST_ROUNDS && receiver.posted.count > 0; round++)
+        if (!engine_round())
+            break;
+    biased_unlock(&engine.lock, as_owner);
+    return found;
+}
+
+static NEVER_INLINE bool give_up(void)
+{
+    const bool as_owner = biased_lock(&engine.lock);
+    engine.failed = true;
+    biased_unlock(&engine.lock, as_owner);
+    return false;
+}
+
+bool p2p_wait(const struct p2p_operation *operation)
+{
+    struct waiter waiter = waiter_for(&channels.area->doorbell, operation->peer);
+    while (!p2p_has_ended(operation)) {
+        if (locked_round()) {
+            waiter_stay_awake(&waiter);
+            progress_tick();
+        } else if (unlikely(!waiter_pause(&waiter))) {
+            return give_up();
+        }
+    }
+    return true;
+}
+
+bool p2p_wait_for_message(struct p2p_probe *probe, int peer)
+{
+    struct waiter waiter = waiter_for(&channels.area->doorbell, peer);
+    while (!p2p_probe(probe))
+        if (unlikely(!waiter_pause(&waiter)))
+            return give_up();
+    return true;
+}
+
+struct eventcount *p2p_doorbell(void)
+{
+    return channels.connected ? &channels.area->doorbell : NULL;
+}

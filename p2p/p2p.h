@@ -1,0 +1,50 @@
+/* Messages between the ranks of one node, matched as in MPI. Any thread may call these functions at
+ * any time. The protocols are at the top of channel.h, pool.h, send.h, match.h and helper.h. */
+#ifndef P2P_P2P_H
+#define P2P_P2P_H
+
+#include "p2p/operation.h"
+#include "shm/wait.h"
+
+/* Local. Returns false without memory or a thread. Then all ranks call p2p_connect if it has
+ * succeeded on all, and otherwise p2p_discard. */
+bool p2p_open(void);
+void p2p_connect(void);
+void p2p_discard(void);
+/* Ends the helper thread. Messages still move while their ranks call. */
+void p2p_stop_helper(void);
+
+/* Sends a short message if that needs no waiting, and returns whether it did. */
+bool p2p_try_send(int peer, const struct envelope *envelope, const struct buffer *buffer,
+                  size_t bytes);
+
+/* These start an operation, and never wait. */
+void p2p_send(struct p2p_operation *send);
+void p2p_receive(struct p2p_operation *receive);
+/* It then ends soon, either as cancelled or as usual. */
+void p2p_cancel(struct p2p_operation *operation);
+
+struct p2p_message;
+struct p2p_probe {
+    struct envelope envelope; /* a pattern, which becomes the envelope of the message */
+    bool takes;               /* the message is then hidden, and is for p2p_receive_taken */
+    size_t bytes;
+    struct p2p_message *message;
+};
+/* Returns whether a message has come. */
+bool p2p_probe(struct p2p_probe *probe);
+void p2p_receive_taken(struct p2p_operation *receive, struct p2p_message *message);
+
+/* Does some work, and returns whether there was any. It is harmless without p2p_open. */
+bool p2p_progress(void);
+
+/* These two return false if a rank has died; p2p_has_failed is true from then on, and no operation
+ * ends any more. */
+bool p2p_wait(const struct p2p_operation *operation);
+bool p2p_wait_for_message(struct p2p_probe *probe, int peer);
+bool p2p_has_failed(void);
+
+/* Is notified of every message, and of every operation that ends; NULL without channels. */
+struct eventcount *p2p_doorbell(void);
+
+#endif

@@ -1,0 +1,38 @@
+/* The sender's pool, through which all data travels that does not fit a cell.
+ *
+ * Chunks are cut from one block after another. A block counts the cells in flight that point into
+ * it, and is used again when there are none. Blocks are taken in rotation, since memory is faster
+ * to write once it has left its reader's own caches. A slow receiver holds up only the blocks that
+ * it pins.
+ *
+ * Everything here runs under the engine's lock. */
+#ifndef P2P_POOL_H
+#define P2P_POOL_H
+
+#include "p2p/channel.h"
+
+enum { POOL_BLOCK = 32 << 10, POOL_BLOCKS = 64, LEAST_POOL_BLOCKS = 8 };
+
+/* Returns false without memory. */
+bool pool_open(void *memory, int blocks);
+void pool_close(void);
+
+/* Reads how many cells the peer has consumed, and frees their chunks. */
+void pool_refresh(struct channel *channel);
+
+/* Whether fewer than `most` cells are in flight. */
+ALWAYS_INLINE bool channel_has_room(struct channel *channel, uint32_t most)
+{
+    if (unlikely(channel_in_flight(channel) >= most))
+        pool_refresh(channel);
+    return channel_in_flight(channel) < most;
+}
+
+/* A chunk of at most POOL_BLOCK for the channel's next cell, which must then be published; or NULL.
+ */
+void *pool_take(struct channel *channel, size_t bytes);
+
+/* Whether the last pool_take failed, and this channel pins a block. */
+bool pool_waits_for(const struct channel *channel);
+
+#endif

@@ -1,0 +1,273 @@
+#include "p2p/receive.h"
+
+#include "p2p/send.h"
+
+#include <stdlib.h>
+
+struct receiver receiver;
+
+bool receive_open(void)
+{
+    match_queue_open(&receiver.posted, true);
+    match_queue_open(&receiver.unexpected, false);
+    return (receiver.inflows = calloc((size_t)node.size, sizeof *receiver.inflows));
+}
+
+void receive_close(void)
+{
+    free(receiver.inflows);
+    receiver.inflows = NULL;
+}
+
+static void publish_whether_posted(void)
+{
+    atomic_store_explicit(&channels.area->has_receives, receiver.posted.count > 0,
+                          memory_order_relaxed);
+}
+
+static size_t footprint(bool offered, size_t bytes)
+{
+    return sizeof(struct p2p_message) + (offered ? 0 : bytes);
+}
+
+static void set_held(size_t held)
+{
+    if ((held > CONGESTED_BYTES) != (receiver.held > CONGESTED_BYTES))
+        atomic_store_explicit(&channels.area->congested, held > CONGESTED_BYTES,
+                              memory_order_relaxed);
+    receiver.held = held;
+}
+
+/* ---- A receive that has met its message ---- */
+
+ALWAYS_INLINE void accept(struct p2p_operation *receive, const struct envelope *envelope,
+                          size_t bytes)
+{
+    receive->stage = STAGE_MATCHED;
+    receive->entry.envelope = *envelope;
+    receive->wanted = receive->message_bytes = bytes;
+}
+
+/* What lies past the buffer is dropped. Returns whether the last of the data has come. */
+ALWAYS_INLINE bool store(struct p2p_operation *receive, const void *data, size_t bytes)
+{
+    if (likely(receive->moved < receive->bytes))
+        buffer_write(&receive->buffer, receive->moved, data,
+                     smaller(bytes, receive->bytes - receive->moved));
+    receive->moved += bytes;
+    return receive->moved == receive->wanted;
+}
+
+static void answer(struct channel *channel, struct p2p_operation *receive, uint64_t send_ticket,
+                   size_t to_stream)
+{
+    receive->notice = (struct notice){.kind = CELL_MATCHED,
+                                      .total = to_stream,
+                                      .send_ticket = send_ticket,
+                                      .receive_ticket = ticket_of(receive),
+                                      .operation = receive};
+    send_notice(channel, &receive->notice);
+}
+
+ALWAYS_INLINE void take_first(struct channel *channel, struct p2p_operation *receive,
+                              uint64_t send_ticket, const void *data, size_t bytes)
+{
+    if (unlikely(send_ticket))
+        answer(channel, receive, send_ticket, 0);
+    if (store(receive, data, bytes))
+        operation_meet(receive);
+    else
+        receiver.inflows[channel->peer].receive = receive;
+}
+
+static void take_offer(struct channel *channel, struct p2p_operation *receive, uint64_t send_ticket,
+                       uint64_t place)
+{
+    receive->wanted = smaller(receive->message_bytes, receive->bytes);
+    const bool from_self = channel->peer == node.rank;
+    if (receive->wanted > 0 && !place && !from_self) {
+        receiver.inflows[channel->peer].streams++;
+        answer(channel, receive, send_ticket, receive->wanted);
+        return;
+    }
+    const struct buffer from =
+        from_self ? operation_of(send_ticket)->buffer : buffer_packed(node_at(place));
+    buffer_copy(&receive->buffer, &from, receive->wanted);
+    answer(channel, receive, send_ticket, 0);
+    operation_meet(receive);
+}
+
+/* Returns the message, which no longer counts and is no longer written to. */
+static struct p2p_message *let_go(struct p2p_message *message)
+{
+    struct inflow *inflow = &receiver.inflows[message->peer];
+    if (inflow->message == message)
+        inflow->message = NULL;
+    set_held(receiver.held - footprint(message->offered, message->bytes));
+    return message;
+}
+
+void receive_message(struct p2p_operation *receive, struct p2p_message *message)
+{
+    struct channel *channel = &channels.all[message->peer];
+    operation_begin(receive);
+    accept(receive, &message->entry.envelope, message->bytes);
+    if (message->offered)
+        take_offer(channel, receive, message->send_ticket, message->place);
+    else
+        take_first(channel, receive, message->send_ticket, message->data, message->arrived);
+    free(let_go(message));
+}
+
+void receive_start(struct p2p_operation *receive)
+{
+    struct match_entry *found = match_message(&receiver.unexpected, &receive->entry.envelope);
+    if (found) {
+        match_remove(&receiver.unexpected, found);
+        receive_message(receive, (struct p2p_message *)found);
+        return;
+    }
+    operation_begin(receive);
+    receive->stage = STAGE_POSTED;
+    match_append(&receiver.posted, &receive->entry);
+    publish_whether_posted();
+}
+
+void receive_cancel(struct p2p_operation *receive)
+{
+    if (receive->stage != STAGE_POSTED)
+        return;
+    match_remove(&receiver.posted, &receive->entry);
+    publish_whether_posted();
+    receive->cancelled = true;
+    operation_meet(receive);
+}
+
+/* ---- Cells ---- */
+
+static struct envelope envelope_in(const struct ring_cell *cell)
+{
+    return (struct envelope){cell->context, cell->header.source, cell->header.tag};
+}
+
+/* Without memory the cell stays in its ring, which slows the sender and loses nothing. */
+static NEVER_INLINE bool hold(struct channel *channel, const struct ring_cell *cell)
+{
+    const bool is_short = cell->header.kind == CELL_SHORT,
+               offered = cell->header.kind == CELL_OFFER;
+    const size_t bytes = is_short ? cell->header.bytes : cell->total;
+    struct p2p_message *message = malloc(footprint(offered, bytes));
+    if (!message)
+        return false;
+    message->entry.envelope = envelope_in(cell);
+    message->bytes = bytes;
+    message->peer = channel->peer;
+    message->offered = offered;
+    message->place = offered ? cell->place : 0;
+    message->send_ticket = is_short ? 0 : cell->send_ticket;
+    message->arrived = cell->header.bytes;
+    copy_bytes(message->data, is_short ? cell->data : node_at(cell->place), message->arrived);
+    if (!offered && message->arrived < bytes)
+        receiver.inflows[channel->peer].message = message;
+    match_append(&receiver.unexpected, &message->entry);
+    set_held(receiver.held + footprint(offered, bytes));
+    return true;
+}
+
+ALWAYS_INLINE bool take_envelope(struct channel *channel, const struct ring_cell *cell)
+{
+    const struct envelope envelope = envelope_in(cell);
+    struct p2p_operation *receive =
+        (struct p2p_operation *)match_pattern(&receiver.posted, &envelope);
+    if (!receive)
+        return hold(channel, cell);
+    match_remove(&receiver.posted, &receive->entry);
+    publish_whether_posted();
+    if (likely(cell->header.kind == CELL_SHORT)) {
+        accept(receive, &envelope, cell->header.bytes);
+        take_first(channel, receive, 0, cell->data, cell->header.bytes);
+        return true;
+    }
+    accept(receive, &envelope, cell->total);
+    if (cell->header.kind == CELL_FIRST)
+        take_first(channel, receive, cell->send_ticket, node_at(cell->place), cell->header.bytes);
+    else
+        take_offer(channel, receive, cell->send_ticket, cell->place);
+    return true;
+}
+
+/* The rest of a message that has been cancelled has nowhere to go. */
+static void take_more(struct inflow *inflow, const void *data, size_t bytes)
+{
+    struct p2p_message *message = inflow->message;
+    if (message) {
+        copy_bytes(message->data + message->arrived, data, bytes);
+        if ((message->arrived += bytes) == message->bytes)
+            inflow->message = NULL;
+    } else if (inflow->receive && store(inflow->receive, data, bytes)) {
+        operation_meet(inflow->receive);
+        inflow->receive = NULL;
+    }
+}
+
+/* If a receive has taken the message, the sender gets that answer instead. */
+static void take_cancel(struct channel *channel, const struct ring_cell *cell)
+{
+    struct link *list = &receiver.unexpected.in_order;
+    for (struct link *link = list->previous; link != list; link = link->previous) {
+        struct p2p_message *message = (struct p2p_message *)link;
+        if (message->peer != channel->peer || message->send_ticket != cell->send_ticket)
+            continue;
+        match_remove(&receiver.unexpected, &message->entry);
+        message->notice = (struct notice){
+            .kind = CELL_CANCELLED, .send_ticket = cell->send_ticket, .memory = let_go(message)};
+        send_notice(channel, &message->notice);
+        return;
+    }
+}
+
+static NEVER_INLINE void take_other(struct channel *channel, const struct ring_cell *cell)
+{
+    struct inflow *inflow = &receiver.inflows[channel->peer];
+    switch (cell->header.kind) {
+    case CELL_MORE:
+        take_more(inflow, node_at(cell->place), cell->header.bytes);
+        break;
+    case CELL_STREAM:
+        if (store(operation_of(cell->receive_ticket), node_at(cell->place), cell->header.bytes)) {
+            inflow->streams--;
+            operation_meet(operation_of(cell->receive_ticket));
+        }
+        break;
+    case CELL_CANCEL:
+        take_cancel(channel, cell);
+        break;
+    default:
+        send_take_answer(channel, cell);
+    }
+}
+
+/* It stops after a stream's chunk, so that this rank also sends between chunks. It also stops once
+ * the last posted receive has its message, since the next may then be received without a copy. */
+bool receive_cells(struct channel *channel)
+{
+    const uint32_t first = channel->received;
+    for (const struct ring_cell *cell; (cell = channel_peek(channel));) {
+        const enum cell_kind kind = cell->header.kind;
+        const bool was_awaited = receiver.posted.count > 0 || kind == CELL_MORE;
+        if (kind != CELL_SHORT && kind != CELL_FIRST && kind != CELL_OFFER)
+            take_other(channel, cell);
+        else if (!take_envelope(channel, cell))
+            break;
+        channel->received++;
+        if (kind == CELL_STREAM || channel->received - first == RING_CELLS / 2 ||
+            (was_awaited && receiver.posted.count == 0))
+            break;
+    }
+    if (channel->received == first)
+        return false;
+    channel->used = true;
+    channel_acknowledge(channel);
+    eventcount_notify(&channel->peer_area->doorbell);
+    return true;
+}

@@ -1,0 +1,48 @@
+/* The receiving side. Cells are taken in their ring's order. A message that no posted receive fits
+ * is copied to the heap, so that it holds up neither its ring nor its sender's pool.
+ *
+ * Everything here runs under the engine's lock. */
+#ifndef P2P_RECEIVE_H
+#define P2P_RECEIVE_H
+
+#include "p2p/channel.h"
+#include "p2p/operation.h"
+
+/* Past this many unexpected bytes, senders offer all but their shortest messages. */
+#define CONGESTED_BYTES (4 * MIB)
+
+struct p2p_message { /* an unexpected one */
+    struct match_entry entry;
+    size_t bytes;
+    int peer;
+    bool offered; /* its data is still with the sender */
+    uint64_t place, send_ticket;
+    size_t arrived;
+    struct notice notice;
+    unsigned char data[];
+};
+
+struct receiver {
+    struct match_queue posted, unexpected;
+    size_t held; /* bytes of heap in unexpected messages */
+    struct inflow {
+        /* Where the chunks of CELL_MORE go; at most one is set. */
+        struct p2p_operation *receive;
+        struct p2p_message *message;
+        int streams; /* that have been asked for and have not ended */
+    } * inflows;     /* by node rank */
+};
+extern HIDDEN struct receiver receiver;
+
+bool receive_open(void);
+void receive_close(void);
+
+void receive_start(struct p2p_operation *receive);
+/* The same for a message that has been taken out of the unexpected ones. */
+void receive_message(struct p2p_operation *receive, struct p2p_message *message);
+void receive_cancel(struct p2p_operation *receive);
+
+/* Takes some of a ring's cells, and returns whether it took any. */
+bool receive_cells(struct channel *channel);
+
+#endif
