@@ -17,7 +17,7 @@
 #include "shm/node.h"
 #include "shm/wait.h"
 
-enum { RING_CELLS = 128, INLINE_BYTES = 40, WATCHED_RINGS = 6 };
+enum { RING_CELLS = 128, INLINE_BYTES = 40, WATCHED_RINGS = 6, CELLS_AHEAD = 4 };
 
 enum cell_kind {
     CELL_SHORT,     /* an envelope and all the data */
@@ -123,6 +123,7 @@ void channel_tell(struct channel *channel);
 ALWAYS_INLINE void channel_publish(struct channel *channel, struct ring_cell *cell)
 {
     atomic_store_explicit(&cell->stamp, ++channel->sent, memory_order_release); /* see peek */
+    prefetch_for_writing(&channel->out[(channel->sent + CELLS_AHEAD) % RING_CELLS]);
     atomic_signal_fence(memory_order_seq_cst); /* the store is issued before the flag is read */
     if (unlikely(!atomic_load_explicit(&channel->theirs->watched, memory_order_relaxed)))
         channel_tell(channel);
@@ -136,6 +137,11 @@ ALWAYS_INLINE const struct ring_cell *channel_peek(const struct channel *channel
     const struct ring_cell *cell = &channel->in[channel->received % RING_CELLS];
     return atomic_load_explicit(&cell->stamp, memory_order_acquire) == channel->received + 1 ? cell
                                                                                              : NULL;
+}
+
+ALWAYS_INLINE void channel_prefetch(const struct channel *channel)
+{
+    __builtin_prefetch(&channel->in[(channel->received + CELLS_AHEAD) % RING_CELLS]);
 }
 
 /* Gives the cells up to `received`, and their chunks, back to the sender. */

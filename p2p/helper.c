@@ -69,13 +69,14 @@ bool helpers_ring_if_due(void)
 /* Returns by how many bytes the unexpected messages have grown, and sets *held to their total. */
 static size_t visit(size_t *held)
 {
-    enum { MOST_GROWTH = 4 << 20 };
+    enum { MOST_GROWTH = 4 << 20, STILL_RECEIVING = 20000000 };
     biased_begin_visit(&engine.lock);
     const size_t before = *held = receiver.held;
     if (!channels.connected) { /* a peer has been quicker, and will ring again */
         biased_end_visit(&engine.lock);
         return 0;
     }
+    receiver.sparing = nanoseconds() - receiver.relieved_at < STILL_RECEIVING;
     engine_thorough_round();
     for (uint64_t worked = nanoseconds(), now = worked;
          now - worked < IDLE && !biased_lock_is_wanted(&engine.lock) &&
@@ -89,6 +90,7 @@ static size_t visit(size_t *held)
             cpu_relax();
     }
     *held = receiver.held;
+    receiver.sparing = false;
     biased_end_visit(&engine.lock);
     return *held - smaller(before, *held);
 }
@@ -148,6 +150,9 @@ bool helper_start(void)
         return false;
     stopping = false;
     sigfillset(&all);
+    /* The program may protect its buffers and handle the faults, as trackers of dirty pages do. */
+    sigdelset(&all, SIGSEGV);
+    sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before); /* a new thread inherits the mask */
     running = create_thread();
     pthread_sigmask(SIG_SETMASK, &before, NULL);

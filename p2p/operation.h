@@ -8,6 +8,7 @@
 /* An entry of a queue of what is waiting for room in a ring. */
 struct queued {
     struct queued *next;
+    struct queued *previous; /* unless it is the first */
 };
 
 /* A cell about a message, and not a part of one. */

@@ -3,6 +3,8 @@
 #include "p2p/engine.h"
 #include "p2p/helper.h"
 
+enum { ROUNDS_PER_RING = 4 }; /* these see all that a ring held; see receive_cells */
+
 bool p2p_open(void)
 {
     const size_t blocks =
@@ -26,23 +28,31 @@ void p2p_stop_helper(void)
     helper_stop();
 }
 
-/* Whichever call the rank waits in, its messages move and it rings for what it is owed. */
-static bool in_any_wait(void)
+bool p2p_tend(void)
 {
     const bool as_owner = biased_lock(&engine.lock);
+    receiver.sparing = true;
     bool found = engine_round();
     found |= helpers_ring_if_due();
+    receiver.sparing = false;
     biased_unlock(&engine.lock, as_owner);
     return found;
 }
 
+/* What a rank waits for may come only once a sender has got rid of its flood. */
+static bool take_in_a_flood(void)
+{
+    return atomic_load_explicit(&channels.area->congested, memory_order_relaxed) && p2p_progress();
+}
+
 void p2p_connect(void)
 {
-    static struct progress_hook hook = {.run = in_any_wait};
+    static struct progress_hook always = {.run = p2p_tend}, when_idle = {.run = take_in_a_flood};
     const bool as_owner = biased_lock(&engine.lock);
     channels_connect();
     biased_unlock(&engine.lock, as_owner);
-    progress_register(PROGRESS_OWN, &hook);
+    progress_register(PROGRESS_OWN, &always);
+    progress_register(PROGRESS_IDLE, &when_idle);
 }
 
 bool p2p_has_failed(void)
@@ -53,7 +63,7 @@ bool p2p_has_failed(void)
 bool p2p_try_send(int peer, const struct envelope *envelope, const struct buffer *buffer,
                   size_t bytes)
 {
-    if (bytes > EAGER_CHUNK)
+    if (bytes > LEAST_CHUNK)
         return false;
     const bool as_owner = biased_lock(&engine.lock);
     const bool sent =
@@ -95,6 +105,10 @@ void p2p_receive_taken(struct p2p_operation *receive, struct p2p_message *messag
 void p2p_cancel(struct p2p_operation *operation)
 {
     const bool as_owner = biased_lock(&engine.lock);
+    /* As in the hosts, a message that has been sent wins. */
+    for (int round = 0; operation->stage == STAGE_POSTED && round < ROUNDS_PER_RING; round++)
+        if (p2p_has_ended(operation) || !engine_thorough_round())
+            break;
     if (!p2p_has_failed() && !p2p_has_ended(operation)) {
         if (operation->stage >= STAGE_POSTED)
             receive_cancel(operation);
@@ -110,7 +124,7 @@ bool p2p_probe(struct p2p_probe *probe)
     const bool as_owner = biased_lock(&engine.lock);
     struct match_entry *found = match_message(&receiver.unexpected, &probe->envelope);
     /* A round may stop early in a ring, and programs expect one probe to see what has been sent. */
-    for (int round = 0; !found && round < 4 && engine_round(); round++)
+    for (int round = 0; !found && round < ROUNDS_PER_RING && engine_round(); round++)
         found = match_message(&receiver.unexpected, &probe->envelope);
     if (found) {
         probe->message = (struct p2p_message *)found;
@@ -133,10 +147,9 @@ ALWAYS_INLINE bool locked_round(void)
 
 bool p2p_progress(void)
 {
-    enum { MOST_ROUNDS = 8 };
     const bool as_owner = biased_lock(&engine.lock);
     const bool found = engine_round();
-    for (int round = 1; found && round < MOST_ROUNDS && receiver.posted.count > 0; round++)
+    for (int round = 1; found && round < ROUNDS_PER_RING && receiver.posted.count > 0; round++)
         if (!engine_round())
             break;
     biased_unlock(&engine.lock, as_owner);

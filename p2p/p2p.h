@@ -37,6 +37,9 @@ void p2p_receive_taken(struct p2p_operation *receive, struct p2p_message *messag
 
 /* Does some work, and returns whether there was any. It is harmless without p2p_open. */
 bool p2p_progress(void);
+/* The same for a caller that awaits no message, and it rings the helpers of peers that owe a step.
+ * Every call does this now and then, through shm/progress.h. */
+bool p2p_tend(void);
 
 /* These two return false if a rank has died; p2p_has_failed is true from then on, and no operation
  * ends any more. */

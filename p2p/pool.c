@@ -44,20 +44,28 @@ void pool_refresh(struct channel *channel)
     channel->acknowledged = consumed;
 }
 
+static bool move_to(int block)
+{
+    if (pool.pins[block] > 0)
+        return false;
+    pool.current = block;
+    pool.used = 0;
+    return true;
+}
+
 static NEVER_INLINE bool advance(void)
 {
-    if (pool.pins[(pool.current + 1) % pool.blocks] > 0)
-        for (int i = 0; i < channels.known_count; i++)
-            if (pool.pinners[channels.known[i]].chunks > 0)
-                pool_refresh(&channels.all[channels.known[i]]);
-    for (int step = 1; step <= pool.blocks; step++) {
-        const int block = (pool.current + step) % pool.blocks;
-        if (pool.pins[block] == 0) {
-            pool.current = block;
-            pool.used = 0;
+    /* More would crowd the program's data out of the caches, and fewer would stall a stream. */
+    enum { ROTATING_BLOCKS = 16 };
+    const int rotating = pool.blocks < ROTATING_BLOCKS ? pool.blocks : ROTATING_BLOCKS;
+    if (move_to((pool.current + 1) % rotating))
+        return true;
+    for (int i = 0; i < channels.known_count; i++)
+        if (pool.pinners[channels.known[i]].chunks > 0)
+            pool_refresh(&channels.all[channels.known[i]]);
+    for (int step = 1; step <= pool.blocks; step++)
+        if (move_to(step <= rotating ? (pool.current + step) % rotating : step - 1))
             return true;
-        }
-    }
     return false;
 }
 

@@ -1,9 +1,8 @@
 /* The sender's pool, through which all data travels that does not fit a cell.
  *
  * Chunks are cut from one block after another. A block counts the cells in flight that point into
- * it, and is used again when there are none. Blocks are taken in rotation, since memory is faster
- * to write once it has left its reader's own caches. A slow receiver holds up only the blocks that
- * it pins.
+ * it, and is used again when there are none. The first few blocks are taken in rotation, and the
+ * others only while those are all pinned. A slow receiver holds up only the blocks that it pins.
  *
  * Everything here runs under the engine's lock. */
 #ifndef P2P_POOL_H
@@ -11,7 +10,7 @@
 
 #include "p2p/channel.h"
 
-enum { POOL_BLOCK = 32 << 10, POOL_BLOCKS = 64, LEAST_POOL_BLOCKS = 8 };
+enum { POOL_BLOCK = 64 << 10, POOL_BLOCKS = 64, LEAST_POOL_BLOCKS = 4 };
 
 /* Returns false without memory. */
 bool pool_open(void *memory, int blocks);

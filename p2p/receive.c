@@ -110,6 +110,8 @@ static struct p2p_message *let_go(struct p2p_message *message)
 void receive_message(struct p2p_operation *receive, struct p2p_message *message)
 {
     struct channel *channel = &channels.all[message->peer];
+    if (unlikely(receiver_is_congested()))
+        receiver.relieved_at = nanoseconds();
     operation_begin(receive);
     accept(receive, &message->entry.envelope, message->bytes);
     if (message->offered)
@@ -150,13 +152,14 @@ static struct envelope envelope_in(const struct ring_cell *cell)
     return (struct envelope){cell->context, cell->header.source, cell->header.tag};
 }
 
-/* Without memory the cell stays in its ring, which slows the sender and loses nothing. */
+/* If it returns false, the cell stays in its ring, which slows the sender and loses nothing. */
 static NEVER_INLINE bool hold(struct channel *channel, const struct ring_cell *cell)
 {
     const bool is_short = cell->header.kind == CELL_SHORT,
                offered = cell->header.kind == CELL_OFFER;
     const size_t bytes = is_short ? cell->header.bytes : cell->total;
-    struct p2p_message *message = malloc(footprint(offered, bytes));
+    struct p2p_message *message =
+        receiver.sparing && receiver_is_congested() ? NULL : malloc(footprint(offered, bytes));
     if (!message)
         return false;
     message->entry.envelope = envelope_in(cell);
@@ -210,20 +213,30 @@ static void take_more(struct inflow *inflow, const void *data, size_t bytes)
     }
 }
 
+/* Programs cancel their sends from the oldest on or from the newest on, so it looks from both ends.
+ */
+static struct p2p_message *find_sent(int peer, uint64_t send_ticket)
+{
+    struct link *list = &receiver.unexpected.in_order, *ends[] = {list->next, list->previous};
+    for (size_t i = 0; i < receiver.unexpected.count; i++) {
+        struct p2p_message *message = (struct p2p_message *)ends[i % 2];
+        if (message->peer == peer && message->send_ticket == send_ticket)
+            return message;
+        ends[i % 2] = i % 2 ? ends[1]->previous : ends[0]->next;
+    }
+    return NULL;
+}
+
 /* If a receive has taken the message, the sender gets that answer instead. */
 static void take_cancel(struct channel *channel, const struct ring_cell *cell)
 {
-    struct link *list = &receiver.unexpected.in_order;
-    for (struct link *link = list->previous; link != list; link = link->previous) {
-        struct p2p_message *message = (struct p2p_message *)link;
-        if (message->peer != channel->peer || message->send_ticket != cell->send_ticket)
-            continue;
-        match_remove(&receiver.unexpected, &message->entry);
-        message->notice = (struct notice){
-            .kind = CELL_CANCELLED, .send_ticket = cell->send_ticket, .memory = let_go(message)};
-        send_notice(channel, &message->notice);
+    struct p2p_message *message = find_sent(channel->peer, cell->send_ticket);
+    if (!message)
         return;
-    }
+    match_remove(&receiver.unexpected, &message->entry);
+    message->notice = (struct notice){
+        .kind = CELL_CANCELLED, .send_ticket = cell->send_ticket, .memory = let_go(message)};
+    send_notice(channel, &message->notice);
 }
 
 static NEVER_INLINE void take_other(struct channel *channel, const struct ring_cell *cell)
@@ -247,22 +260,27 @@ static NEVER_INLINE void take_other(struct channel *channel, const struct ring_c
     }
 }
 
-/* It stops after a stream's chunk, so that this rank also sends between chunks. It also stops once
- * the last posted receive has its message, since the next may then be received without a copy. */
+/* It stops after half a ring, so that this rank also sends. It also stops once the last posted
+ * receive has its message, since the next may then be received without a copy. */
 bool receive_cells(struct channel *channel)
 {
     const uint32_t first = channel->received;
     for (const struct ring_cell *cell; (cell = channel_peek(channel));) {
         const enum cell_kind kind = cell->header.kind;
-        const bool was_awaited = receiver.posted.count > 0 || kind == CELL_MORE;
+        const bool was_awaited =
+            receiver.posted.count > 0 || receiver.inflows[channel->peer].receive;
         if (kind != CELL_SHORT && kind != CELL_FIRST && kind != CELL_OFFER)
             take_other(channel, cell);
         else if (!take_envelope(channel, cell))
             break;
         channel->received++;
-        if (kind == CELL_STREAM || channel->received - first == RING_CELLS / 2 ||
-            (was_awaited && receiver.posted.count == 0))
+        if (channel->received - first == RING_CELLS / 2 ||
+            (was_awaited && receiver.posted.count == 0 && !receiver.inflows[channel->peer].receive))
             break;
+        if (unlikely(kind == CELL_STREAM)) /* the sender may be waiting for the block */
+            channel_acknowledge(channel);
+        else if (channel->received - first > 1) /* a burst */
+            channel_prefetch(channel);
     }
     if (channel->received == first)
         return false;

@@ -25,6 +25,10 @@ struct p2p_message { /* an unexpected one */
 struct receiver {
     struct match_queue posted, unexpected;
     size_t held; /* bytes of heap in unexpected messages */
+    /* While it is congested, only a call that waits, tests or probes takes in more of them. Other
+     * rounds are sparing, so that a sender cannot run ever further ahead of a slow receiver. */
+    bool sparing;
+    uint64_t relieved_at; /* when the program last received one during congestion */
     struct inflow {
         /* Where the chunks of CELL_MORE go; at most one is set. */
         struct p2p_operation *receive;
@@ -33,6 +37,11 @@ struct receiver {
     } * inflows;     /* by node rank */
 };
 extern HIDDEN struct receiver receiver;
+
+static inline bool receiver_is_congested(void)
+{
+    return receiver.held > CONGESTED_BYTES;
+}
 
 bool receive_open(void);
 void receive_close(void);

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 enum {
-    STREAM_CHUNK = 32 << 10,
+    /* Long chunks are copied faster, but the receiver starts only after the first. */
+    CHUNKS_PER_MESSAGE = 4,
     /* Cells in flight, past which a stream waits. It leaves most of the pool to other channels. */
     STREAM_WINDOW = 16,
 };
@@ -30,7 +31,7 @@ static struct p2p_operation *send_of(struct queued *queued)
 static void enqueue(struct channel *channel, struct fifo *fifo, struct queued *queued)
 {
     struct backlog *backlog = &backlogs[channel->peer];
-    queued->next = NULL;
+    *queued = (struct queued){.previous = fifo->last};
     *(fifo->first ? &fifo->last->next : &fifo->first) = queued;
     fifo->last = queued;
     if (backlog->listed)
@@ -77,7 +78,9 @@ static void publish_part(struct channel *channel, struct p2p_operation *send, en
 static bool push_chunk(struct channel *channel, struct p2p_operation *send, enum cell_kind kind)
 {
     const bool streams = kind == CELL_STREAM;
-    const size_t bytes = smaller(send->wanted - send->moved, streams ? STREAM_CHUNK : EAGER_CHUNK);
+    const size_t share =
+        round_up((send->wanted + CHUNKS_PER_MESSAGE - 1) / CHUNKS_PER_MESSAGE, LEAST_CHUNK);
+    const size_t bytes = smaller(send->wanted - send->moved, smaller(share, POOL_BLOCK));
     void *chunk = channel_has_room(channel, streams ? STREAM_WINDOW : RING_CELLS)
                       ? pool_take(channel, bytes)
                       : NULL;
@@ -181,11 +184,10 @@ void send_cancel(struct p2p_operation *send)
 {
     struct backlog *backlog = &backlogs[send->peer];
     if (send->stage == STAGE_UNSENT) {
-        struct queued **link = &backlog->messages.first, *before = NULL;
-        for (; *link != &send->queued; link = &before->next)
-            before = *link;
-        if (!(*link = send->queued.next))
-            backlog->messages.last = before;
+        struct fifo *fifo = &backlog->messages;
+        const struct queued *queued = &send->queued;
+        *(fifo->first == queued ? &fifo->first : &queued->previous->next) = queued->next;
+        *(queued->next ? &queued->next->previous : &fifo->last) = queued->previous;
         send->cancelled = true;
         operation_meet(send);
     } else if (send->awaits_answer && !send->cancelling) {
@@ -197,7 +199,7 @@ void send_cancel(struct p2p_operation *send)
     }
 }
 
-/* A stream gets one chunk a round, so that this rank also receives between its chunks. */
+/* Streams get one window a round, so that this rank also receives between their chunks. */
 static void push_backlog(struct channel *channel, struct backlog *backlog)
 {
     struct queued *first;
@@ -209,10 +211,13 @@ static void push_backlog(struct channel *channel, struct backlog *backlog)
         backlog->messages.first = first->next;
         operation_meet(send_of(first));
     }
-    if ((first = backlog->streams.first) && push_chunk(channel, send_of(first), CELL_STREAM) &&
-        send_of(first)->moved == send_of(first)->wanted) {
-        backlog->streams.first = first->next;
-        operation_meet(send_of(first));
+    for (int chunks = 0; chunks < STREAM_WINDOW && (first = backlog->streams.first) &&
+                         push_chunk(channel, send_of(first), CELL_STREAM);
+         chunks++) {
+        if (send_of(first)->moved == send_of(first)->wanted) {
+            backlog->streams.first = first->next;
+            operation_meet(send_of(first));
+        }
     }
 }
 

@@ -23,7 +23,6 @@ static void stop_serving(void)
     MPI_Request request = MPI_REQUEST_NULL;
     host_finish(host.Ibarrier(world.everyone, &request), &request);
     spill_shut_down();
-    p2p_stop_helper();
     p2p_progress();
     progress_run(PROGRESS_HOST);
 
@@ -103,4 +102,14 @@ int wrap_MPI_Init(int *argc, char ***argv)
 int wrap_MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
     return start_up(forward_MPI_Init_thread(argc, argv, required, provided));
+}
+
+/* The program's last callbacks may send messages, and so may a session after this. Otherwise the
+ * helper must go, or a process whose main thread ends with pthread_exit would live on. */
+int wrap_MPI_Finalize(void)
+{
+    const int result = forward_MPI_Finalize();
+    if (result == MPI_SUCCESS && !world.may_have_sessions)
+        p2p_stop_helper();
+    return result;
 }

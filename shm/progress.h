@@ -9,7 +9,8 @@
 enum progress_class {
     PROGRESS_URGENT, /* a peer is spinning for it, so it runs at every spin, from any thread */
     PROGRESS_OWN,    /* the library's other work, which runs once a wait is past its first spins */
-    PROGRESS_HOST,   /* drives the host's progress, likewise */
+    PROGRESS_IDLE,   /* likewise, but never in a call that does not have to wait */
+    PROGRESS_HOST,   /* drives the host's progress, as often as PROGRESS_OWN */
     PROGRESS_CLASSES
 };
 

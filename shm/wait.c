@@ -96,6 +96,8 @@ bool waiter_rest(struct waiter *waiter)
         return false;
     if (!waiter->quiet && progress_run(PROGRESS_OWN))
         waiter_stay_awake(waiter);
+    if (!waiter->quiet && progress_run(PROGRESS_IDLE))
+        waiter_stay_awake(waiter);
     const uint64_t now = nanoseconds();
     if (waiter->rests++ == 0)
         waiter->since = now;

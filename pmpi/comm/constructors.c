@@ -112,6 +112,7 @@ int wrap_MPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm
 int wrap_MPI_Comm_create_from_group(MPI_Group group, const char *tag, MPI_Info info,
                                     MPI_Errhandler handler, MPI_Comm *made)
 {
+    world.may_have_sessions = true;
     return set_up(forward_MPI_Comm_create_from_group(group, tag, info, handler, made), made);
 }
 

@@ -20,8 +20,9 @@ struct world {
     bool yield_in_host_calls;
     /* Some node is. The same then goes for forwarded collectives, which must match on all nodes. */
     bool yield_in_host_collectives;
-    bool has_channels;      /* every rank has opened p2p/; this outlasts the shut-down */
-    _Atomic bool has_idups; /* the program has called MPI_Comm_idup */
+    bool has_channels;              /* every rank has opened p2p/; this outlasts the shut-down */
+    _Atomic bool has_idups;         /* the program has called MPI_Comm_idup */
+    _Atomic bool may_have_sessions; /* it has called MPI_Comm_create_from_group */
     int size, rank, highest_tag;
     MPI_Group group;
     /* Our own duplicates. `self` returns errors, and collectives on it need `self_lock`. */

@@ -6,10 +6,14 @@
 
 #include <stdlib.h>
 
-/* An array from which our requests have been taken, so that the host can be given the rest. */
+/* An array with requests of ours. If it also has some of the host's, ours are taken out of it, so
+ * that the host can be given the rest. */
 struct mix {
     int count;
     MPI_Request *handles;
+    /* The program's array, if `handles` is a copy. Another thread may read it to cancel a request.
+     */
+    MPI_Request *original;
     struct request *first; /* in the array's order */
     bool has_hosts;        /* other than `request_sent` */
     bool has_sent, has_active;
@@ -26,30 +30,61 @@ ALWAYS_INLINE bool is_hosts_alone(int count, const MPI_Request *handles)
     return !world.yield_in_host_calls || count <= 0 || !handles;
 }
 
+static NEVER_INLINE void take_ours_out(struct mix *mix)
+{
+    const size_t bytes = (size_t)mix->count * sizeof *mix->handles;
+    MPI_Request *copy = node.one_caller || mix->peeks ? NULL : malloc(bytes);
+    if (copy) {
+        mix->original = mix->handles;
+        mix->handles = memcpy(copy, mix->original, bytes);
+    }
+    for (const struct request *request = mix->first; request; request = request->next)
+        mix->handles[request->index] = MPI_REQUEST_NULL;
+}
+
 static struct mix mix_open(int count, MPI_Request *handles, bool peeks)
 {
     struct mix mix = {.count = count, .handles = handles, .peeks = peeks};
     for (int i = count - 1; i >= 0; i--) {
-        struct request *request = request_of(&handles[i]);
+        const bool is_sent = request_is_sent(&handles[i]);
+        struct request *request = is_sent ? NULL : request_of(&handles[i]);
         if (request) {
             request->index = i;
             request->next = mix.first;
             mix.first = request;
             mix.has_active |= request->active;
-            handles[i] = MPI_REQUEST_NULL;
         }
-        const bool is_sent = request_is_sent(&handles[i]);
         mix.has_sent |= is_sent;
-        mix.has_hosts |= handles[i] != MPI_REQUEST_NULL && !is_sent;
+        mix.has_hosts |= !request && !is_sent && handles[i] != MPI_REQUEST_NULL;
     }
+    if (mix.has_hosts && mix.first)
+        take_ours_out(&mix);
     return mix;
 }
 
 static int mix_close(const struct mix *mix, int result)
 {
-    for (const struct request *request = mix->first; request; request = request->next)
+    for (const struct request *request = mix->first; request && mix->has_hosts;
+         request = request->next)
         mix->handles[request->index] = request->handle;
+    if (unlikely(mix->original)) {
+        for (int i = 0; i < mix->count; i++)
+            if (mix->original[i] != mix->handles[i])
+                mix->original[i] = mix->handles[i];
+        free(mix->handles);
+    }
     return result;
+}
+
+/* Completes the entry, and returns true, if it is `request_sent`. */
+static bool complete_sent(const struct mix *mix, int index, MPI_Status *status)
+{
+    if (!request_is_sent(&mix->handles[index]))
+        return false;
+    if (!mix->peeks)
+        mix->handles[index] = MPI_REQUEST_NULL;
+    status_clear(status);
+    return true;
 }
 
 /* Takes the request that `link` points to out of the mix. */
@@ -91,7 +126,7 @@ static bool all_ours_ended(const struct mix *mix)
 static int complete_nulls(const struct mix *mix, MPI_Status *statuses)
 {
     for (int i = 0; mix->has_sent && i < mix->count; i++)
-        mix->handles[i] = MPI_REQUEST_NULL;
+        complete_sent(mix, i, MPI_STATUS_IGNORE);
     for (int i = 0; statuses != MPI_STATUSES_IGNORE && i < mix->count; i++) {
         status_clear(&statuses[i]);
         statuses[i].MPI_ERROR = MPI_SUCCESS; /* MPI does not ask for it, but hosts do it */
@@ -111,7 +146,7 @@ static int complete_all(struct mix *mix, MPI_Status *statuses, int result)
             statuses[index].MPI_ERROR = MPI_SUCCESS;
         result = note_failure(result, failure, statuses, mix->count, index);
     }
-    return result;
+    return mix_close(mix, result);
 }
 
 /* Some of the host's requests, like MPI-IO's, move only when they are asked about. */
@@ -180,7 +215,7 @@ int wrap_MPI_Waitall(int count, MPI_Request *handles, MPI_Status *statuses)
                         !mix.has_hosts ? complete_nulls(&mix, statuses)
                         : world.yield_in_host_calls || (mix.has_active && world.has_channels)
                             ? wait_for_hosts(&mix, statuses)
-                            : host.Waitall(count, handles, statuses));
+                            : host.Waitall(count, mix.handles, statuses));
 }
 
 static int test_all(struct mix *mix, int *ended, MPI_Status *statuses)
@@ -191,11 +226,11 @@ static int test_all(struct mix *mix, int *ended, MPI_Status *statuses)
         if (mix->has_hosts)
             poll_hosts(mix);
         polling_tick();
-    } else if (mix->peeks) {
-        result = host.Request_get_status_all(mix->count, mix->handles, ended, statuses);
+    } else if (!mix->has_hosts) {
+        complete_nulls(mix, statuses);
     } else {
-        result = mix->has_hosts ? host.Testall(mix->count, mix->handles, ended, statuses)
-                                : complete_nulls(mix, statuses);
+        result = mix->peeks ? host.Request_get_status_all(mix->count, mix->handles, ended, statuses)
+                            : host.Testall(mix->count, mix->handles, ended, statuses);
     }
     return *ended ? complete_all(mix, statuses, result) : tested(mix_close(mix, result), ended);
 }
@@ -208,10 +243,26 @@ int wrap_MPI_Testall(int count, MPI_Request *handles, int *ended, MPI_Status *st
     return test_all(&mix, ended, statuses);
 }
 
-/* Whether the host would only say that none of its requests is active. */
-static bool is_ours_alone(const struct mix *mix)
+/* The host's part of test_any, where it has no request that is pending. */
+static int find_any_sent(const struct mix *mix, int *index, int *ended, MPI_Status *status)
 {
-    return mix->has_active && !mix->has_hosts && !mix->has_sent;
+    *ended = true;
+    for (*index = 0; mix->has_sent && *index < mix->count; ++*index)
+        if (complete_sent(mix, *index, status))
+            return MPI_SUCCESS;
+    *index = MPI_UNDEFINED;
+    if ((*ended = !mix->has_active))
+        status_clear(status);
+    return MPI_SUCCESS;
+}
+
+/* The same for test_some. */
+static void find_all_sent(const struct mix *mix, int *ended, int *indices, MPI_Status *statuses)
+{
+    *ended = mix->has_sent ? 0 : MPI_UNDEFINED;
+    for (int i = 0; mix->has_sent && i < mix->count; i++)
+        if (complete_sent(mix, i, status_at(statuses, *ended)))
+            indices[(*ended)++] = i;
 }
 
 static int test_any(struct mix *mix, int *index, int *ended, MPI_Status *status)
@@ -225,10 +276,8 @@ static int test_any(struct mix *mix, int *index, int *ended, MPI_Status *status)
             return mix_complete(mix, link, status);
         }
     }
-    *ended = false;
-    *index = MPI_UNDEFINED;
-    if (is_ours_alone(mix))
-        return MPI_SUCCESS;
+    if (!mix->has_hosts)
+        return find_any_sent(mix, index, ended, status);
     const int result =
         mix->peeks ? host.Request_get_status_any(mix->count, mix->handles, index, ended, status)
                    : host.Testany(mix->count, mix->handles, index, ended, status);
@@ -240,8 +289,9 @@ static int test_any(struct mix *mix, int *index, int *ended, MPI_Status *status)
 static int test_some(struct mix *mix, int *ended, int *indices, MPI_Status *statuses)
 {
     int result = MPI_SUCCESS;
-    *ended = 0;
-    if (!is_ours_alone(mix))
+    if (!mix->has_hosts)
+        find_all_sent(mix, ended, indices, statuses);
+    else
         result = mix->peeks ? host.Request_get_status_some(mix->count, mix->handles, ended, indices,
                                                            statuses)
                             : host.Testsome(mix->count, mix->handles, ended, indices, statuses);
@@ -297,7 +347,7 @@ int wrap_MPI_Waitany(int count, MPI_Request *handles, int *index, MPI_Status *st
         if (result != MPI_SUCCESS || ended)
             return mix_close(&mix, result);
     } while (pause_in(&mix, &waiter));
-    return mix_close(&mix, host.Waitany(count, handles, index, status));
+    return mix_close(&mix, host.Waitany(count, mix.handles, index, status));
 }
 
 int wrap_MPI_Testany(int count, MPI_Request *handles, int *index, int *ended, MPI_Status *status)
@@ -320,7 +370,7 @@ int wrap_MPI_Waitsome(int count, MPI_Request *handles, int *ended, int *indices,
         if (result != MPI_SUCCESS || *ended != 0)
             return mix_close(&mix, result);
     } while (pause_in(&mix, &waiter));
-    return mix_close(&mix, host.Waitsome(count, handles, ended, indices, statuses));
+    return mix_close(&mix, host.Waitsome(count, mix.handles, ended, indices, statuses));
 }
 
 int wrap_MPI_Testsome(int count, MPI_Request *handles, int *ended, int *indices,

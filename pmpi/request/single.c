@@ -67,6 +67,8 @@ int wrap_MPI_Request_get_status(MPI_Request handle, int *ended, MPI_Status *stat
 int wrap_MPIX_Request_is_complete(MPI_Request handle)
 {
     struct request *request = request_of(&handle);
+    if (request && world.has_channels)
+        p2p_tend();
     return request ? has_ended(request) : forward_MPIX_Request_is_complete(handle);
 }
 
