@@ -110,7 +110,7 @@ struct image {
     bool needs_reading, needs_writing;
 };
 
-/* Requests that can be read together and written together: their runs are the same or apart. */
+/* Remote ops that can be read and written together, since their runs are the same or disjoint. */
 struct group {
     struct image images[GROUP];
     struct {

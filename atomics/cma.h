@@ -1,5 +1,6 @@
-/* Works on a peer's private memory without its help: reads a copy through the kernel, changes the
- * copy, and writes it back. Both functions return false if the kernel refuses. */
+/* Cross-memory attach (process_vm_readv and process_vm_writev). Works on a peer's private memory
+ * without its help: reads a copy through the kernel, changes the copy, and writes it back.
+ * cma_perform and cma_copy return false if the kernel refuses. */
 #ifndef ATOMICS_CMA_H
 #define ATOMICS_CMA_H
 

@@ -5,8 +5,8 @@
 #include <pthread.h>
 
 enum {
-    PATIENCE = 32, /* pauses, about 1 us, before a waiter calls itself hungry */
-    COURTESY = 64, /* pauses for which a newcomer leaves a stripe to a hungry waiter */
+    PATIENCE = 32, /* pauses, about 1 us, before a waiter sets `starving` */
+    COURTESY = 64, /* pauses for which a newcomer leaves a stripe to a starving waiter */
 };
 
 THREAD_LOCAL struct hazard_slot *this_hazard_slot;
@@ -35,8 +35,8 @@ struct hazard_slot *hazard_slot_claim(void)
     for (uint32_t index = 0; have_key && index < HAZARD_SLOTS; index++) {
         if (hazard_slot_taken[index] || atomic_exchange(&hazard_slot_taken[index], true))
             continue;
-        /* seq_cst and before the hazard slot's first use, so a closer that must see the hazard slot
-         * counts it. */
+        /* The count is raised with seq_cst before the slot's first use, so any long update that
+         * must see the slot also scans that far. */
         uint32_t used = atomic_load(&gate->hazard_slots_used);
         while (used <= index &&
                !atomic_compare_exchange_weak(&gate->hazard_slots_used, &used, index + 1))
@@ -48,7 +48,7 @@ struct hazard_slot *hazard_slot_claim(void)
 }
 
 /* Changes a stripe that is not closed to `wanted`, and returns what it was; or -1 on a death.
- * With a hazard slot, the change counts as the look of a short update. */
+ * A short update passes its hazard slot, and the change then serves as its load of the state. */
 static NEVER_INLINE int stripe_change(struct stripe *stripe, uint32_t wanted,
                                       struct hazard_slot *hazard_slot)
 {

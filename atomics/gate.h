@@ -1,21 +1,22 @@
 /* The gate keeps long updates, which use plain vector code, atomic against short ones, which use
- * the processor's atomics.
+ * the processor's atomics. It is an asymmetric reader-writer lock: short updates are its readers,
+ * and announce themselves in hazard slots instead of a shared counter.
  *
  * Each rank has one gate for all its windows. Memory is cut into stripes by address, and a stripe
  * is idle, open or closed.
  *
- * A short update names its stripe in its thread's hazard slot, then looks: if the stripe is open it
- * goes on, and afterwards clears the hazard slot. It opens an idle stripe, and waits outside a
- * closed one.
+ * A short update names its stripe in its thread's hazard slot, and then loads the stripe's state.
+ * If that is open, it does its atomic and clears the slot. It opens an idle stripe first, and waits
+ * for a closed one with its slot clear.
  *
  * A long update closes its stripes in ascending order. If any was open, it then waits until no
  * hazard slot names one of them. It leaves them idle, so only the first long update after a short
- * one pays for looking at the hazard slots.
+ * one pays for scanning the slots.
  *
- * The hazard slot's store and the look, and the closing and the reading of hazard slots, are all
- * seq_cst: either the short update sees the stripe closed, or the long one sees the hazard slot. A
- * short update never waits inside, and a long one only for a peer that is carrying it out; neither
- * drives the host's progress. */
+ * The short update's store and load, and the long one's closing and scan, are all seq_cst: either
+ * the short update sees the stripe closed, or the long one sees the slot. A short update never
+ * waits inside the gate, and a long one only for a peer that is carrying it out; neither drives the
+ * host's progress. */
 #ifndef ATOMICS_GATE_H
 #define ATOMICS_GATE_H
 
@@ -39,8 +40,8 @@ struct hazard_slot {                             /* written by its thread alone 
 struct gate { /* at the start of each rank's fixed area */
     struct stripe stripes[STRIPES];
     alignas(CACHE_LINE) _Atomic uint32_t hazard_slots_used;
-    struct hazard_slot
-        hazard_slots[HAZARD_SLOTS]; /* of this rank's threads, whichever gate they visit */
+    /* Those of this rank's threads, whichever rank's gate they enter. */
+    struct hazard_slot hazard_slots[HAZARD_SLOTS];
 };
 
 static inline struct gate *gate_of(int peer)
@@ -65,14 +66,14 @@ static inline uint64_t stripes_of(const void *address, size_t bytes)
 }
 
 extern HIDDEN THREAD_LOCAL struct hazard_slot *this_hazard_slot;
-/* Gives this thread a hazard slot until it ends. Returns NULL if all are taken: close the gate
- * instead. */
+/* Gives this thread a hazard slot until it ends. Returns NULL if all are taken; the thread must
+ * then close the gate, as a long update does. */
 struct hazard_slot *hazard_slot_claim(void);
 
 ALWAYS_INLINE void gate_leave(struct hazard_slot *hazard_slot)
 {
-    atomic_store_explicit(&hazard_slot->inside, 0,
-                          memory_order_release); /* pairs with await_hazard_slots */
+    /* Pairs with await_hazard_slots. */
+    atomic_store_explicit(&hazard_slot->inside, 0, memory_order_release);
 }
 
 ALWAYS_INLINE bool gate_try_enter(struct hazard_slot *hazard_slot, struct stripe *stripe)

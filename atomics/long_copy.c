@@ -101,8 +101,8 @@ enum fault long_copy(int peer, enum direction direction, char *local, char *remo
                      unsigned char *room)
 {
     const struct copy copy = {peer, direction, local, remote, bytes};
-    if (node.oversubscribed) /* the peer would have to wait for a core, and then this rank for the
-                                peer */
+    /* The peer would have to wait for a core, and then this rank for the peer. */
+    if (node.oversubscribed)
         return by_kernel(&copy, 0, bytes);
     if (bytes < SHARED_FROM)
         return in_turns(&copy, room);

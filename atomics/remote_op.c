@@ -2,7 +2,7 @@
 
 #include "shm/remote.h"
 
-/* Works on a packed copy, so that one call of the kernel does all runs. */
+/* Works on a packed copy, so that one call of the reduction kernel does all runs. */
 static NEVER_INLINE void apply_staged(const struct remote_op *remote_op, const struct runs *runs)
 {
     alignas(CACHE_LINE) char old[REMOTE_OP_DATA];

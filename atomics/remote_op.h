@@ -1,8 +1,8 @@
 /* How an origin writes down work on a peer's private memory. A list of remote ops lies in shared
- * memory; each is followed by its operands, and what it fetches takes their place, so that lines
- * cross between the cores only twice. Either the owner of
- * the memory carries the list out (mailbox.h), or the origin does through the kernel (cma.h).
- * In both cases the origin has closed the stripes of the atomic remote ops. */
+ * memory. Each is followed by its operands, and what it fetches takes their place, so that lines
+ * cross between the cores only twice. Either the owner of the memory carries the list out
+ * (mailbox.h), or the origin does through the kernel (cma.h). In both cases the origin has closed
+ * the stripes that the atomic ones touch. */
 #ifndef ATOMICS_REMOTE_OP_H
 #define ATOMICS_REMOTE_OP_H
 
@@ -50,7 +50,7 @@ static inline char *remote_op_result(const struct remote_op *remote_op)
     return (char *)(remote_op + 1);
 }
 
-/* Of a remote op and what follows it. */
+/* The bytes that a remote op takes in a list, with its operands. */
 static inline size_t remote_op_length(enum action action, size_t data)
 {
     return round_up(sizeof(struct remote_op) + (action == ACTION_COMPARE_SWAP ? 2 : 1) * data,

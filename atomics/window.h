@@ -19,7 +19,7 @@ struct window_control { /* one per member, in its own segment; starts as zeros *
     struct lock lock;
     struct regions regions;
     alignas(CACHE_LINE) _Atomic uint32_t completed; /* origins add to it as their epochs end */
-    struct eventcount event;                        /* for that and for the next */
+    struct eventcount event;                        /* for `completed` and `posted` */
     alignas(CACHE_LINE) _Atomic uint32_t posted[];  /* by each target, for this origin */
 };
 

@@ -48,7 +48,7 @@ struct reduction {
 };
 bool team_reduce(struct team *team, const struct reduction *reduction);
 
-/* Also the order of operands that a nonblocking reduction must follow. */
+/* The algorithm of a blocking reduction. A nonblocking one must follow its order of operands. */
 static inline enum algorithm team_reduction_algorithm(struct team *team,
                                                       const struct reduction *reduction)
 {

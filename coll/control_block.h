@@ -21,7 +21,8 @@ struct cell { /* written by its owner alone */
 };
 static_assert(sizeof(struct cell) == CACHE_LINE, "a cell is one line");
 
-/* Where a record's payload is. In the middle two cases the record holds its node offset. */
+/* Where a record's payload is. For IN_BLOCK and ON_LOAN (payload.h), the record holds its node
+ * offset. AFTER_RECORD is for a spilled message. */
 enum payload_place { IN_RECORD, IN_BLOCK, ON_LOAN, AFTER_RECORD };
 
 /* One member's part in a nonblocking operation; see nbc_log.h. */
@@ -49,7 +50,8 @@ struct control_block { /* one per member, in its own segment */
     alignas(CACHE_LINE) _Atomic uint64_t stage;    /* its progress round the ring */
     alignas(2 * CACHE_LINE) struct cell cells[CELLS];
     unsigned char short_slots[CELLS][SHORT_SLOT_BYTES];
-    alignas(4096) unsigned char long_slots[]; /* then the others; no pages until they are used */
+    /* LONG_SLOTS chunks, then the scratch slots, then the migrating one. */
+    alignas(4096) unsigned char long_slots[]; /* no pages until they are used */
 };
 
 #endif

@@ -13,7 +13,7 @@ const struct spill_route *spill_route;
 
 struct entry { /* the writer's private notes on a record */
     struct entry *next;
-    struct record *record; /* if it was spilled, the message, until it is retired here */
+    struct record *record; /* or, if it was spilled, the message, until it is retired here */
     void *block;           /* the payload, if that is IN_BLOCK */
     size_t block_bytes;
     enum payload_place place;
@@ -25,12 +25,13 @@ struct nbc_log {
     struct team *team;  /* not used once this member has left */
     struct log_head *head;
     struct spin_lock lock;
-    /* From `oldest` on: retired here but perhaps still read by peers; from `pending` on: started;
-     * `next`: the record that has been promised to the readers. */
+    /* One list, in order. Entries from `oldest` on are retired here but may still be read by peers,
+     * those from `pending` on are started, and `next` holds the record whose place the readers have
+     * been promised. `spare` is a list of unused ones. */
     struct entry *oldest, *pending, *next, *spare;
     uint64_t freed, everywhere, retired, started; /* `everywhere`: retired by all members */
-    int seen;            /* members whose record for `pending` has arrived */
-    _Atomic int awaited; /* the same, for waiters */
+    int seen;            /* how many members' records for `pending` have arrived */
+    _Atomic int awaited; /* a copy of `seen`, which tells waiters the member to wait for */
     void *arriving;      /* for spill_route->receive */
     bool has_cursors, has_spilled;
     struct nbc_operation meeting; /* of a branch: gathers `heads` */

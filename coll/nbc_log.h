@@ -1,4 +1,4 @@
-/* A log: a sequence of nonblocking collectives that all members start in the same order.
+/* A log of nonblocking collectives (nbc) that all members of a team start in the same order.
  *
  * Starting publishes a record with the member's whole contribution, and names the place of its next
  * record, so the log grows as far as it is needed and starting never waits. A member retires an
@@ -10,8 +10,8 @@
  * record and the contribution to the others as a message, and marks the promised record to say so.
  * That is its decision alone. The message moves only while the sender is inside MPI.
  *
- * A team has one log. Each persistent request has another, since those may be started in any
- * order; the members tell each other where it begins in an operation on the team's log.
+ * A team has one log. Each persistent request has another, a branch, since those may be started in
+ * any order. The members tell each other where a branch begins in an allgather on the team's log.
  *
  * Any thread may call these functions at any time. */
 #ifndef COLL_NBC_LOG_H
@@ -25,8 +25,8 @@ typedef bool signature_matcher(const void *signature, const void *other);
 enum nbc_state {
     NBC_DONE,
     NBC_PENDING,
-    NBC_MISMATCHED,
-    NBC_MISFIT /* the lengths differ */,
+    NBC_MISMATCHED, /* the signatures differ */
+    NBC_MISFIT,     /* the lengths differ */
     NBC_PEER_DIED
 };
 
@@ -35,11 +35,11 @@ struct nbc_operation {
     /* For a barrier only `collective` counts. A broadcast uses `out`, `bytes` and `root`, and an
      * allgather takes `bytes` from `in` and writes all members' to `out`. */
     struct reduction what;
-    enum algorithm order;
-    bool is_short; /* optional: it is a reduction that team_reduce_short could do, with no signature
-                    */
-    /* NULL on all members or on none. If another's does not match, the operation ends as
-     * NBC_MISMATCHED, with that one in `other_label`. */
+    enum algorithm order; /* a reduction combines operands as this one would */
+    /* May be set for a reduction that team_reduce_short could do and that has no signature. */
+    bool is_short;
+    /* What the members must agree on: NULL on all of them or on none. If another's does not match,
+     * the operation ends as NBC_MISMATCHED, with that one in `other_signature`. */
     const void *signature;
     signature_matcher *match;
     int other_rank;
@@ -60,7 +60,7 @@ struct spill_route {
     /* The caller is done with a message that it has sent or received. */
     void (*release)(void *message);
 };
-/* Without one, a start past the budget fails. */
+/* While this is NULL, a start past the budget fails. */
 extern HIDDEN const struct spill_route *spill_route;
 
 /* These return NULL or false without memory. */

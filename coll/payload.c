@@ -6,8 +6,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* A block is faster to write once it has left its readers' own caches, so this much is kept out of
- * use. */
+/* A block is faster to write once it has left its readers' own caches, so this many bytes of
+ * returned loans are not freed yet. */
 #define COOLING MIB
 
 struct loan_head { /* the line before a lent payload */

@@ -100,7 +100,7 @@ static const void *fold(struct team *team, const struct reduction *reduction, st
             sum = operand;
             continue;
         }
-        /* In place, the result's memory holds an operand until this rank's own step. */
+        /* In place, the result's memory holds an operand until this rank's own is combined. */
         void *into = result == own && rank < team->rank ? team_scratch(team, 0) : result;
         combine(reduction->combiner, into, sum, operand, piece.bytes);
         sum = into;

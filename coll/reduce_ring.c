@@ -3,10 +3,12 @@
  * in place, and the block's owner adds last. So a rank copies in only 1/size of its vector, and a
  * partial sum crosses each boundary in the machine at most twice.
  *
- * `stage` counts a rank's steps, and hands each slot on to its successor.
+ * A rank advances its `stage` after each slot that it has written, which hands that slot on to its
+ * successor.
  *
  * A slot is quickest to write for the rank that last read it. In a reduce-scatter that is the
- * block's owner alone, so there it keeps the slot for its next round, and the slots migrate. */
+ * block's owner alone. So the owner fills that same slot in the next round, and the slots migrate
+ * round the ring by one place a round. */
 #include "coll/reduction.h"
 
 struct round {
@@ -30,7 +32,8 @@ static void circulate(struct team *team, const struct reduction *reduction,
 {
     const int before = ring_after(team->topology, team->rank, -1);
     struct piece piece = block_piece(blocks, before, round->done, round->most);
-    /* Not fill: this rank was the last to read the slot, and the next one will write it. */
+    /* A plain copy, without the streaming stores of fill.h: this rank was the last to read the
+     * slot, and its successor is about to write it. */
     buffer_read(round->migrates ? slot_of(team, round, before)
                                 : team_claim(team, round->sequence, round->most, EVERYONE),
                 &reduction->in, piece.position, piece.bytes);
@@ -76,7 +79,8 @@ void reduce_ring(struct team *team, const struct reduction *reduction)
     const struct blocks blocks = blocks_of(reduction, team->size);
     const size_t most = smaller(round_down(team->chunk, reduction->combiner->unit), blocks.longest);
     for (size_t done = 0; done < blocks.longest && !team->failed; done += most) {
-        /* Rounds keep the ranks in step, so two slots are enough, and those stay in the cache. */
+        /* Rounds keep the ranks together, so two slots are enough, and those stay in the cache.
+         * Advancing the sequence by half the rotation alternates between them. */
         const struct round round = {team->sequence += LONG_SLOTS / 2, team->stage, done, most,
                                     reduction->collective == COLLECTIVE_REDUCE_SCATTER};
         team->stage += (uint64_t)team->size;

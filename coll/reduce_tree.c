@@ -1,5 +1,5 @@
-/* Reductions along the topology's tree. Each edge carries the vector once in each direction that
- * needs it. */
+/* Reductions along the team's tree. Each edge carries the vector once in each direction that needs
+ * it. */
 #include "coll/reduction.h"
 
 /* Combines this member's piece with those that its first `count` neighbours publish, but for

@@ -17,10 +17,10 @@
 #include "coll/control_block.h"
 #include "coll/topology.h"
 
-/* An readers is one of these or a rank. */
+/* The readers of a slot: a single rank, or else all members or the writer's tree neighbours. */
 enum { EVERYONE = -1, NEIGHBOURS = -2 };
 
-struct use {
+struct use { /* the last claim of a cell or a slot */
     uint64_t sequence;
     int readers;
 };
@@ -32,10 +32,10 @@ struct team {
     int size, rank;
     bool failed;       /* a member has died */
     size_t chunk;      /* the length of a long slot */
-    uint64_t sequence; /* the last that has begun */
-    uint64_t settled;  /* everybody has finished up to this one */
-    uint64_t stage;
-    int migrations; /* how far round the ring the migrating slots have moved */
+    uint64_t sequence; /* the number of the last step that has begun */
+    uint64_t settled;  /* every member has finished all steps up to this one */
+    uint64_t stage;    /* the control block's `stage` at the end of the ring's last round */
+    int migrations;    /* how far round the ring the migrating slots have moved */
     struct use cell_uses[CELLS], long_uses[LONG_SLOTS];
     struct forced forced;
     struct {
@@ -49,7 +49,7 @@ struct team {
 };
 
 /* Returns NULL without memory. A team without slots can only run barriers. The caller gathers
- * everybody's team_address into `control blocks`, or else all members call team_discard. */
+ * everybody's team_address into `control_blocks`, or else all members call team_discard. */
 struct team *team_new(struct team_topology *topology, bool with_slots);
 void team_discard(struct team *team);
 /* Local. The control block is freed once every member has left. */
@@ -78,7 +78,8 @@ static inline enum algorithm team_algorithm(struct team *team, enum collective c
     return team->chosen[collective].algorithm;
 }
 
-/* Writer and readers must give the same `bytes`, at most a chunk. */
+/* Where a step's data lies in a control block. The length picks the kind of slot, so the writer and
+ * its readers must give the same `bytes`, at most a chunk. */
 static inline unsigned char *team_slot(const struct team *team, struct control_block *control_block,
                                        uint64_t sequence, size_t bytes)
 {
@@ -111,6 +112,7 @@ static inline void team_reuse(struct team *team, struct use *use, uint64_t seque
     *use = (struct use){sequence, readers};
 }
 
+/* Returns this member's slot for a step, once its earlier readers are done with it. */
 ALWAYS_INLINE unsigned char *team_claim(struct team *team, uint64_t sequence, size_t bytes,
                                         int readers)
 {
@@ -143,6 +145,7 @@ static inline void team_publish(struct team *team, uint64_t sequence)
     team_announce(team, &team->own->cells[sequence % CELLS].sequence, sequence);
 }
 
+/* Waits until a member has published a step, and returns its slot. */
 ALWAYS_INLINE unsigned char *team_await(struct team *team, int rank, uint64_t sequence,
                                         size_t bytes)
 {
@@ -151,6 +154,7 @@ ALWAYS_INLINE unsigned char *team_await(struct team *team, int rank, uint64_t se
     return team_slot(team, control_block, sequence, bytes);
 }
 
+/* Tells the writers that this member has read all that it needs up to a step. */
 static inline void team_finish(struct team *team, uint64_t sequence)
 {
     team_announce(team, &team->own->finished, sequence);

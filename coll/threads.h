@@ -1,8 +1,8 @@
 /* A thread team: threads of one process that meet around a leader.
  *
- * At a meeting each thread announces the next step in its own slot. The leader waits for all slots,
- * does what must be done once, and releases the others with a verdict. Nothing is reset: the next
- * release needs every thread's next arrival, so none can miss a verdict. */
+ * At a meeting each thread stores the meeting's sequence number in its own slot. The leader waits
+ * for all slots, does what must be done once, and releases the others with a verdict. Nothing is
+ * reset: the next release needs every thread's next arrival, so none can miss a verdict. */
 #ifndef COLL_THREADS_H
 #define COLL_THREADS_H
 
@@ -10,14 +10,15 @@
 
 enum { THREAD_SLOT_PAYLOAD = 32 };
 
-struct thread_slot {                               /* written by its thread alone */
-    alignas(CACHE_LINE) _Atomic uint64_t sequence; /* twice the step, plus 1 from the leader */
+struct thread_slot { /* written by its thread alone */
+    /* Twice the meeting's number, plus 1 if the thread leads. */
+    alignas(CACHE_LINE) _Atomic uint64_t sequence;
     const void *send;
     void *receive;
     uintptr_t context; /* the caller's; all threads must bring the same */
     char payload[THREAD_SLOT_PAYLOAD];
-    alignas(CACHE_LINE) _Atomic int inside; /* threads between thread_team_enter and
-                                               thread_team_leave */
+    /* How many threads are between thread_team_enter and thread_team_leave. */
+    alignas(CACHE_LINE) _Atomic int inside;
     int result;
 };
 static_assert(offsetof(struct thread_slot, inside) == CACHE_LINE, "an arrival is one line");
@@ -39,7 +40,7 @@ struct thread_team *thread_team_new(int size, bool leader_drives_host);
  * waiting for a meeting. */
 bool thread_team_free(struct thread_team *team);
 
-/* For threads that bring no number: the slots in order of arrival. */
+/* Deals out the slots in order of arrival, to threads that have no index of their own. */
 static inline int thread_team_next_slot(struct thread_team *team)
 {
     return (int)(atomic_fetch_add(&team->tickets, 1) % (uint64_t)team->size);
@@ -53,8 +54,8 @@ static inline bool thread_team_enter(struct thread_slot *slot)
 
 static inline void thread_team_leave(struct thread_slot *slot)
 {
-    atomic_fetch_sub_explicit(&slot->inside, 1,
-                              memory_order_release); /* pairs with thread_team_free */
+    /* Pairs with thread_team_free. */
+    atomic_fetch_sub_explicit(&slot->inside, 1, memory_order_release);
 }
 
 enum { VERDICT_NO_LEADER = -1 };

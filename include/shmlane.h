@@ -22,7 +22,7 @@ const char *shmlane_version(void);
 
 /* Local. Set *served to 1 if shmlane carries the object's operations and to 0 if the host MPI
  * does. Unless `reason` is null, *reason is set to a static sentence that says why not, or to ""
- * for a served object. */
+ * for a served object. For a communicator, the answer is that of its blocking collectives. */
 int shmlane_win_served(MPI_Win win, int *served, const char **reason);
 int shmlane_comm_served(MPI_Comm comm, int *served, const char **reason);
 
@@ -58,7 +58,11 @@ int shmlane_call_counts(const char *name, MPI_Count *accelerated, MPI_Count *for
  *  - The datatype must have a single base type, or the error is MPI_ERR_TYPE.
  *  - Ranks may lay their elements out differently. If they disagree on the base type, all get
  *    MPI_ERR_TYPE; comparing costs each reduction one more exchange.
- *  - MPI_Reduce_local does the same once MPI_COMM_SELF or MPI_COMM_WORLD has the key. */
+ *  - MPI_Reduce_local does the same once MPI_COMM_SELF or MPI_COMM_WORLD has the key.
+ *
+ * The key also promises that the user-defined ops used on that communicator work on any part of a
+ * vector, cut between elements. Without it, a standard reduction gives them the whole vector in one
+ * call, as MPICH does. */
 #define SHMLANE_EXTENSIONS_KEY "shmlane_extensions"
 
 /* ---- Datatypes that MPI lacks ----
@@ -208,7 +212,7 @@ struct shmlane_target {
 };
 
 struct shmlane_thread_state {
-    uint64_t *lane; /* where this thread announces itself; valid while `budget` is positive */
+    uint64_t *lane; /* this thread's hazard slot; valid while `budget` is positive */
     int64_t budget; /* atomics left until the library must be called */
 };
 extern __thread struct shmlane_thread_state shmlane_this_thread
@@ -246,7 +250,7 @@ SHMLANE_INLINE int shmlane_target_enter(const shmlane_target *target, MPI_Aint i
     {
         const uint32_t *state = (const uint32_t *)(const void *)(target->stripes + offset);
         const uint32_t open_state = target->open;
-        /* Either this sees a long update's closing of the stripe, or that sees the lane. */
+        /* Either this sees a long update's closing of the stripe, or that sees this store. */
         __atomic_store_n(*lane, target->ticket + offset, __ATOMIC_SEQ_CST);
         if (__builtin_expect(__atomic_load_n(state, __ATOMIC_SEQ_CST) == open_state, 1))
             return 1;

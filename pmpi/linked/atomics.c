@@ -197,7 +197,7 @@ int shmlane_target_apply(const shmlane_target *target, MPI_Aint index, int kind,
         .op = ops[verb],
         .element = kinds[kind].element,
         .unit = width});
-    if (!this_hazard_slot) /* it closed the gate and used plain stores */
+    if (!this_hazard_slot) /* the update then closed the gate and used plain stores */
         complete_stores();
     if (shmlane_this_thread.budget <= 0)
         renew_budget();

@@ -9,7 +9,7 @@ static MPI_Win spares[8];
 static size_t spare_count; /* under self_lock */
 static _Atomic int in_use;
 
-/* Returns false if it cannot be had alone. */
+/* Returns false if the ranks must make their proxies together; see proxy.h. */
 static bool take_alone(MPI_Info info, MPI_Win *handle)
 {
     bool possible = true;

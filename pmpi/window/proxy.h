@@ -13,7 +13,7 @@ struct proxy_window {
     bool joint;
 };
 
-/* Both are collective on the team. In the first, that is the communicator's. */
+/* Both are collective on `team`, which for proxy_window_take is that of `comm`. */
 struct proxy_window proxy_window_take(struct team *team, MPI_Comm comm, MPI_Info info);
 void proxy_window_return(struct proxy_window proxy, const struct team *team);
 

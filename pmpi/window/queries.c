@@ -1,4 +1,4 @@
-/* Wrappers that ask about a window or annotate it, which its empty handle would answer wrongly. */
+/* Wrappers that ask about a window or annotate it, which its proxy window would answer wrongly. */
 #include "pmpi/window/queries.h"
 
 #include "pmpi/core/info.h"
