@@ -55,23 +55,6 @@ void p2p_connect(void)
     progress_register(PROGRESS_IDLE, &when_idle);
 }
 
-bool p2p_has_failed(void)
-{
-    return atomic_load_explicit(&engine.failed, memory_order_relaxed);
-}
-
-bool p2p_try_send(int peer, const struct envelope *envelope, const struct buffer *buffer,
-                  size_t bytes)
-{
-    if (bytes > LEAST_CHUNK)
-        return false;
-    const bool as_owner = biased_lock(&engine.lock);
-    const bool sent =
-        likely(!p2p_has_failed()) && send_at_once(&channels.all[peer], envelope, buffer, bytes);
-    biased_unlock(&engine.lock, as_owner);
-    return sent;
-}
-
 ALWAYS_INLINE void start(struct p2p_operation *operation, void (*how)(struct p2p_operation *))
 {
     const bool as_owner = biased_lock(&engine.lock);

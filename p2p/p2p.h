@@ -3,8 +3,7 @@
 #ifndef P2P_P2P_H
 #define P2P_P2P_H
 
-#include "p2p/operation.h"
-#include "shm/wait.h"
+#include "p2p/engine.h"
 
 /* Local. Returns false without memory or a thread. Then all ranks call p2p_connect if it has
  * succeeded on all, and otherwise p2p_discard. */
@@ -14,9 +13,24 @@ void p2p_discard(void);
 /* Ends the helper thread. Messages still move while their ranks call. */
 void p2p_stop_helper(void);
 
+/* Whether a wait has found a rank dead. */
+static inline bool p2p_has_failed(void)
+{
+    return atomic_load_explicit(&engine.failed, memory_order_relaxed);
+}
+
 /* Sends a short message if that needs no waiting, and returns whether it did. */
-bool p2p_try_send(int peer, const struct envelope *envelope, const struct buffer *buffer,
-                  size_t bytes);
+ALWAYS_INLINE bool p2p_try_send(int peer, const struct envelope *envelope,
+                                const struct buffer *buffer, size_t bytes)
+{
+    if (bytes > SHORT_CHUNK)
+        return false;
+    const bool as_owner = biased_lock(&engine.lock);
+    const bool sent =
+        likely(!p2p_has_failed()) && send_at_once(&channels.all[peer], envelope, buffer, bytes);
+    biased_unlock(&engine.lock, as_owner);
+    return sent;
+}
 
 /* These start an operation, and never wait. */
 void p2p_send(struct p2p_operation *send);
@@ -45,7 +59,6 @@ bool p2p_tend(void);
  * ends any more. */
 bool p2p_wait(const struct p2p_operation *operation);
 bool p2p_wait_for_message(struct p2p_probe *probe, int peer);
-bool p2p_has_failed(void);
 
 /* Is notified of every message, and of every operation that ends; NULL without channels. */
 struct eventcount *p2p_doorbell(void);

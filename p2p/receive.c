@@ -44,7 +44,8 @@ ALWAYS_INLINE void accept(struct p2p_operation *receive, const struct envelope *
                           size_t bytes)
 {
     receive->stage = STAGE_MATCHED;
-    receive->entry.envelope = *envelope;
+    receive->entry.envelope.source = envelope->source;
+    receive->entry.envelope.tag = envelope->tag;
     receive->wanted = receive->message_bytes = bytes;
 }
 

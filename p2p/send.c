@@ -79,7 +79,7 @@ static bool push_chunk(struct channel *channel, struct p2p_operation *send, enum
 {
     const bool streams = kind == CELL_STREAM;
     const size_t share =
-        round_up((send->wanted + CHUNKS_PER_MESSAGE - 1) / CHUNKS_PER_MESSAGE, LEAST_CHUNK);
+        round_up((send->wanted + CHUNKS_PER_MESSAGE - 1) / CHUNKS_PER_MESSAGE, SHORT_CHUNK);
     const size_t bytes = smaller(send->wanted - send->moved, smaller(share, POOL_BLOCK));
     void *chunk = channel_has_room(channel, streams ? STREAM_WINDOW : RING_CELLS)
                       ? pool_take(channel, bytes)

@@ -13,7 +13,7 @@ enum {
     EAGER_BYTES = 64 << 10,
     /* Up to here even a congested receiver is sent to at once, as programs expect of every MPI. */
     BUFFERED_BYTES = 16 << 10,
-    LEAST_CHUNK = 8 << 10,
+    SHORT_CHUNK = 8 << 10,
 };
 
 struct fifo {

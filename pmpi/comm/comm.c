@@ -8,6 +8,7 @@
 
 struct handles comms;
 _Atomic int leader_comms;
+struct biased_lock request_lock;
 static int comm_key = MPI_KEYVAL_INVALID;
 
 /* Attributes set before MPI_Init are older than ours, and their callbacks may use the communicator
@@ -30,7 +31,7 @@ static void multinode_free(struct multinode *multinode)
 
 void comm_release(struct comm *comm)
 {
-    if (!comm || comm_count_references(comm, -1) > 0)
+    if (!comm || --comm->references > 0)
         return;
     multinode_free(comm->multinode);
     if (comm->team)
@@ -38,18 +39,33 @@ void comm_release(struct comm *comm)
     free(comm);
 }
 
-static void drop_anchor(struct comm *comm)
+/* Lets our requests outlive a communicator that is being freed. */
+static void keep_for_requests(struct comm *comm, bool anchors)
 {
-    MPI_Request anchor = comm->anchor;
-    if (anchor != MPI_REQUEST_NULL &&
-        atomic_compare_exchange_strong(&comm->anchor, &anchor, MPI_REQUEST_NULL))
-        host.Request_free(&anchor);
+    bool as_owner = requests_lock();
+    const bool keeps = comm->requests > 0 && !comm->outlived;
+    comm->requests += keeps; /* so that another thread's request is not the last just yet */
+    comm->outlived |= keeps;
+    requests_unlock(as_owner);
+    if (!keeps)
+        return;
+    comm_share(comm);
+    if (anchors)
+        host.Recv_init(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, comm->handle, &comm->anchor);
+    as_owner = requests_lock();
+    const bool was_last = comm_drop_request(comm);
+    requests_unlock(as_owner);
+    if (was_last)
+        comm_end_outlived(comm);
 }
 
-void comm_let_go_slowly(struct comm *comm)
+void comm_end_outlived(struct comm *comm)
 {
-    if (comm_count_references(comm, 1 - REQUEST_REFERENCE) < REQUEST_REFERENCE)
-        drop_anchor(comm);
+    MPI_Request anchor = comm->anchor;
+    comm->anchor = MPI_REQUEST_NULL;
+    comm->outlived = false;
+    if (anchor != MPI_REQUEST_NULL)
+        host.Request_free(&anchor);
     comm_release(comm);
 }
 
@@ -69,7 +85,7 @@ static int forget(MPI_Comm handle, int key, void *value, void *extra)
     if (!comm)
         return MPI_SUCCESS;
     handles_set(&comms, handle, NULL);
-    comm->freed = true;
+    keep_for_requests(comm, false);
     if (!freeing || freeing->comm != comm)
         comm->handle = MPI_COMM_NULL;
     comm_release(comm);
@@ -154,7 +170,7 @@ static struct comm *comm_new(MPI_Comm handle, int size)
         die_without_memory(handle);
     comm->handle = handle;
     comm->size = size;
-    atomic_init(&comm->anchor, MPI_REQUEST_NULL);
+    comm->anchor = MPI_REQUEST_NULL;
     atomic_init(&comm->references, 1);
     return comm;
 }
@@ -253,18 +269,6 @@ void comm_update_fast(struct comm *comm)
     comm->fast = plain ? comm->team : NULL;
 }
 
-/* The caller has shared the record. */
-static void anchor_for_requests(struct comm *comm)
-{
-    MPI_Request anchor;
-    comm->freed = true;
-    if (comm->references >= REQUEST_REFERENCE &&
-        host.Recv_init(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, comm->handle, &anchor) == MPI_SUCCESS)
-        comm->anchor = anchor;
-    if (comm->references < REQUEST_REFERENCE) /* another thread has just ended the last one */
-        drop_anchor(comm);
-}
-
 int comm_end(MPI_Comm *handle, bool disconnects)
 {
     int (*end)(MPI_Comm *) = disconnects ? host.Comm_disconnect : host.Comm_free;
@@ -276,13 +280,15 @@ int comm_end(MPI_Comm *handle, bool disconnects)
     if (quirks.defers_delete_callbacks && frame.comm && !handle_is_builtin(*handle) &&
         frame.comm->facts.obstacle == REASON_NOT_SET_UP)
         frame.comm->facts.obstacle = REASON_BEING_FREED;
-    if (frame.comm && frame.comm != &of_threads && !disconnects && !handle_is_builtin(*handle))
-        anchor_for_requests(frame.comm);
+    if (frame.comm && !disconnects && !handle_is_builtin(*handle))
+        keep_for_requests(frame.comm, true);
     freeing = &frame;
     const int result = end(handle);
     freeing = frame.outer;
-    if (frame.comm && comm_known(frame.handle) != frame.comm)
+    if (frame.comm && comm_known(frame.handle) != frame.comm) {
         frame.comm->handle = MPI_COMM_NULL;
+        keep_for_requests(frame.comm, false); /* a late callback may have made some */
+    }
     comm_release(frame.comm);
     return result;
 }

@@ -7,6 +7,7 @@
 #include "pmpi/abi/handles.h"
 #include "pmpi/core/route.h"
 #include "pmpi/core/world.h"
+#include "shm/biased_lock.h"
 
 /* Of a served communicator that spans nodes. */
 struct multinode {
@@ -25,11 +26,13 @@ struct comm {
     int size, rank;
     struct comm_facts facts;
     bool extensions;
-    _Atomic bool freed;         /* by the program, or by the host */
-    _Atomic int64_t references; /* a request's counts as REQUEST_REFERENCE */
+    _Atomic int references;
+    /* These three are under `request_lock`. */
+    int requests;  /* of ours that are on it */
+    bool outlived; /* it has been freed, and those requests together hold one reference */
     /* The host ends a freed communicator only after its last request, and until then its error
      * handler works. For our requests, this unstarted one of the host's has the same effect. */
-    _Atomic MPI_Request anchor;
+    MPI_Request anchor;
     struct multinode *multinode;
 
     enum reason messages; /* SERVED if they are ours; it never changes once the program has it */
@@ -37,7 +40,6 @@ struct comm {
     uint64_t duplicates;  /* that have been made of it */
     uint16_t peers[];     /* the node rank of each of its ranks, if it lies within the node */
 };
-#define REQUEST_REFERENCE ((int64_t)1 << 32)
 extern HIDDEN struct handles comms;
 
 ALWAYS_INLINE struct comm *comm_known(MPI_Comm handle)
@@ -72,37 +74,34 @@ void comm_update_fast(struct comm *comm);
 /* MPI_Comm_free or MPI_Comm_disconnect. */
 int comm_end(MPI_Comm *handle, bool disconnects);
 
-/* Returns the new count. */
-ALWAYS_INLINE int64_t comm_count_references(struct comm *comm, int64_t more)
-{
-    if (!node.one_caller)
-        return atomic_fetch_add_explicit(&comm->references, more, memory_order_acq_rel) + more;
-    const int64_t count = atomic_load_explicit(&comm->references, memory_order_relaxed) + more;
-    atomic_store_explicit(&comm->references, count, memory_order_relaxed);
-    return count;
-}
-
 static inline void comm_share(struct comm *comm)
 {
-    comm_count_references(comm, 1);
+    comm->references++;
 }
 void comm_release(struct comm *comm);
 
-/* The same pair for a request. A freed communicator's delete callbacks may run in the second. */
-static inline void comm_hold(struct comm *comm)
+/* Guards the making and freeing of requests, and costs no atomic while one thread does that. */
+extern HIDDEN struct biased_lock request_lock;
+
+/* Returns what requests_unlock needs. */
+ALWAYS_INLINE bool requests_lock(void)
 {
-    comm_count_references(comm, REQUEST_REFERENCE);
+    return likely(node.one_caller) || biased_lock(&request_lock);
 }
 
-void comm_let_go_slowly(struct comm *comm);
-
-ALWAYS_INLINE void comm_let_go(struct comm *comm)
+ALWAYS_INLINE void requests_unlock(bool as_owner)
 {
-    if (likely(node.one_caller && !comm->freed))
-        comm_count_references(comm, -REQUEST_REFERENCE);
-    else
-        comm_let_go_slowly(comm);
+    biased_unlock(&request_lock, as_owner);
 }
+
+/* Under that lock. If it returns true, call comm_end_outlived once the lock is given up. */
+ALWAYS_INLINE bool comm_drop_request(struct comm *comm)
+{
+    return --comm->requests == 0 && unlikely(comm->outlived);
+}
+
+/* The communicator's delete callbacks may run in it. */
+void comm_end_outlived(struct comm *comm);
 
 /* Raises the error for a collective on the communicator's team that has returned false. */
 int comm_team_error(MPI_Comm handle, const char *call);

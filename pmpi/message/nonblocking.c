@@ -48,7 +48,7 @@ static NEVER_INLINE int make(enum call_name name, struct side side, struct comm 
 ALWAYS_INLINE int start_standard(enum call_name name, const struct side *out, struct comm *comm,
                                  MPI_Request *handle)
 {
-    if (unlikely(!handle || request_sent == NO_HANDLE || !sent_at_once(out, comm)))
+    if (unlikely(!handle || request_sent == MPI_REQUEST_NULL || !sent_at_once(out, comm)))
         return make(name, *out, comm, SENDS, SEND_STANDARD, false, handle);
     *handle = request_sent;
     return progress_tick();

@@ -36,7 +36,7 @@ static void cancel(struct request *request)
     p2p_cancel(&pending_of(request)->transfer.operation);
 }
 
-static void release(struct request *request)
+ALWAYS_INLINE void release(struct request *request)
 {
     struct pending *pending = pending_of(request);
     transfer_close(&pending->transfer);
@@ -47,6 +47,22 @@ static void release(struct request *request)
     free(pending->copy);
     pending->copy = NULL;
     pending->account = NULL;
+}
+
+static int finish(struct request *request, MPI_Request *handle, MPI_Status *status)
+{
+    const struct pending *pending = pending_of(request);
+    if (!p2p_has_ended(&pending->transfer.operation))
+        await(request);
+    const int result = transfer_outcome(&pending->transfer, pending->direction, status,
+                                        request->name, request_comm(request), true);
+    request->active = false;
+    if (!request->persistent) {
+        *handle = MPI_REQUEST_NULL;
+        release(request);
+        request_recycle(&pending_kind, request);
+    }
+    return result;
 }
 
 static int start(struct request *request)
@@ -75,7 +91,8 @@ struct request_kind pending_kind = {.bytes = sizeof(struct pending),
                                     .wait = await,
                                     .outcome = outcome,
                                     .release = release,
-                                    .cancel = cancel};
+                                    .cancel = cancel,
+                                    .finish = finish};
 
 static struct transfer *send_of(struct request *request)
 {

@@ -105,7 +105,10 @@ ALWAYS_INLINE int transfer_open(struct transfer *transfer, enum call_name name,
         return transfer_open_slowly(transfer, name, *side, comm, direction);
     operation->entry.envelope = envelope_of(comm, side->rank, side->tag, direction);
     operation->peer = peer_of(comm, side->rank);
-    operation->buffer = buffer_packed(side->buffer);
+    /* Field by field, since GCC would copy a whole struct through the stack, and stall. */
+    operation->buffer.base = side->buffer;
+    operation->buffer.layout = NULL;
+    operation->buffer.skip = 0;
     return MPI_SUCCESS;
 }
 

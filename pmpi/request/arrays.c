@@ -123,7 +123,7 @@ static bool all_ours_ended(const struct mix *mix)
 }
 
 /* Does the host's part of completing a whole array, where that needs nothing of the host. */
-static int complete_nulls(const struct mix *mix, MPI_Status *statuses)
+static void complete_nulls(const struct mix *mix, MPI_Status *statuses)
 {
     for (int i = 0; mix->has_sent && i < mix->count; i++)
         complete_sent(mix, i, MPI_STATUS_IGNORE);
@@ -131,7 +131,6 @@ static int complete_nulls(const struct mix *mix, MPI_Status *statuses)
         status_clear(&statuses[i]);
         statuses[i].MPI_ERROR = MPI_SUCCESS; /* MPI does not ask for it, but hosts do it */
     }
-    return MPI_SUCCESS;
 }
 
 static int complete_all(struct mix *mix, MPI_Status *statuses, int result)
@@ -205,17 +204,56 @@ int wrap_MPI_Startall(int count, MPI_Request *handles)
     return result;
 }
 
-int wrap_MPI_Waitall(int count, MPI_Request *handles, MPI_Status *statuses)
+ALWAYS_INLINE bool has_hosts(int count, const MPI_Request *handles)
 {
-    if (likely(is_hosts_alone(count, handles)) || status_is_missing(statuses))
+    const MPI_Request sent = request_sent;
+    for (int i = 0; i < count; i++)
+        if (handles[i] != sent && handles[i] != MPI_REQUEST_NULL && !request_of(&handles[i]))
+            return true;
+    return false;
+}
+
+static int wait_for_ours(int count, MPI_Request *handles, MPI_Status *statuses)
+{
+    const MPI_Request sent = request_sent;
+    int result = MPI_SUCCESS;
+    for (int i = 0; i < count; i++) {
+        MPI_Status *status = status_at(statuses, i);
+        struct request *request = handles[i] == sent ? NULL : request_of(&handles[i]);
+        int failure = MPI_SUCCESS;
+        if (request) {
+            failure = request_finish(request, &handles[i], status);
+        } else {
+            handles[i] = MPI_REQUEST_NULL;
+            status_clear(status);
+        }
+        if (status != MPI_STATUS_IGNORE)
+            status->MPI_ERROR = failure;
+        if (unlikely(failure))
+            result = MPI_ERR_IN_STATUS;
+    }
+    progress_tick();
+    return result;
+}
+
+/* The host's come first, since some move only when asked. Ours move in every wait of our own. */
+static NEVER_INLINE int wait_for_mix(int count, MPI_Request *handles, MPI_Status *statuses)
+{
+    if (is_hosts_alone(count, handles))
         return forward_MPI_Waitall(count, handles, statuses);
-    /* The host's come first, since some move only when asked. Ours move in every wait. */
     struct mix mix = mix_open(count, handles, false);
     return complete_all(&mix, statuses,
-                        !mix.has_hosts ? complete_nulls(&mix, statuses)
-                        : world.yield_in_host_calls || (mix.has_active && world.has_channels)
+                        world.yield_in_host_calls || (mix.has_active && world.has_channels)
                             ? wait_for_hosts(&mix, statuses)
                             : host.Waitall(count, mix.handles, statuses));
+}
+
+int wrap_MPI_Waitall(int count, MPI_Request *handles, MPI_Status *statuses)
+{
+    if (unlikely(count <= 0 || !handles || status_is_missing(statuses)))
+        return forward_MPI_Waitall(count, handles, statuses);
+    return has_hosts(count, handles) ? wait_for_mix(count, handles, statuses)
+                                     : wait_for_ours(count, handles, statuses);
 }
 
 static int test_all(struct mix *mix, int *ended, MPI_Status *statuses)

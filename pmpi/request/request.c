@@ -7,89 +7,63 @@
 
 struct handles requests;
 _Atomic bool requests_exist;
-MPI_Request request_sent = NO_HANDLE;
+MPI_Request request_sent = MPI_REQUEST_NULL;
 
-static struct request_kind *_Atomic used_kinds;
+static struct request_kind *used_kinds;
 
-static void destroy(struct request *request)
+void request_destroy(struct request *request)
 {
     handles_set(&requests, request->handle, NULL);
     host.Request_free(&request->handle);
     free(request);
 }
 
-static NEVER_INLINE struct request *create(struct request_kind *kind, const struct comm *comm)
+struct request *request_create(struct request_kind *kind, struct comm *comm)
 {
-    spin_lock(&kind->lock);
-    if (!kind->used)
-        kind->next = atomic_exchange(&used_kinds, kind);
-    kind->used = true;
     const bool is_late = world.self == MPI_COMM_NULL && comm; /* after our shut-down */
+    struct request *request = calloc(1, kind->bytes);
+    if (!request ||
+        host.Send_init(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, is_late ? comm->handle : world.self,
+                       &request->handle) != MPI_SUCCESS) {
+        free(request);
+        return NULL;
+    }
+    request->kind = kind;
+    requests_exist = true;
+    if (!handles_add(&requests, request->handle, request)) {
+        host.Request_free(&request->handle);
+        free(request);
+        return NULL;
+    }
+    const bool as_owner = requests_lock();
+    if (!kind->used) {
+        kind->next = used_kinds;
+        used_kinds = kind;
+    }
+    kind->used = true;
     if (is_late)
         kind->most_idle = 0;
-    spin_unlock(&kind->lock);
-
-    struct request *request = calloc(1, kind->bytes);
-    if (request &&
-        host.Send_init(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, is_late ? comm->handle : world.self,
-                       &request->handle) == MPI_SUCCESS) {
-        request->kind = kind;
-        requests_exist = true;
-        if (handles_add(&requests, request->handle, request))
-            return request;
-        host.Request_free(&request->handle);
-    }
-    free(request);
-    return NULL;
-}
-
-struct request *request_new(struct request_kind *kind, enum call_name name, struct comm *comm,
-                            bool persistent)
-{
-    callers_lock(&kind->lock);
-    struct request *request = kind->idle;
-    if (likely(request)) {
-        kind->idle = request->next;
-        kind->idle_count--;
-    }
-    spin_unlock(&kind->lock);
-    if (unlikely(!request) && !(request = create(kind, comm)))
-        return NULL;
-    request->persistent = persistent;
-    request->active = false;
-    request->in_use = true;
-    request->name = name;
-    request->comm = comm;
     if (comm)
-        comm_hold(comm);
+        comm->requests++;
+    requests_unlock(as_owner);
     return request;
-}
-
-ALWAYS_INLINE void leave_comm(struct request *request)
-{
-    struct comm *comm = request->comm;
-    request->comm = NULL;
-    if (comm)
-        comm_let_go(comm);
 }
 
 void request_free(struct request *request)
 {
-    struct request_kind *kind = request->kind;
-    kind->release(request);
-    leave_comm(request);
-    request->in_use = request->active = false;
+    request->kind->release(request);
+    request_recycle(request->kind, request);
+}
 
-    callers_lock(&kind->lock);
-    const bool kept = kind->idle_count < kind->most_idle;
-    if (likely(kept)) {
-        request->next = kind->idle;
-        kind->idle = request;
-        kind->idle_count++;
-    }
-    spin_unlock(&kind->lock);
-    if (!kept)
-        destroy(request);
+static void leave_comm(struct request *request)
+{
+    struct comm *comm = request->comm;
+    request->comm = NULL;
+    const bool as_owner = requests_lock();
+    const bool was_last = comm_drop_request(comm);
+    requests_unlock(as_owner);
+    if (was_last)
+        comm_end_outlived(comm);
 }
 
 static struct {
@@ -201,7 +175,7 @@ void requests_shut_down(void)
         while (kind->idle) {
             struct request *request = kind->idle;
             kind->idle = request->next;
-            destroy(request);
+            request_destroy(request);
         }
     }
 }

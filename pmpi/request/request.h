@@ -6,7 +6,6 @@
 #define PMPI_REQUEST_REQUEST_H
 
 #include "pmpi/comm/comm.h"
-#include "shm/spin.h"
 
 struct request;
 
@@ -26,9 +25,10 @@ struct request_kind {
     void (*release)(struct request *request);
     /* NULL for a collective, which may be neither cancelled nor freed while it is active. */
     void (*cancel)(struct request *request);
+    /* NULL, or a quicker way to do `wait` and then request_complete on an active one. */
+    int (*finish)(struct request *request, MPI_Request *handle, MPI_Status *status);
 
-    struct spin_lock lock;
-    struct request *idle;
+    struct request *idle; /* this and the rest are under `request_lock` */
     int idle_count;
     struct request_kind *next; /* among those that have been used */
     bool used;
@@ -48,12 +48,13 @@ struct request {
 extern HIDDEN struct handles requests;
 extern HIDDEN _Atomic bool requests_exist;
 /* The host's one handle for all sends that end as they start. We return it for ours too, and save
- * the host the call that completes it. It is NO_HANDLE if the host has none. */
+ * the host the call that completes it. It is MPI_REQUEST_NULL if the host has none, or while we
+ * serve no messages. */
 extern HIDDEN MPI_Request request_sent;
 
 static inline bool request_is_sent(const MPI_Request *handle)
 {
-    return handle && *handle == request_sent && request_sent != NO_HANDLE;
+    return handle && *handle == request_sent && request_sent != MPI_REQUEST_NULL;
 }
 
 /* Our request behind the program's handle, or NULL. */
@@ -65,10 +66,54 @@ ALWAYS_INLINE struct request *request_of(const MPI_Request *handle)
     return request && request->handle == *handle ? request : NULL;
 }
 
+/* For the two functions below. */
+struct request *request_create(struct request_kind *kind, struct comm *comm);
+void request_destroy(struct request *request);
+
 /* Returns one that is not active, or NULL without memory. The kind's own fields are zeros, or as
  * `release` has left them. */
-struct request *request_new(struct request_kind *kind, enum call_name name, struct comm *comm,
-                            bool persistent);
+ALWAYS_INLINE struct request *request_new(struct request_kind *kind, enum call_name name,
+                                          struct comm *comm, bool persistent)
+{
+    const bool as_owner = requests_lock();
+    struct request *request = kind->idle;
+    if (likely(request)) {
+        kind->idle = request->next;
+        kind->idle_count--;
+        if (comm)
+            comm->requests++;
+    }
+    requests_unlock(as_owner);
+    if (unlikely(!request) && !(request = request_create(kind, comm)))
+        return NULL;
+    request->persistent = persistent;
+    request->in_use = true;
+    request->name = name;
+    request->comm = comm;
+    return request;
+}
+
+/* Frees one whose kind's own fields have been released. */
+ALWAYS_INLINE void request_recycle(struct request_kind *kind, struct request *request)
+{
+    struct comm *comm = request->comm;
+    request->comm = NULL;
+    request->in_use = request->active = false;
+    const bool as_owner = requests_lock();
+    const bool was_last = comm && comm_drop_request(comm),
+               kept = kind->idle_count < kind->most_idle;
+    if (likely(kept)) {
+        request->next = kind->idle;
+        kind->idle = request;
+        kind->idle_count++;
+    }
+    requests_unlock(as_owner);
+    if (unlikely(!kept))
+        request_destroy(request);
+    if (unlikely(was_last))
+        comm_end_outlived(comm);
+}
+
 void request_free(struct request *request);
 /* Frees an active one once it has ended. Nobody learns of its outcome. */
 void request_abandon(struct request *request);
@@ -78,6 +123,17 @@ void requests_collect(void);
 /* Completes one that has ended, or is not active, and returns its result. Sets the status, and the
  * handle unless the request is persistent. */
 int request_complete(struct request *request, MPI_Request *handle, MPI_Status *status);
+
+/* The same for any, after waiting for it. */
+ALWAYS_INLINE int request_finish(struct request *request, MPI_Request *handle, MPI_Status *status)
+{
+    if (likely(request->active) && request->kind->finish)
+        return request->kind->finish(request, handle, status);
+    if (request->active)
+        request->kind->wait(request);
+    return request_complete(request, handle, status);
+}
+
 /* MPI_Start. */
 int request_start(struct request *request);
 

@@ -26,10 +26,9 @@ int wrap_MPI_Wait(MPI_Request *handle, MPI_Status *status)
     if (!request)
         return unlikely(world.yield_in_host_calls) ? host_wait(handle, status)
                                                    : forward_MPI_Wait(handle, status);
-    if (request->active)
-        request->kind->wait(request);
+    const int result = request_finish(request, handle, status);
     progress_tick();
-    return request_complete(request, handle, status);
+    return result;
 }
 
 int wrap_MPI_Test(MPI_Request *handle, int *ended, MPI_Status *status)
