@@ -143,8 +143,8 @@ void reduce_flat(struct team *team, const struct reduction *reduction)
     }
 }
 
-bool team_reduce_short(struct team *team, kernel *apply, const void *in, void *out, size_t bytes,
-                       int root)
+INLINE_AT_LINK bool team_reduce_short(struct team *team, kernel *apply, const void *in, void *out,
+                                      size_t bytes, int root)
 {
     const uint64_t sequence = ++team->sequence;
     const void *own = in;

@@ -118,7 +118,7 @@ static inline struct ring_cell *channel_next_cell(const struct channel *channel)
     return &channel->out[channel->sent % RING_CELLS];
 }
 
-void channel_tell(struct channel *channel);
+__attribute__((cold)) void channel_tell(struct channel *channel);
 
 ALWAYS_INLINE void channel_publish(struct channel *channel, struct ring_cell *cell)
 {

@@ -19,6 +19,8 @@
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+/* For a function that other files call, into which link-time optimisation must inline it. */
+#define INLINE_AT_LINK inline __attribute__((always_inline))
 #define NEVER_INLINE __attribute__((noinline))
 /* Lets other files reach a variable without a look-up in the global offset table. */
 #define HIDDEN __attribute__((visibility("hidden")))

@@ -26,7 +26,7 @@ void biased_locks_enable(void);
 
 /* Its address identifies the thread. */
 extern HIDDEN THREAD_LOCAL char this_thread;
-void biased_lock_slowly(struct biased_lock *lock);
+__attribute__((cold)) void biased_lock_slowly(struct biased_lock *lock);
 
 /* Returns what biased_unlock needs. */
 ALWAYS_INLINE bool biased_lock(struct biased_lock *lock)

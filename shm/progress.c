@@ -11,7 +11,10 @@ enum {
 
 struct progress_hook *_Atomic progress_hooks[PROGRESS_CLASSES];
 THREAD_LOCAL int polls_left;
-static THREAD_LOCAL int budget;
+static THREAD_LOCAL struct {
+    uint64_t looked, driven; /* when the clock was last read, and the host last driven */
+    int budget, since_yield; /* in polls */
+} pace;
 
 void progress_register(enum progress_class class, struct progress_hook *hook)
 {
@@ -37,38 +40,48 @@ bool progress_run(enum progress_class class)
     return found;
 }
 
-int progress_rest(void)
+/* One round of the host's moves only a few packets, so their number follows the time that has
+ * passed. */
+static NEVER_INLINE void drive_all(uint64_t since)
 {
-    static THREAD_LOCAL uint64_t looked, driven;
-    const uint64_t now = nanoseconds();
-    polls_left = budget = now - looked > HOST_EVERY ? 0 : (2 * budget + 1) & MOST_POLLS;
-    looked = now;
-    progress_run(PROGRESS_URGENT);
-    if (now - driven < HOST_EVERY)
-        return 0;
-    /* One round moves only a few packets, so their number follows the time that has passed. */
-    const uint64_t rounds = smaller((now - driven) / HOST_EVERY, MOST_ROUNDS);
-    driven = now;
     progress_run(PROGRESS_OWN);
-    for (uint64_t round = 0; round < rounds; round++)
+    for (uint64_t round = 0; round < smaller(since / HOST_EVERY, MOST_ROUNDS); round++)
         progress_run(PROGRESS_HOST);
+}
+
+ALWAYS_INLINE void rest(void)
+{
+    const uint64_t now = nanoseconds(), since = now - pace.driven;
+    polls_left = pace.budget =
+        now - pace.looked > HOST_EVERY ? 0 : (2 * pace.budget + 1) & MOST_POLLS;
+    pace.looked = now;
+    if (unlikely(progress_is_wanted(PROGRESS_URGENT)))
+        progress_run(PROGRESS_URGENT);
+    if (unlikely(since >= HOST_EVERY)) {
+        pace.driven = now;
+        drive_all(since);
+    }
+}
+
+NEVER_INLINE int progress_rest(void)
+{
+    rest();
     return 0;
 }
 
-void polling_count(int calls)
+INLINE_AT_LINK void polling_count(int calls)
 {
-    static THREAD_LOCAL int since_yield;
-    progress_rest();
-    since_yield += calls;
-    if (since_yield >= (node.oversubscribed ? POLLS_PER_YIELD_OVERSUBSCRIBED : POLLS_PER_YIELD)) {
-        since_yield = 0;
+    rest();
+    if ((pace.since_yield += calls) >=
+        (node.oversubscribed ? POLLS_PER_YIELD_OVERSUBSCRIBED : POLLS_PER_YIELD)) {
+        pace.since_yield = 0;
         sched_yield();
     }
 }
 
-int polling_rest(void)
+NEVER_INLINE int polling_rest(void)
 {
-    polling_count(budget + 1);
+    polling_count(pace.budget + 1);
     return 0;
 }
 

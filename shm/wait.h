@@ -87,9 +87,9 @@ int waiting_dead_rank(void);
 /* Ends the sleep of a peer, if it is asleep, so that it runs its progress sooner. */
 void waiting_rouse(int peer);
 
-void eventcount_wake(struct eventcount *event);
+__attribute__((cold)) void eventcount_wake(struct eventcount *event);
 
-static inline void eventcount_notify(struct eventcount *event)
+ALWAYS_INLINE void eventcount_notify(struct eventcount *event)
 {
     atomic_signal_fence(memory_order_seq_cst); /* the caller's store is issued first */
     if (unlikely(atomic_load_explicit(&event->word, memory_order_relaxed) & 1))

@@ -274,8 +274,8 @@ static NEVER_INLINE int rootless(struct form form, enum call_name family,
                                         .comm = comm});
 }
 
-int wrap_MPI_Allreduce(const void *send, void *receive, MPI_Count count, MPI_Datatype type,
-                       MPI_Op op, MPI_Comm comm)
+INLINE_AT_LINK int wrap_MPI_Allreduce(const void *send, void *receive, MPI_Count count,
+                                      MPI_Datatype type, MPI_Op op, MPI_Comm comm)
 {
     struct short_call call;
     if (is_short(CALL_Allreduce, COLLECTIVE_ALLREDUCE, send, receive, count, type, op, EVERYONE,

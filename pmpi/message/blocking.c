@@ -38,8 +38,8 @@ ALWAYS_INLINE int send_standard(enum call_name name, const struct side *out, str
                                            : send_and_wait(name, SEND_STANDARD, *out, comm);
 }
 
-int wrap_MPI_Send(const void *buffer, MPI_Count count, MPI_Datatype type, int rank, int tag,
-                  MPI_Comm handle)
+INLINE_AT_LINK int wrap_MPI_Send(const void *buffer, MPI_Count count, MPI_Datatype type, int rank,
+                                 int tag, MPI_Comm handle)
 {
     const struct side out = {(void *)buffer, count, type, rank, tag};
     struct comm *comm = comm_of_messages(handle);

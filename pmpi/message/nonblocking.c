@@ -54,8 +54,8 @@ ALWAYS_INLINE int start_standard(enum call_name name, const struct side *out, st
     return progress_tick();
 }
 
-int wrap_MPI_Isend(const void *buffer, MPI_Count count, MPI_Datatype type, int rank, int tag,
-                   MPI_Comm handle, MPI_Request *request)
+INLINE_AT_LINK int wrap_MPI_Isend(const void *buffer, MPI_Count count, MPI_Datatype type, int rank,
+                                  int tag, MPI_Comm handle, MPI_Request *request)
 {
     const struct side out = {(void *)buffer, count, type, rank, tag};
     struct comm *comm = comm_of_messages(handle);
@@ -90,8 +90,8 @@ int wrap_MPI_Ibsend(const void *buffer, MPI_Count count, MPI_Datatype type, int 
                 : forward_MPI_Ibsend(buffer, count, type, rank, tag, handle, request);
 }
 
-int wrap_MPI_Irecv(void *buffer, MPI_Count count, MPI_Datatype type, int rank, int tag,
-                   MPI_Comm handle, MPI_Request *request)
+INLINE_AT_LINK int wrap_MPI_Irecv(void *buffer, MPI_Count count, MPI_Datatype type, int rank,
+                                  int tag, MPI_Comm handle, MPI_Request *request)
 {
     const struct side in = {buffer, count, type, rank, tag};
     struct comm *comm = comm_of_messages(handle);

@@ -24,9 +24,9 @@ static NEVER_INLINE int general_put(const void *origin, MPI_Count count, MPI_Dat
                            .displacement = displacement, .op = MPI_REPLACE});
 }
 
-int wrap_MPI_Put(const void *origin, MPI_Count count, MPI_Datatype type, int rank,
-                 MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type,
-                 MPI_Win win)
+INLINE_AT_LINK int wrap_MPI_Put(const void *origin, MPI_Count count, MPI_Datatype type, int rank,
+                                MPI_Aint displacement, MPI_Count target_count,
+                                MPI_Datatype target_type, MPI_Win win)
 {
     struct window *window;
     if (likely(target_count == 1 && quick_member(win, rank, &window) &&
@@ -60,8 +60,9 @@ static NEVER_INLINE int general_get(void *result, MPI_Count count, MPI_Datatype 
                            .displacement = displacement, .op = MPI_NO_OP});
 }
 
-int wrap_MPI_Get(void *result, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint displacement,
-                 MPI_Count target_count, MPI_Datatype target_type, MPI_Win win)
+INLINE_AT_LINK int wrap_MPI_Get(void *result, MPI_Count count, MPI_Datatype type, int rank,
+                                MPI_Aint displacement, MPI_Count target_count,
+                                MPI_Datatype target_type, MPI_Win win)
 {
     struct window *window;
     if (likely(target_count == 1 && quick_member(win, rank, &window) &&
@@ -95,9 +96,9 @@ static NEVER_INLINE int general_accumulate(const void *origin, MPI_Count count, 
                                            .rank = rank, .displacement = displacement, .op = op});
 }
 
-int wrap_MPI_Accumulate(const void *origin, MPI_Count count, MPI_Datatype type, int rank,
-                        MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type,
-                        MPI_Op op, MPI_Win win)
+INLINE_AT_LINK int wrap_MPI_Accumulate(const void *origin, MPI_Count count, MPI_Datatype type,
+                                       int rank, MPI_Aint displacement, MPI_Count target_count,
+                                       MPI_Datatype target_type, MPI_Op op, MPI_Win win)
 {
     struct window *window;
     if (likely(target_count == 1 && quick_member(win, rank, &window) &&
