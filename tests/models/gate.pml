@@ -3,60 +3,61 @@
  * Each thread makes any mix of short and long updates on two stripes. A long update reads and
  * writes in separate steps, so an update that falls between them is seen to be lost.
  *
- * HUNGRY adds the flag of that name, and pays for it with fewer updates. The C holds back from a
+ * STARVING adds the flag of that name, and pays for it with fewer updates. The C holds back from a
  * flagged stripe for a bounded time. Here a thread may also do so for as long as the flag is set,
  * so a flag that nobody will clear shows as a deadlock. */
 
 #define THREADS 3
-#ifdef HUNGRY
+#ifdef STARVING
 #define UPDATES 1 /* of each thread */
 #else
 #define UPDATES (_pid == 0 -> 1 : 2)
 #endif
 #define STRIPES 2
-#define NOWHERE 0 /* a lane holds this, or 1 + a stripe */
+#define NOWHERE 0 /* a hazard slot holds this, or 1 + a stripe */
 
 #define IDLE 0
 #define OPEN 1
 #define CLOSED 2
 
-byte state[STRIPES], inside[THREADS], lanes_used;
+byte state[STRIPES], inside[THREADS], hazard_slots_used;
 byte value[STRIPES], expected[STRIPES];
 
 #define has(stripes, stripe) ((stripes) >> (stripe) & 1)
-#define lane_is_in(lane, stripes) (inside[lane] != NOWHERE && has(stripes, inside[lane] - 1))
+#define hazard_slot_is_in(hazard_slot, stripes) (inside[hazard_slot] != NOWHERE && has(stripes, inside[hazard_slot] - 1))
 
-inline lane_claim()
+inline hazard_slot_claim()
 {
-    atomic { lanes_used = (lanes_used > _pid -> lanes_used : _pid + 1) }
+    atomic { hazard_slots_used = (hazard_slots_used > _pid -> hazard_slots_used : _pid + 1) }
 }
 
-#ifdef HUNGRY
-bit hungry[STRIPES];
+#ifdef STARVING
+bit starving[STRIPES];
 byte done;
 
-#ifdef BUG_HUNGRY_HOLD_BACK_TOO
-#define may_pass(flag, with_lane) (!flag || with_lane || !courteous)
+#ifdef BUG_STARVING_HOLD_BACK_TOO
+#define may_pass(flag, with_hazard_slot) (!flag || with_hazard_slot || !courteous)
 #else
-#define may_pass(flag, with_lane) (!flag || is_hungry || with_lane || !courteous)
+#define may_pass(flag, with_hazard_slot) (!flag || is_starving || with_hazard_slot || !courteous)
 #endif
 
 /* A pass through the loop that could change nothing is left out, so that waiting blocks. */
-#define can_act(with_lane)                                                                         \
-    (state[stripe] == CLOSED -> !is_hungry || !hungry[stripe] : may_pass(hungry[stripe], with_lane))
+#define can_act(with_hazard_slot)                                                                  \
+    (state[stripe] == CLOSED -> !is_starving || !starving[stripe]                                  \
+                             : may_pass(starving[stripe], with_hazard_slot))
 
-/* Without a lane, leaves the stripe's former state in `seen`. */
-inline stripe_change(wanted, with_lane)
+/* Without a hazard slot, leaves the stripe's former state in `seen`. */
+inline stripe_change(wanted, with_hazard_slot)
 {
-    if :: courteous = false :: !with_lane -> courteous = true fi;
+    if :: courteous = false :: !with_hazard_slot -> courteous = true fi;
     do
-    :: atomic { can_act(with_lane) -> seen = state[stripe] }
-       saw_flag = hungry[stripe];
+    :: atomic { can_act(with_hazard_slot) -> seen = state[stripe] }
+       saw_flag = starving[stripe];
        if
        :: seen == CLOSED ->
-          atomic { is_hungry = true; hungry[stripe] = hungry[stripe] || !saw_flag }
-       :: seen != CLOSED && may_pass(saw_flag, with_lane) ->
-          if :: with_lane -> inside[_pid] = stripe + 1 :: else fi;
+          atomic { is_starving = true; starving[stripe] = starving[stripe] || !saw_flag }
+       :: seen != CLOSED && may_pass(saw_flag, with_hazard_slot) ->
+          if :: with_hazard_slot -> inside[_pid] = stripe + 1 :: else fi;
           if
           :: atomic { state[stripe] == seen -> state[stripe] = wanted; break }
           :: atomic { state[stripe] != seen -> seen = 0; saw_flag = false }
@@ -66,19 +67,19 @@ inline stripe_change(wanted, with_lane)
        fi;
        atomic { seen = 0; saw_flag = false }
     od;
-    atomic { is_hungry = false; courteous = false; seen = (with_lane -> 0 : seen) }
+    atomic { is_starving = false; courteous = false; seen = (with_hazard_slot -> 0 : seen) }
     if
-    :: saw_flag -> atomic { hungry[stripe] = false; saw_flag = false }
+    :: saw_flag -> atomic { starving[stripe] = false; saw_flag = false }
     :: else
     fi
 }
 #else
 /* Leaves the stripe's former state in `seen`. */
-inline stripe_change(wanted, with_lane)
+inline stripe_change(wanted, with_hazard_slot)
 {
     do
     :: atomic { state[stripe] != CLOSED -> seen = state[stripe] }
-       inside[_pid] = (with_lane -> stripe + 1 : NOWHERE);
+       inside[_pid] = (with_hazard_slot -> stripe + 1 : NOWHERE);
        if
        :: atomic { state[stripe] == seen -> state[stripe] = wanted; break }
        :: atomic { state[stripe] != seen -> seen = 0 }
@@ -90,7 +91,7 @@ inline stripe_change(wanted, with_lane)
 
 inline short_update()
 {
-    lane_claim();
+    hazard_slot_claim();
 #ifdef BUG_LOOK_BEFORE_ANNOUNCING
     seen = state[stripe];
     inside[_pid] = stripe + 1;
@@ -108,12 +109,12 @@ inline short_update()
     inside[_pid] = NOWHERE
 }
 
-inline await_lanes()
+inline await_hazard_slots()
 {
-    lane = lanes_used;
+    hazard_slot = hazard_slots_used;
     do
-    :: atomic { lane > 0 && !lane_is_in(lane - 1, were_open) -> lane-- }
-    :: lane == 0 -> break
+    :: atomic { hazard_slot > 0 && !hazard_slot_is_in(hazard_slot - 1, were_open) -> hazard_slot-- }
+    :: hazard_slot == 0 -> break
     od
 }
 
@@ -127,11 +128,11 @@ inline gate_close()
 #endif
         if
         :: has(stripes, stripe) ->
-#ifdef HUNGRY
+#ifdef STARVING
            stripe_change(CLOSED, false);
            atomic { were_open = were_open | (seen == OPEN) << stripe; seen = 0 }
 #else
-           /* Without a lane, stripe_change is one compare-and-swap that is tried until it works. */
+           /* Without a hazard slot, stripe_change is one compare-and-swap, tried until it works. */
            atomic {
                state[stripe] != CLOSED ->
                were_open = were_open | (state[stripe] == OPEN) << stripe;
@@ -141,9 +142,9 @@ inline gate_close()
         :: else
         fi
     }
-#ifndef BUG_IGNORE_LANES
+#ifndef BUG_IGNORE_HAZARD_SLOTS
     if
-    :: were_open -> await_lanes()
+    :: were_open -> await_hazard_slots()
     :: else
     fi;
 #endif
@@ -173,9 +174,9 @@ inline long_update()
 
 active [THREADS] proctype thread()
 {
-    byte update, stripe, stripes, were_open, seen, step, lane;
-#ifdef HUNGRY
-    bit is_hungry, saw_flag, courteous;
+    byte update, stripe, stripes, were_open, seen, step, hazard_slot;
+#ifdef STARVING
+    bit is_starving, saw_flag, courteous;
 #endif
     for (update : 1 .. UPDATES) {
         if
@@ -186,10 +187,10 @@ active [THREADS] proctype thread()
         fi;
         atomic { stripe = 0; stripes = 0; step = 0 }
     }
-#ifdef HUNGRY
+#ifdef STARVING
     atomic { /* a flag that stayed would slow every later update */
         done++;
-        assert(done < THREADS || (!hungry[0] && !hungry[1]))
+        assert(done < THREADS || (!starving[0] && !starving[1]))
     }
 #endif
 }

@@ -1,12 +1,12 @@
-/* The mailbox (atomics/mailbox.c): a request is carried out exactly once, by the owner or else by
- * its origin, and its result reaches that origin.
+/* The mailbox (atomics/mailbox.c): a remote_op is carried out exactly once, by the owner or else
+ * by its origin, and its result reaches that origin.
  *
  * Origins fetch and add on words in different stripes, since the gate keeps those on one stripe
  * from meeting here. Two threads of the owner look into the mailbox whenever they like, and may
  * never look again. A deadline may pass at any time. */
 
 #define ORIGINS 2
-#define REQUESTS 2
+#define REMOTE_OPS 2
 #define OWNER_THREADS 2
 
 #define EMPTY 0
@@ -60,19 +60,19 @@ undelivered:
 
 active [ORIGINS] proctype origin()
 {
-    byte request, fetched;
+    byte remote_op, fetched;
     bit delivered, waits_long;
-    for (request : 0 .. REQUESTS - 1) {
+    for (remote_op : 0 .. REMOTE_OPS - 1) {
         if :: waits_long = false :: waits_long = true fi;
         mailbox_send(waits_long);
         if
-        :: !delivered -> /* crossing_perform */
+        :: !delivered -> /* cma_perform */
            fetched = memory[_pid];
            memory[_pid] = fetched + 1
         :: else
         fi;
         d_step {
-            assert(fetched == request && memory[_pid] == request + 1);
+            assert(fetched == remote_op && memory[_pid] == remote_op + 1);
             fetched = 0;
             delivered = false;
             waits_long = false

@@ -3,7 +3,7 @@
  *
  * The ranks take any sequence of STEPS steps. A step is a round of the ring, a round in which the
  * last rank's block has run out, or a long broadcast. A broadcast lets its root run ahead, and
- * moves the ring on to other slots. A slot holds its turn and the ranks that have added to it. */
+ * moves the ring on to other slots. A slot holds its sequence number and who has added to it. */
 
 #define RANKS 3
 #define STEPS 4
@@ -11,41 +11,43 @@
 
 #define ALL_RANKS ((1 << RANKS) - 1)
 
-typedef board {
-    byte stage, published, finished, turn_in[LONG_SLOTS], terms_in[LONG_SLOTS]
+typedef control_block {
+    byte stage, published, finished, sequence_in[LONG_SLOTS], terms_in[LONG_SLOTS]
 }
-board boards[RANKS];
+control_block control_blocks[RANKS];
 
 mtype = { ROUND, UNEVEN_ROUND, BCAST };
 mtype program[STEPS]; /* the first rank to get there chooses */
 byte arrivals[STEPS];
 
-#define own boards[_pid]
-#define slot (turn % LONG_SLOTS)
+#define own control_blocks[_pid]
+#define slot (sequence % LONG_SLOTS)
 #define back(distance) ((_pid + 2 * RANKS - (distance)) % RANKS)
-#define holder(owner) boards[(owner + 1) % RANKS] /* whose slot the block is summed in */
+#define holder(owner) control_blocks[(owner + 1) % RANKS] /* whose slot the block is summed in */
 #define is_empty(owner) (kind == UNEVEN_ROUND && owner == RANKS - 1)
 #define smaller(a, b) (a < b -> a : b)
-#define least_finished smaller(boards[back(1)].finished, boards[back(2)].finished)
+#define least_finished                                                                             \
+    smaller(control_blocks[back(1)].finished, control_blocks[back(2)].finished)
 
 inline claim_and_fill(terms)
 {
     d_step {
-        use_turn[slot] <= settled || least_finished >= use_turn[slot];
+        use_sequence[slot] <= settled || least_finished >= use_sequence[slot];
         if
-        :: use_turn[slot] > settled -> settled = smaller(turn - 1, least_finished)
+        :: use_sequence[slot] > settled -> settled = smaller(sequence - 1, least_finished)
         :: else
         fi;
-        use_turn[slot] = turn
+        use_sequence[slot] = sequence
     }
-    d_step { own.turn_in[slot] = turn; own.terms_in[slot] = terms }
+    d_step { own.sequence_in[slot] = sequence; own.terms_in[slot] = terms }
 }
 
-/* A slot never gets an earlier turn back, so one late look stands for a read that lasts. */
+/* A slot never gets an earlier number back, so one late look stands for a read that lasts. */
 inline deliver(owner)
 {
     assert(is_empty(owner) ||
-           (holder(owner).turn_in[slot] == turn && holder(owner).terms_in[slot] == ALL_RANKS))
+           (holder(owner).sequence_in[slot] == sequence &&
+            holder(owner).terms_in[slot] == ALL_RANKS))
 }
 
 /* Reads and writes in separate steps, so that an addition that falls between them is lost. */
@@ -56,7 +58,7 @@ inline combine(owner)
     :: else ->
        sum = holder(owner).terms_in[slot];
        d_step {
-           assert(holder(owner).turn_in[slot] == turn && sum == before_me);
+           assert(holder(owner).sequence_in[slot] == sequence && sum == before_me);
            holder(owner).terms_in[slot] = sum | 1 << _pid;
            sum = 0
        }
@@ -69,7 +71,7 @@ inline circulate()
     own.stage = stage + 1;
     for (hop : 1 .. RANKS - 1) {
         d_step {
-            boards[back(1)].stage >= stage + hop;
+            control_blocks[back(1)].stage >= stage + hop;
             before_me = before_me | 1 << back(hop)
         }
 #ifdef BUG_HAND_ON_BEFORE_ADDING
@@ -87,9 +89,9 @@ inline collect()
 {
     for (hop : 1 .. RANKS - 1) {
 #ifdef BUG_COLLECT_A_STAGE_EARLY
-        is_empty(back(hop)) || boards[back(hop)].stage >= stage + RANKS - 1;
+        is_empty(back(hop)) || control_blocks[back(hop)].stage >= stage + RANKS - 1;
 #else
-        is_empty(back(hop)) || boards[back(hop)].stage >= stage + RANKS;
+        is_empty(back(hop)) || control_blocks[back(hop)].stage >= stage + RANKS;
 #endif
         deliver(back(hop))
     }
@@ -97,18 +99,18 @@ inline collect()
 
 inline round()
 {
-    turn = turn + LONG_SLOTS / 2;
+    sequence = sequence + LONG_SLOTS / 2;
     circulate();
     collect();
-    atomic { stage = stage + RANKS; settled = turn - 1; before_me = 0; hop = 0 }
+    atomic { stage = stage + RANKS; settled = sequence - 1; before_me = 0; hop = 0 }
 }
 
 inline bcast()
 {
-    turn++;
+    sequence++;
     if
-    :: _pid == 0 -> claim_and_fill(ALL_RANKS); own.published = turn
-    :: else -> boards[0].published >= turn; assert(boards[0].turn_in[slot] == turn)
+    :: _pid == 0 -> claim_and_fill(ALL_RANKS); own.published = sequence
+    :: else -> control_blocks[0].published >= sequence; assert(control_blocks[0].sequence_in[slot] == sequence)
     fi
 }
 
@@ -132,7 +134,7 @@ inline next_step()
 
 active [RANKS] proctype member()
 {
-    byte step, turn, stage, settled, hop, sum, before_me, use_turn[LONG_SLOTS];
+    byte step, sequence, stage, settled, hop, sum, before_me, use_sequence[LONG_SLOTS];
     mtype kind;
     for (step : 0 .. STEPS - 1) {
         next_step();
@@ -140,6 +142,6 @@ active [RANKS] proctype member()
         :: kind == BCAST -> bcast()
         :: else -> round()
         fi;
-        atomic { own.finished = turn; kind = 0 }
+        atomic { own.finished = sequence; kind = 0 }
     }
 }

@@ -1,59 +1,60 @@
-/* Reuse of a team's cells and slots (coll/team.h): a reader finds what was published for its turn,
+/* Reuse of a team's cells and slots (coll/team.h): a reader finds what was published for its step,
  * and nobody waits for ever.
  *
- * The ranks run any sequence of collectives that fits in TURNS turns, each with a short or a long
+ * The ranks run any sequence of collectives that fits in STEPS steps, each with a short or a long
  * payload. The rotations are shorter than in the C, so that they come round. A payload is its
- * turn's number. In the tree ranks 0 and 1 are the tops, and rank 2 is a child of rank 1. The ring,
- * whose slots are handed on by `stage`, is in ring.pml. */
+ * sequence number. In the tree ranks 0 and 1 are the tops, and rank 2 is a child of rank 1. The
+ * ring, whose slots are handed on by `stage`, is in ring.pml. */
 
 #define RANKS 3
 #define LONG_SLOTS 2
-#ifdef SHORT /* only short payloads, which leaves time for more turns */
+#ifdef SHORT /* only short payloads, which leaves time for more steps */
 #define CELLS 2
-#define TURNS 5
+#define STEPS 5
 #else
 #define CELLS 3
-#define TURNS 4
+#define STEPS 4
 #endif
 
 #define EVERYONE RANKS /* an audience is one of these or a rank */
 #define NEIGHBOURS (RANKS + 1)
 
 /* A short payload is in the cell itself; the long slots follow the cells. */
-typedef board {
+typedef control_block {
     byte published[CELLS], payload[CELLS + LONG_SLOTS], finished
 }
-board boards[RANKS];
+control_block control_blocks[RANKS];
 
 mtype = { BCAST, REDUCE, ALLREDUCE, TREE, SLICES };
-mtype program[TURNS + 1]; /* by first turn; the first rank to get there chooses */
-bit is_long[TURNS + 1];
-byte arrivals[TURNS + 1];
+mtype program[STEPS + 1]; /* by first step; the first rank to get there chooses */
+bit is_long[STEPS + 1];
+byte arrivals[STEPS + 1];
 
-#define own boards[_pid]
-#define cell (turn % CELLS)
-#define slot (wide -> CELLS + turn % LONG_SLOTS : cell)
+#define own control_blocks[_pid]
+#define cell (sequence % CELLS)
+#define slot (wide -> CELLS + sequence % LONG_SLOTS : cell)
 
 #define is_in(audience, rank)                                                                      \
     (rank != _pid && (audience == EVERYONE || audience == rank ||                                  \
                       (audience == NEIGHBOURS && (rank == 1 || _pid == 1))))
 #define is_past(use, rank)                                                                         \
-    (!is_in(use_audience[use], rank) || boards[rank].finished >= use_turn[use])
+    (!is_in(use_audience[use], rank) || control_blocks[rank].finished >= use_sequence[use])
 #define smaller(a, b) (a < b -> a : b)
 #define least_finished                                                                             \
-    smaller(boards[(_pid + 1) % RANKS].finished, boards[(_pid + 2) % RANKS].finished)
+    smaller(control_blocks[(_pid + 1) % RANKS].finished,                                       \
+            control_blocks[(_pid + 2) % RANKS].finished)
 
 /* `finished` only grows, so waiting for the members one by one is the same as for all at once. */
 inline team_reuse(use, audience)
 {
     d_step {
-        use_turn[use] <= settled || (is_past(use, 0) && is_past(use, 1) && is_past(use, 2));
+        use_sequence[use] <= settled || (is_past(use, 0) && is_past(use, 1) && is_past(use, 2));
         if
-        :: use_turn[use] > settled && use_audience[use] == EVERYONE ->
-           settled = smaller(turn - 1, least_finished)
+        :: use_sequence[use] > settled && use_audience[use] == EVERYONE ->
+           settled = smaller(sequence - 1, least_finished)
         :: else
         fi;
-        use_turn[use] = turn;
+        use_sequence[use] = sequence;
         use_audience[use] = audience
     }
 }
@@ -68,17 +69,17 @@ inline claim_and_publish(audience)
         :: else
         fi;
 #endif
-        own.payload[slot] = turn
+        own.payload[slot] = sequence
     }
-    own.published[cell] = turn
+    own.published[cell] = sequence
 }
 
 /* A payload never changes back, so a read at any later time stands for one that lasts. */
 inline await_and_read(rank)
 {
     d_step {
-        rank == _pid || boards[rank].published[cell] >= turn;
-        assert(rank == _pid || boards[rank].payload[slot] == turn)
+        rank == _pid || control_blocks[rank].published[cell] >= sequence;
+        assert(rank == _pid || control_blocks[rank].payload[slot] == sequence)
     }
 }
 
@@ -95,14 +96,14 @@ inline bcast()
     :: else -> await_and_read(0)
     fi;
 #ifdef BUG_BCAST_SETTLES
-    settled = turn - 1;
+    settled = sequence - 1;
 #endif
 }
 
 inline reduce()
 {
     if
-    :: _pid == 1 -> read_all(); settled = turn - 1
+    :: _pid == 1 -> read_all(); settled = sequence - 1
     :: else -> claim_and_publish(1)
     fi
 }
@@ -112,9 +113,9 @@ inline allreduce()
     claim_and_publish(EVERYONE);
     read_all();
 #ifdef BUG_SETTLED_TOO_FAR
-    settled = turn
+    settled = sequence
 #else
-    settled = turn - 1
+    settled = sequence - 1
 #endif
 }
 
@@ -123,13 +124,13 @@ inline reduce_to_all_by_tree()
     await_and_read((_pid == 1 -> 2 : _pid));
     claim_and_publish(NEIGHBOURS);
     await_and_read((_pid < 2 -> 1 - _pid : _pid));
-    turn++;
+    sequence++;
     if
     :: _pid == 1 -> claim_and_publish(NEIGHBOURS)
     :: _pid == 2 -> await_and_read(1)
     :: else
     fi;
-    settled = turn - 2
+    settled = sequence - 2
 }
 
 /* A short vector, of which rank 0 owns all. */
@@ -137,35 +138,35 @@ inline allreduce_by_slices()
 {
     claim_and_publish(EVERYONE);
     if
-    :: _pid == 0 -> read_all(); turn++; claim_and_publish(EVERYONE)
-    :: else -> turn++; await_and_read(0)
+    :: _pid == 0 -> read_all(); sequence++; claim_and_publish(EVERYONE)
+    :: else -> sequence++; await_and_read(0)
     fi;
-    settled = turn - 2
+    settled = sequence - 2
 }
 
 inline next_collective()
 {
     atomic {
-        turn++;
+        sequence++;
         if
-        :: arrivals[turn] == 0 ->
+        :: arrivals[sequence] == 0 ->
            if
-           :: program[turn] = BCAST
-           :: program[turn] = REDUCE
-           :: program[turn] = ALLREDUCE
-           :: turn < TURNS -> program[turn] = TREE
-           :: turn < TURNS -> program[turn] = SLICES
+           :: program[sequence] = BCAST
+           :: program[sequence] = REDUCE
+           :: program[sequence] = ALLREDUCE
+           :: sequence < STEPS -> program[sequence] = TREE
+           :: sequence < STEPS -> program[sequence] = SLICES
            fi;
 #ifndef SHORT
-           if :: is_long[turn] = false :: is_long[turn] = true fi
+           if :: is_long[sequence] = false :: is_long[sequence] = true fi
 #endif
         :: else
         fi;
-        collective = program[turn];
-        wide = is_long[turn];
-        arrivals[turn]++;
+        collective = program[sequence];
+        wide = is_long[sequence];
+        arrivals[sequence]++;
         if
-        :: arrivals[turn] == RANKS -> program[turn] = 0; is_long[turn] = false
+        :: arrivals[sequence] == RANKS -> program[sequence] = 0; is_long[sequence] = false
         :: else
         fi
     }
@@ -173,12 +174,12 @@ inline next_collective()
 
 active [RANKS] proctype member()
 {
-    byte turn, settled, use_turn[CELLS + LONG_SLOTS], use_audience[CELLS + LONG_SLOTS];
+    byte sequence, settled, use_sequence[CELLS + LONG_SLOTS], use_audience[CELLS + LONG_SLOTS];
     mtype collective;
     bit wide;
     do
-    :: turn == TURNS -> break
-    :: turn < TURNS ->
+    :: sequence == STEPS -> break
+    :: sequence < STEPS ->
        next_collective();
        if
        :: collective == BCAST -> bcast()
@@ -187,6 +188,6 @@ active [RANKS] proctype member()
        :: collective == TREE -> reduce_to_all_by_tree()
        :: collective == SLICES -> allreduce_by_slices()
        fi;
-       atomic { own.finished = turn; collective = 0; wide = false }
+       atomic { own.finished = sequence; collective = 0; wide = false }
     od
 }

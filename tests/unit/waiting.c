@@ -1,4 +1,4 @@
-/* Bells and leases. */
+/* Eventcounts, progress and leases. */
 #include "ranks.h"
 #include "shm/sleep.h"
 
@@ -11,13 +11,13 @@ static void take_turns_asleep(void)
         int data;
     } *shared = shared_zeros(sizeof *shared);
     struct eventcount *mine = &shared->events[my_rank], *theirs = &shared->events[!my_rank];
-    enum { TURNS = 10 };
-    for (int sequence = my_rank; sequence <= TURNS; sequence += 2) {
+    enum { STEPS = 10 };
+    for (int sequence = my_rank; sequence <= STEPS; sequence += 2) {
         struct waiter waiter = waiter_for(mine, peer_of(!my_rank));
         while (atomic_load_explicit(&shared->sequence, memory_order_acquire) != sequence)
             CHECK(waiter_pause(&waiter));
         CHECK(shared->data++ == sequence);
-        if (sequence == TURNS)
+        if (sequence == STEPS)
             break;
         AWAIT(theirs->word & 1);
         const uint32_t armed = theirs->word;
@@ -39,7 +39,7 @@ RANKS_TEST(a_sleeper_is_woken_by_its_eventcount_without_io_uring, 2)
     take_turns_asleep();
 }
 
-TEST(a_eventcount_that_nobody_awaits_is_not_written)
+TEST(an_eventcount_that_nobody_awaits_is_not_written)
 {
     struct eventcount event = {4};
     eventcount_notify(&event);
@@ -155,7 +155,7 @@ TEST(a_long_wait_needs_no_node)
 RUN_TESTS(cmocka_unit_test(a_long_wait_needs_no_node),
           cmocka_unit_test(a_sleeper_is_woken_by_its_eventcount),
           cmocka_unit_test(a_sleeper_is_woken_by_its_eventcount_without_io_uring),
-          cmocka_unit_test(a_eventcount_that_nobody_awaits_is_not_written),
+          cmocka_unit_test(an_eventcount_that_nobody_awaits_is_not_written),
           cmocka_unit_test(waiting_drives_the_host_unless_quiet),
           cmocka_unit_test(calls_that_never_wait_drive_the_host_by_the_clock),
           cmocka_unit_test(a_lease_lasts_until_the_last_member_leaves_and_holds_up_no_other))

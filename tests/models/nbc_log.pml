@@ -1,4 +1,4 @@
-/* Reuse of a stream's records (coll/stream.c): a member retires each operation from the records
+/* Reuse of an nbc_log's records (coll/nbc_log.c): a member retires each operation from the records
  * that were written for it, and never waits for more than that the others start it.
  *
  * Members start and retire in any order, with any number of operations pending. A payload is its
