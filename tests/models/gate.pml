@@ -24,7 +24,7 @@ byte state[STRIPES], inside[THREADS], hazard_slots_used;
 byte value[STRIPES], expected[STRIPES];
 
 #define has(stripes, stripe) ((stripes) >> (stripe) & 1)
-#define hazard_slot_is_in(hazard_slot, stripes) (inside[hazard_slot] != NOWHERE && has(stripes, inside[hazard_slot] - 1))
+#define hazard_slot_is_in(slot, stripes) (inside[slot] != NOWHERE && has(stripes, inside[slot] - 1))
 
 inline hazard_slot_claim()
 {

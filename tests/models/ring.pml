@@ -110,7 +110,9 @@ inline bcast()
     sequence++;
     if
     :: _pid == 0 -> claim_and_fill(ALL_RANKS); own.published = sequence
-    :: else -> control_blocks[0].published >= sequence; assert(control_blocks[0].sequence_in[slot] == sequence)
+    :: else ->
+       control_blocks[0].published >= sequence;
+       assert(control_blocks[0].sequence_in[slot] == sequence)
     fi
 }
 

@@ -41,7 +41,7 @@ byte arrivals[STEPS + 1];
     (!is_in(use_audience[use], rank) || control_blocks[rank].finished >= use_sequence[use])
 #define smaller(a, b) (a < b -> a : b)
 #define least_finished                                                                             \
-    smaller(control_blocks[(_pid + 1) % RANKS].finished,                                       \
+    smaller(control_blocks[(_pid + 1) % RANKS].finished,                                           \
             control_blocks[(_pid + 2) % RANKS].finished)
 
 /* `finished` only grows, so waiting for the members one by one is the same as for all at once. */
