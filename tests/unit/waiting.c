@@ -77,11 +77,12 @@ RANKS_TEST(calls_that_never_wait_drive_the_host_by_the_clock, 1)
     for (int i = 0; i < 100000; i++)
         polling_tick();
     CHECK((uint64_t)rounds <= 16 + (nanoseconds() - began) / 20000);
-    for (int i = 0; i < 12; i++) {
+    enum { BUDGET = 32 }; /* the most calls that the polling can have left before the next look */
+    for (int i = 0; i < BUDGET + 4; i++) {
         const int before = rounds;
         nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
         progress_tick();
-        CHECK(i < 8 || rounds > before);
+        CHECK(i < BUDGET || rounds > before);
     }
 }
 
