@@ -11,12 +11,16 @@
 #ifndef RANKS_ARE_THREADS
 #define RANKS_ARE_THREADS 0
 #endif
+#ifndef RANKS_ARE_COPIES
+#define RANKS_ARE_COPIES 0
+#endif
 
 enum { EXIT_SKIPPED = 77, SECONDS_UNTIL_HUNG = 100 };
 
 static struct lobby {
     pthread_barrier_t barrier;
     void (*body)(void);
+    struct node mapped; /* by the first copy */
     int count;
     struct segment_address addresses[MOST_RANKS];
     uint64_t values[MOST_RANKS];
@@ -124,19 +128,78 @@ static void *run_body(void *rank)
     return NULL;
 }
 
+static const char *attach(int rank, int size)
+{
+    if (!RANKS_ARE_COPIES)
+        return node_attach(lobby->addresses, size, rank);
+    const char *problem = rank == 0 ? node_attach(lobby->addresses, size, rank) : NULL;
+    if (rank == 0)
+        lobby->mapped = node;
+    meet();
+    if (rank == 0)
+        return problem;
+    node = lobby->mapped;
+    node.rank = rank;
+    node.fd = lobby->addresses[rank].fd;
+    return arena_open((char *)node_header(rank), node.segment_bytes, SEGMENT_ARENA_START, node.fd)
+               ? NULL
+               : "the arena cannot be opened";
+}
+
 static void join_node(int rank, int size)
 {
     const char *problem = node_prepare(&lobby->addresses[rank], rank);
     lobby->addresses[rank].address_space = (size_t)size * (RANKS_ARE_THREADS ? 256 : 48) * MIB;
     if (!RANKS_ARE_THREADS)
         meet();
-    if (problem || (problem = node_attach(lobby->addresses, size, rank)))
+    if (problem || (problem = attach(rank, size)))
         rank_fail(__FILE__, __LINE__, problem);
     if (!RANKS_ARE_THREADS)
         meet();
     node.oversubscribed = lobby->count > 2;
     waiting_start();
 }
+
+#if RANKS_ARE_COPIES
+struct copy_start {
+    struct lobby *lobby;
+    int rank;
+    uintptr_t body; /* its distance from run_copy, which is the same in every copy */
+};
+
+static void *run_copy(void *argument)
+{
+    const struct copy_start *start = argument;
+    if (start->rank > 0)
+        lobby = start->lobby;
+    my_rank = start->rank;
+    rank_count = lobby->count;
+    join_node(my_rank, rank_count);
+    ((void (*)(void))((uintptr_t)run_copy + start->body))();
+    node_header(my_rank)->finished = true;
+    return NULL;
+}
+
+/* The linker lists every copy's run_copy, starting with that of the copy whose `main` runs. */
+typedef void *copy_entry(void *);
+__attribute__((used, section("copies"))) static copy_entry *this_copy = run_copy;
+extern copy_entry *__start_copies[], *__stop_copies[];
+
+static _Noreturn void run_copies(int count)
+{
+    struct copy_start starts[MOST_RANKS];
+    pthread_t threads[MOST_RANKS];
+    CHECK(count <= __stop_copies - __start_copies);
+    for (int rank = 0; rank < count; rank++) {
+        starts[rank] =
+            (struct copy_start){lobby, rank, (uintptr_t)lobby->body - (uintptr_t)run_copy};
+        CHECK(pthread_create(&threads[rank], NULL, __start_copies[rank], &starts[rank]) == 0);
+    }
+    for (int rank = 0; rank < count; rank++)
+        pthread_join(threads[rank], NULL);
+    exit(EXIT_SUCCESS);
+}
+#endif
 
 static _Noreturn void run_process(int rank, int size)
 {
@@ -145,6 +208,9 @@ static _Noreturn void run_process(int rank, int size)
         signal(caught_by_cmocka[i], SIG_DFL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     alarm(SECONDS_UNTIL_HUNG);
+#if RANKS_ARE_COPIES
+    run_copies(lobby->count);
+#endif
     join_node(rank, size);
 
     pthread_t threads[MOST_RANKS];
@@ -189,7 +255,7 @@ void run_ranks(int count, void (*body)(void))
     pthread_barrier_init(&lobby->barrier, &shared, (unsigned)count);
 
     pid_t pids[MOST_RANKS];
-    const int processes = RANKS_ARE_THREADS ? 1 : count;
+    const int processes = RANKS_ARE_THREADS || RANKS_ARE_COPIES ? 1 : count;
     fflush(NULL);
     for (int rank = 0; rank < processes; rank++) {
         pids[rank] = fork();

@@ -1,7 +1,12 @@
 /* Runs a function on several ranks of a fresh node, without MPI.
  *
  * Ranks are forked processes. With RANKS_ARE_THREADS they are the threads of one process that has
- * the node to itself, so that ThreadSanitizer sees both sides of every protocol. */
+ * the node to itself, so that ThreadSanitizer sees both sides of every protocol.
+ *
+ * Those threads share one node rank and all globals, which will not do for p2p/. With
+ * RANKS_ARE_COPIES each is a node rank of its own, and runs its own copy of the whole program,
+ * which tests/threads/run links. They all use one mapping of the segments, since ThreadSanitizer
+ * knows memory by its address. */
 #ifndef TESTS_RANKS_H
 #define TESTS_RANKS_H
 

@@ -1,0 +1,524 @@
+/* The engine of p2p/. A rank in `meet` makes no call of the engine's, so whatever it does meanwhile
+ * is its helper's work. */
+#include "p2p/engine.h"
+#include "p2p/p2p.h"
+#include "ranks.h"
+
+#include <pthread.h>
+
+enum { CONTEXT = 7, GUARD_BYTES = 64, UNTOUCHED = 0xa5, LONG = 3 * EAGER_BYTES + 5 };
+
+/* On both sides of each change of protocol. The last is longer than the pool. */
+static const size_t lengths[] = {0,
+                                 1,
+                                 INLINE_BYTES,
+                                 INLINE_BYTES + 1,
+                                 EAGER_CHUNK,
+                                 EAGER_CHUNK + 1,
+                                 EAGER_BYTES,
+                                 EAGER_BYTES + 1,
+                                 LONG,
+                                 POOL_BLOCKS *POOL_BLOCK + 3};
+
+/* A test whose ranks have an engine. */
+#define ENGINE_TEST(name, count)                                                                   \
+    static void name##_with_engine(void);                                                          \
+    RANKS_TEST(name, count)                                                                        \
+    {                                                                                              \
+        run_with_engine(name##_with_engine);                                                       \
+    }                                                                                              \
+    static void name##_with_engine(void)
+
+static void run_with_engine(void (*body)(void))
+{
+    CHECK(p2p_open());
+    meet();
+    p2p_connect();
+    body();
+    meet();
+    p2p_stop_helper();
+    CHECK(receiver.posted.count == 0 && receiver.unexpected.count == 0 && receiver.held == 0);
+    CHECK(!first_backlog);
+    for (int peer = 0; peer < rank_count; peer++)
+        CHECK(!backlogs[peer].unanswered && !backlogs[peer].cancelling &&
+              !receiver.inflows[peer].streams);
+    meet();
+}
+
+/* ---- Transfers whose data follows from a key ---- */
+
+enum manner { STANDARD = 0, SYNCHRONOUS = 1, IN_SEGMENT = 2, MANNERS = 4 };
+
+struct transfer {
+    struct p2p_operation operation;
+    unsigned char *data;
+    bool in_segment;
+};
+
+enum { PERIOD = 251 }; /* a prime, so that a misplaced chunk shows */
+
+static void fill(unsigned char *data, size_t bytes, uint64_t key)
+{
+    for (size_t i = 0; i < smaller(bytes, PERIOD); i++)
+        data[i] = (unsigned char)scramble(key * PERIOD + i);
+    for (size_t done = PERIOD; done < bytes; done *= 2)
+        memcpy(data + done, data, smaller(done, bytes - done));
+}
+
+static bool holds(const unsigned char *data, size_t bytes, uint64_t key)
+{
+    unsigned char first[PERIOD];
+    fill(first, PERIOD, key);
+    return memcmp(data, first, smaller(bytes, PERIOD)) == 0 &&
+           (bytes <= PERIOD || memcmp(data + PERIOD, data, bytes - PERIOD) == 0);
+}
+
+static struct transfer *transfer_new(int peer, struct envelope envelope, size_t bytes,
+                                     enum manner manner)
+{
+    struct transfer *transfer = zeros(sizeof *transfer);
+    transfer->in_segment = manner & IN_SEGMENT;
+    transfer->data =
+        transfer->in_segment ? arena_allocate(bytes + GUARD_BYTES, 0) : zeros(bytes + GUARD_BYTES);
+    CHECK(transfer->data);
+    memset(transfer->data, UNTOUCHED, bytes + GUARD_BYTES);
+    transfer->operation.entry.envelope = envelope;
+    transfer->operation.buffer = buffer_packed(transfer->data);
+    transfer->operation.bytes = bytes;
+    transfer->operation.peer = peer;
+    transfer->operation.synchronous = manner & SYNCHRONOUS;
+    return transfer;
+}
+
+/* Returns whether it was cancelled. The buffer is overwritten, as its owner may do at once. */
+static bool finish(struct transfer *transfer)
+{
+    CHECK(p2p_wait(&transfer->operation));
+    const bool cancelled = transfer->operation.cancelled;
+    memset(transfer->data, 0, transfer->operation.bytes);
+    if (transfer->in_segment)
+        arena_free(transfer->data);
+    else
+        free(transfer->data);
+    free(transfer);
+    return cancelled;
+}
+
+/* The tag is the key of the data. */
+static struct transfer *start_send_in(uint64_t context, int to, int tag, size_t bytes,
+                                      enum manner manner)
+{
+    struct transfer *send =
+        transfer_new(to, (struct envelope){context, my_rank, tag}, bytes, manner);
+    struct p2p_operation *operation = &send->operation;
+    fill(send->data, bytes, scramble((uint64_t)my_rank) + (uint64_t)tag);
+    if (manner == STANDARD &&
+        p2p_try_send(to, &operation->entry.envelope, &operation->buffer, bytes))
+        operation->ended = true;
+    else
+        p2p_send(operation);
+    return send;
+}
+
+static struct transfer *start_send(int to, int tag, size_t bytes, enum manner manner)
+{
+    return start_send_in(CONTEXT, to, tag, bytes, manner);
+}
+
+static struct transfer *receive_new(uint64_t context, int from, int tag, size_t room)
+{
+    return transfer_new(from == P2P_ANY ? ANY_PEER : from, (struct envelope){context, from, tag},
+                        room, STANDARD);
+}
+
+static struct transfer *start_receive_in(uint64_t context, int from, int tag, size_t room)
+{
+    struct transfer *receive = receive_new(context, from, tag, room);
+    p2p_receive(&receive->operation);
+    return receive;
+}
+
+static struct transfer *start_receive(int from, int tag, size_t room)
+{
+    return start_receive_in(CONTEXT, from, tag, room);
+}
+
+static void expect(struct transfer *receive, int from, int tag, size_t bytes)
+{
+    const struct p2p_operation *operation = &receive->operation;
+    CHECK(p2p_wait(operation));
+    CHECK(operation->entry.envelope.source == from && operation->entry.envelope.tag == tag);
+    CHECK(operation->message_bytes == bytes);
+    const size_t stored = smaller(bytes, operation->bytes);
+    CHECK(holds(receive->data, stored, scramble((uint64_t)from) + (uint64_t)tag));
+    for (size_t i = 0; i < GUARD_BYTES; i++)
+        CHECK(receive->data[stored + i] == UNTOUCHED);
+    CHECK(!finish(receive));
+}
+
+static struct p2p_probe await_message(uint64_t context, int from, int tag, bool takes)
+{
+    struct p2p_probe probe = {.envelope = {context, from, tag}, .takes = takes};
+    CHECK(p2p_wait_for_message(&probe, ANY_PEER));
+    return probe;
+}
+
+static void for_each_protocol(void (*check)(int tag, size_t bytes, enum manner manner))
+{
+    int tag = 0;
+    for (size_t i = 0; i < LENGTH(lengths); i++) {
+        for (enum manner manner = 0; manner < MANNERS; manner++) {
+            describe("%zu bytes in manner %d", lengths[i], manner);
+            check(tag++, lengths[i], manner);
+            meet();
+        }
+    }
+}
+
+/* ---- The protocols ---- */
+
+static void swap_with_posted_receives(int tag, size_t bytes, enum manner manner)
+{
+    const size_t rooms[] = {bytes + 9, bytes, bytes / 2, 0};
+    const int peer = (my_rank + 1) % rank_count;
+    for (size_t i = 0; i < LENGTH(rooms); i++) {
+        struct transfer *receive = start_receive(peer, tag, rooms[i]);
+        meet();
+        CHECK(!finish(start_send(peer, tag, bytes, manner)));
+        expect(receive, peer, tag, bytes);
+    }
+}
+
+static void swap_unexpected_messages(int tag, size_t bytes, enum manner manner)
+{
+    const size_t rooms[] = {bytes, bytes / 2};
+    const int peer = (my_rank + 1) % rank_count;
+    for (size_t i = 0; i < LENGTH(rooms); i++) {
+        struct transfer *send = start_send(peer, tag, bytes, manner);
+        CHECK(await_message(CONTEXT, P2P_ANY, tag, false).bytes == bytes);
+        CHECK(!(manner & SYNCHRONOUS) || !p2p_has_ended(&send->operation));
+        meet();
+        expect(start_receive(peer, P2P_ANY, rooms[i]), peer, tag, bytes);
+        CHECK(!finish(send));
+    }
+}
+
+ENGINE_TEST(a_posted_receive_gets_as_much_as_it_has_room_for, 2)
+{
+    for_each_protocol(swap_with_posted_receives);
+}
+
+ENGINE_TEST(an_unexpected_message_waits_for_its_receive, 2)
+{
+    for_each_protocol(swap_unexpected_messages);
+}
+
+ENGINE_TEST(a_rank_can_send_to_itself, 1)
+{
+    for_each_protocol(swap_with_posted_receives);
+    for_each_protocol(swap_unexpected_messages);
+}
+
+/* The flood overfills the ring and the pool, and is more than a receiver holds uncongested. */
+ENGINE_TEST(a_flood_is_held_and_keeps_its_order, 2)
+{
+    enum { MESSAGES = 8 * RING_CELLS, KINDS = 8 };
+    struct transfer *sends[MESSAGES];
+    if (my_rank == 0)
+        for (int tag = 0; tag < MESSAGES; tag++)
+            sends[tag] = start_send(1, tag, lengths[tag % KINDS], STANDARD);
+    meet();
+    if (my_rank == 1) {
+        await_message(CONTEXT, 0, MESSAGES - 1, false);
+        CHECK(channels.area->congested);
+    }
+    for (int tag = 0; tag < MESSAGES; tag++) {
+        if (my_rank == 0)
+            CHECK(!finish(sends[tag]));
+        else
+            expect(start_receive(P2P_ANY, P2P_ANY, LONG), 0, tag, lengths[tag % KINDS]);
+    }
+    CHECK(!channels.area->congested);
+}
+
+/* ---- Progress without the peer ---- */
+
+static void send_to_absent_receiver(int tag, size_t bytes, enum manner manner)
+{
+    struct transfer *receive = my_rank == 1 ? start_receive(0, tag, bytes) : NULL;
+    if (my_rank == 0)
+        CHECK(!finish(start_send(1, tag, bytes, manner)));
+    meet();
+    if (receive)
+        expect(receive, 0, tag, bytes);
+}
+
+static void receive_from_absent_sender(int tag, size_t bytes, enum manner manner)
+{
+    struct transfer *send = my_rank == 0 ? start_send(1, tag, bytes, manner) : NULL;
+    if (my_rank == 1)
+        expect(start_receive(0, tag, bytes), 0, tag, bytes);
+    meet();
+    if (send)
+        CHECK(!finish(send));
+}
+
+ENGINE_TEST(a_send_ends_while_its_receiver_makes_no_call, 2)
+{
+    for_each_protocol(send_to_absent_receiver);
+}
+
+ENGINE_TEST(a_receive_ends_while_its_sender_makes_no_call, 2)
+{
+    for_each_protocol(receive_from_absent_sender);
+}
+
+ENGINE_TEST(short_sends_are_buffered_while_their_receiver_makes_no_call, 2)
+{
+    enum { MESSAGES = 3 * RING_CELLS };
+    for (int tag = 0; tag < MESSAGES && my_rank == 0; tag++)
+        CHECK(!finish(start_send(1, tag, BUFFERED_BYTES, STANDARD)));
+    meet();
+    for (int tag = 0; tag < MESSAGES && my_rank == 1; tag++)
+        expect(start_receive(0, P2P_ANY, BUFFERED_BYTES), 0, tag, BUFFERED_BYTES);
+}
+
+/* Rank 0's message to rank 1 finds the pool full of chunks for ranks 2 and 3. Only rank 1 calls. */
+ENGINE_TEST(a_helper_rings_for_the_ranks_that_pin_its_pool, 4)
+{
+    enum { MESSAGES = POOL_BLOCKS * POOL_BLOCK / EAGER_CHUNK };
+    struct transfer *send = NULL;
+    if (my_rank == 0) {
+        for (int tag = 0; tag < MESSAGES; tag++)
+            CHECK(!finish(start_send(2 + tag % 2, tag, EAGER_CHUNK, STANDARD)));
+        send = start_send(1, 0, EAGER_CHUNK, STANDARD);
+        CHECK(!p2p_has_ended(&send->operation));
+    }
+    meet();
+    if (my_rank == 1)
+        expect(start_receive(0, 0, EAGER_CHUNK), 0, 0, EAGER_CHUNK);
+    meet();
+    if (send)
+        CHECK(!finish(send));
+    for (int tag = my_rank - 2; my_rank >= 2 && tag < MESSAGES; tag += 2)
+        expect(start_receive(0, P2P_ANY, EAGER_CHUNK), 0, tag, EAGER_CHUNK);
+}
+
+/* ---- Cancelling ---- */
+
+static void cancel_unmatched(int tag, size_t bytes, enum manner manner)
+{
+    if (my_rank == 0) {
+        struct transfer *send = start_send(1, tag, bytes, manner | SYNCHRONOUS);
+        p2p_cancel(&send->operation);
+        CHECK(finish(send));
+        CHECK(!finish(start_send(1, tag, 3, STANDARD)));
+    }
+    meet();
+    if (my_rank == 1)
+        expect(start_receive(0, tag, bytes), 0, tag, 3);
+}
+
+ENGINE_TEST(an_unmatched_send_is_cancelled_while_its_receiver_makes_no_call, 2)
+{
+    for_each_protocol(cancel_unmatched);
+}
+
+/* Either side may win, but the message is received exactly if neither was cancelled. */
+static void cancel_both_sides(int tag, size_t bytes, enum manner manner)
+{
+    struct transfer *transfer = my_rank == 0 ? start_send(1, tag, bytes, manner | SYNCHRONOUS)
+                                             : start_receive(0, tag, bytes);
+    const bool too_late = tag % 2;
+    if (too_late) {
+        for (; my_rank == 1 && channels.area->has_receives; sched_yield())
+            p2p_progress();
+        meet();
+    }
+    p2p_cancel(&transfer->operation);
+    CHECK(p2p_wait(&transfer->operation));
+    const bool cancelled = transfer->operation.cancelled;
+    CHECK(value_of(!my_rank, cancelled) == cancelled);
+    CHECK(!cancelled || !too_late);
+    if (my_rank == 1 && !cancelled)
+        expect(transfer, 0, tag, bytes);
+    else
+        finish(transfer);
+}
+
+ENGINE_TEST(a_cancel_that_races_with_the_match_ends_alike_on_both_sides, 2)
+{
+    for_each_protocol(cancel_both_sides);
+}
+
+ENGINE_TEST(sends_are_cancelled_anywhere_in_the_backlog, 2)
+{
+    enum { MESSAGES = RING_CELLS + 7 }; /* the first, a middle one and the last of seven */
+    struct transfer *sends[MESSAGES + 1];
+    const bool is_sender = my_rank == 0;
+    if (!is_sender)
+        p2p_stop_helper();
+    meet();
+    if (is_sender) {
+        for (int tag = 0; tag < MESSAGES; tag++)
+            sends[tag] = start_send(1, tag, 8, STANDARD);
+        for (int tag = RING_CELLS; tag < MESSAGES; tag += 3)
+            p2p_cancel(&sends[tag]->operation);
+        sends[MESSAGES] = start_send(1, MESSAGES, 8, STANDARD);
+    }
+    meet();
+    for (int tag = 0; tag <= MESSAGES; tag++) {
+        const bool cancelled = tag >= RING_CELLS && (tag - RING_CELLS) % 3 == 0;
+        if (is_sender)
+            CHECK(finish(sends[tag]) == cancelled);
+        else if (!cancelled)
+            expect(start_receive(0, P2P_ANY, 8), 0, tag, 8);
+    }
+}
+
+/* ---- More senders than watched rings ---- */
+
+enum { SENDERS = WATCHED_RINGS + 2 };
+
+ENGINE_TEST(each_of_many_senders_keeps_its_order, SENDERS + 1)
+{
+    enum { MESSAGES = 150, KINDS = 9 };
+    int next[SENDERS + 1] = {0};
+    for (int tag = 0; tag < MESSAGES && my_rank > 0; tag++)
+        CHECK(!finish(start_send(0, tag, lengths[tag % KINDS], tag % 7 ? STANDARD : SYNCHRONOUS)));
+    for (int i = 0; i < SENDERS * MESSAGES && my_rank == 0; i++) {
+        struct transfer *receive = start_receive(P2P_ANY, P2P_ANY, LONG);
+        CHECK(p2p_wait(&receive->operation));
+        const int from = receive->operation.entry.envelope.source, tag = next[from]++;
+        expect(receive, from, tag, lengths[tag % KINDS]);
+    }
+}
+
+/* Each message is a visit of its own, and there are enough for the clock's hand to come round. */
+ENGINE_TEST(a_busy_ring_displaces_an_idle_one, SENDERS + 1)
+{
+    enum { MESSAGES = 150 };
+    for (int phase = 0; phase < 2 * SENDERS; phase++) {
+        const int sender = 1 + phase % SENDERS;
+        for (int tag = 0; tag < MESSAGES; tag++) {
+            if (my_rank == sender)
+                CHECK(!finish(start_send(0, tag, 8, SYNCHRONOUS)));
+            else if (my_rank == 0)
+                expect(start_receive(sender, tag, 8), sender, tag, 8);
+        }
+        int watched = 0;
+        for (int peer = 0; peer < rank_count; peer++)
+            watched += channels.all[peer].ours->watched;
+        CHECK(watched <= WATCHED_RINGS && (my_rank > 0 || channels.all[sender].ours->watched));
+        meet();
+    }
+}
+
+/* ---- Threads ---- */
+
+enum { THREADS = 3, ROUNDS = 150, MOST_PENDING = 4 };
+
+struct worker {
+    void (*work)(int thread);
+    int thread, rank, ranks;
+};
+
+static void *run_worker(void *argument)
+{
+    const struct worker *worker = argument;
+    my_rank = worker->rank;
+    rank_count = worker->ranks;
+    worker->work(worker->thread);
+    return NULL;
+}
+
+static void on_threads(void (*work)(int thread))
+{
+    struct worker workers[THREADS];
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        workers[i] = (struct worker){work, i, my_rank, rank_count};
+        CHECK(pthread_create(&threads[i], NULL, run_worker, &workers[i]) == 0);
+    }
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+}
+
+static size_t length_of(int source, int tag)
+{
+    return lengths[scramble((uint64_t)tag * MOST_RANKS + (uint64_t)source) % (LENGTH(lengths) - 1)];
+}
+
+/* A thread has a context of its own. It sometimes stays away, so that helpers come and go. */
+static void pass_round_the_ranks(int thread)
+{
+    const uint64_t context = CONTEXT + (uint64_t)thread;
+    for (int round = 0; round < ROUNDS; round++) {
+        const int distance = round % rank_count, to = (my_rank + distance) % rank_count,
+                  from = (my_rank + rank_count - distance) % rank_count;
+        const int first = round * MOST_PENDING, pending = 1 + round % MOST_PENDING;
+        struct transfer *sends[MOST_PENDING], *receives[MOST_PENDING];
+        for (int i = 0; i < pending; i++) {
+            const int tag = first + i;
+            sends[i] = start_send_in(context, to, tag, length_of(my_rank, tag), draw(MANNERS));
+            receives[i] = start_receive_in(context, from, draw(2) ? tag : P2P_ANY, LONG);
+        }
+        if ((round + thread) % 8 == my_rank)
+            nanosleep(&(struct timespec){.tv_nsec = (long)draw(3000000)}, NULL);
+        for (int i = 0; i < pending; i++) {
+            expect(receives[i], from, first + i, length_of(from, first + i));
+            CHECK(!finish(sends[i]));
+        }
+    }
+}
+
+ENGINE_TEST(one_thread_shares_the_engine_with_its_helper, 2)
+{
+    pass_round_the_ranks(0);
+}
+
+ENGINE_TEST(threads_send_and_receive_at_once, 3)
+{
+    pass_round_the_ranks(THREADS); /* so that the lock has an owner to be taken from */
+    on_threads(pass_round_the_ranks);
+}
+
+static _Atomic int times_taken[THREADS * ROUNDS];
+
+static void send_or_take(int thread)
+{
+    for (int tag = thread * ROUNDS; tag < (thread + 1) * ROUNDS; tag++) {
+        if (my_rank == 0) {
+            CHECK(!finish(start_send(1, tag, length_of(0, tag), draw(MANNERS))));
+            continue;
+        }
+        const struct p2p_probe probe = await_message(CONTEXT, P2P_ANY, P2P_ANY, true);
+        struct transfer *receive = receive_new(CONTEXT, 0, P2P_ANY, probe.bytes);
+        p2p_receive_taken(&receive->operation, probe.message);
+        expect(receive, 0, probe.envelope.tag, length_of(0, probe.envelope.tag));
+        CHECK(atomic_fetch_add_explicit(&times_taken[probe.envelope.tag], 1,
+                                        memory_order_relaxed) == 0);
+    }
+}
+
+ENGINE_TEST(a_probed_message_goes_to_the_one_thread_that_took_it, 2)
+{
+    on_threads(send_or_take);
+}
+
+RUN_TESTS(cmocka_unit_test(a_posted_receive_gets_as_much_as_it_has_room_for),
+          cmocka_unit_test(an_unexpected_message_waits_for_its_receive),
+          cmocka_unit_test(a_rank_can_send_to_itself),
+          cmocka_unit_test(a_flood_is_held_and_keeps_its_order),
+          cmocka_unit_test(a_send_ends_while_its_receiver_makes_no_call),
+          cmocka_unit_test(a_receive_ends_while_its_sender_makes_no_call),
+          cmocka_unit_test(short_sends_are_buffered_while_their_receiver_makes_no_call),
+          cmocka_unit_test(a_helper_rings_for_the_ranks_that_pin_its_pool),
+          cmocka_unit_test(an_unmatched_send_is_cancelled_while_its_receiver_makes_no_call),
+          cmocka_unit_test(a_cancel_that_races_with_the_match_ends_alike_on_both_sides),
+          cmocka_unit_test(sends_are_cancelled_anywhere_in_the_backlog),
+          cmocka_unit_test(each_of_many_senders_keeps_its_order),
+          cmocka_unit_test(a_busy_ring_displaces_an_idle_one),
+          cmocka_unit_test(one_thread_shares_the_engine_with_its_helper),
+          cmocka_unit_test(threads_send_and_receive_at_once),
+          cmocka_unit_test(a_probed_message_goes_to_the_one_thread_that_took_it))
