@@ -1,5 +1,5 @@
 /* Calls that shmlane hands to the host: the difference is what it adds to them. */
-#include "operation.h"
+#include "messages.h"
 #include "team.h"
 
 static void run_test(struct trial *trial, long calls)
@@ -10,62 +10,52 @@ static void run_test(struct trial *trial, long calls)
         trial->mpi->Test(&request, &done, MPI_STATUS_IGNORE);
 }
 
+/* Messages on an intercommunicator are the host's even within a node. */
+static const char *open_intercomm(struct trial *trial)
+{
+    const char *refusal = open_pair(trial);
+    if (!refusal && in_pair()) {
+        trial->state = allocate(1, sizeof(MPI_Comm));
+        trial->mpi->Intercomm_create(MPI_COMM_SELF, 0, trial->side->pair, 1 - team.rank, 0,
+                                     trial->state);
+    }
+    return refusal;
+}
+
+static void close_intercomm(struct trial *trial)
+{
+    if (in_pair())
+        trial->mpi->Comm_free(trial->state);
+}
+
 static void run_send(struct trial *trial, long calls)
 {
+    if (!in_pair())
+        return;
+    MPI_Comm intercomm = *(MPI_Comm *)trial->state;
     for (long i = 0; i < calls; i++)
-        trial->mpi->Send(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, trial->side->world);
-}
-
-static const char *open_pingpong(struct trial *trial)
-{
-    if (team.size < 2)
-        return "needs two ranks";
-    if (in_pair()) {
-        trial->input = vector_allocate(&trial->vector, trial->vector.count);
-        trial->output = vector_allocate(&trial->vector, trial->vector.count);
-    }
-    return NULL;
-}
-
-static void fill_pingpong(struct trial *trial)
-{
-    if (in_pair()) {
-        vector_fill(&trial->vector, trial->input, of_rank(team.rank));
-        vector_fill(&trial->vector, trial->output, of_rank(team.rank));
-    }
+        trial->mpi->Send(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, intercomm);
 }
 
 static void run_pingpong(struct trial *trial, long calls)
 {
-    const struct vector *vector = &trial->vector;
-    MPI_Comm pair = trial->side->pair;
-    if (!in_pair())
-        return;
-    for (long i = 0; i < 2 * calls; i++) {
-        if (i % 2 == team.rank)
-            trial->mpi->Send(trial->input, vector->count, vector->type, 1 - team.rank, 0, pair);
-        else
-            trial->mpi->Recv(trial->output, vector->count, vector->type, 1 - team.rank, 0, pair,
-                             MPI_STATUS_IGNORE);
-    }
+    if (in_pair())
+        make_round_trips(trial, calls, 0, *(MPI_Comm *)trial->state);
 }
 
-static bool check_pingpong(struct trial *trial)
-{
-    return !in_pair() || vector_holds(&trial->vector, trial->output, of_rank(1 - team.rank));
-}
-
+static const struct fixture send_fixture = {.open = open_intercomm, .close = close_intercomm};
 static const struct fixture pingpong_fixture = {
-    .open = open_pingpong, .fill = fill_pingpong, .check = check_pingpong};
+    .open = open_intercomm, .fill = fill_pair, .check = check_pair, .close = close_intercomm};
 
 static const struct method test = {.fixture = &no_fixture, .run = run_test};
-static const struct method send = {.fixture = &no_fixture, .run = run_send};
+static const struct method send = {.fixture = &send_fixture, .run = run_send};
 static const struct method pingpong = {.fixture = &pingpong_fixture, .run = run_pingpong};
 
 static const struct operation operations[] = {
     {"forward.test", "MPI_Test on a null request", .traits = FORWARDED | DEFAULT, .method = &test},
-    {"forward.send", "MPI_Send to MPI_PROC_NULL", .traits = FORWARDED | DEFAULT, .method = &send},
-    {"forward.pingpong", "a round trip of MPI_Send and MPI_Recv between ranks 0 and 1",
+    {"forward.send", "MPI_Send to MPI_PROC_NULL on an intercommunicator",
+     .traits = FORWARDED | DEFAULT, .method = &send},
+    {"forward.pingpong", "a round trip of MPI_Send and MPI_Recv on an intercommunicator",
      .traits = FORWARDED | DEFAULT | SIZED, .method = &pingpong},
 };
 

@@ -10,8 +10,8 @@ bench_results_sources = files('common.c', 'compare.c', 'files.c', 'json.c', 'plo
 bench_sources = bench_results_sources + files(
   'main.c', 'options.c', 'progress.c', 'sizes.c',
   'library.c', 'machine.c', 'measure.c', 'run.c', 'side.c', 'team.c', 'tune.c', 'tuning_file.c',
-  'collectives.c', 'floors.c', 'forwarded.c', 'operation.c', 'rma.c', 'rma_fixtures.c',
-  'linked_indexed.c', 'linked_threads.c', 'linked_windows.c',
+  'collectives.c', 'floors.c', 'forwarded.c', 'messages.c', 'operation.c', 'rma.c',
+  'rma_fixtures.c', 'linked_indexed.c', 'linked_threads.c', 'linked_windows.c',
   'vector.c', 'window.c', '../coll/algorithms.c')
 
 # Under any prefix but the system's, the loader may not find the library by itself.

@@ -7,6 +7,7 @@
 static const struct family *const families[] = {
     &floor_family,
     &collective_family,
+    &message_family,
     &rma_family,
     &linked_window_family,
     &linked_indexed_family,

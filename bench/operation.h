@@ -68,8 +68,8 @@ struct family {
     size_t count;
 };
 
-extern const struct family floor_family, collective_family, rma_family, nonblocking_family,
-    forwarded_family;
+extern const struct family floor_family, collective_family, message_family, rma_family,
+    nonblocking_family, forwarded_family;
 extern const struct fixture no_fixture;
 extern const struct method flag_swap_floor, xadd_floor, memcpy_floor, sum_floor;
 

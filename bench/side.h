@@ -10,9 +10,10 @@
 /* clang-format off */
 #define COLLECTIVE_FORMS(X, Name, name) X(Name) X(I##name) X(Name##_init)
 #define BENCH_CALLS(X)                                                                             \
-    X(Comm_dup) X(Comm_dup_with_info) X(Comm_split) X(Comm_free)                                   \
+    X(Comm_dup) X(Comm_dup_with_info) X(Comm_split) X(Intercomm_create) X(Comm_free)               \
     X(Type_vector) X(Type_commit) X(Type_free) X(Alloc_mem) X(Free_mem)                            \
-    X(Send) X(Recv) X(Start) X(Test) X(Wait) X(Request_free)                                       \
+    X(Send) X(Ssend) X(Recv) X(Isend) X(Irecv)                                                     \
+    X(Start) X(Test) X(Wait) X(Waitall) X(Request_free)                                            \
     X(Win_allocate) X(Win_create) X(Win_create_dynamic) X(Win_attach) X(Win_detach) X(Win_free)    \
     X(Win_lock) X(Win_unlock) X(Win_flush) X(Win_fence)                                            \
     X(Win_post) X(Win_start) X(Win_complete) X(Win_wait)                                           \

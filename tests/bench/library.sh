@@ -14,8 +14,8 @@ test_host_side_never_enters_the_library() {
     holds run.json 'all(.rows[] | select(.operation | test("^(floor|forward)") | not);
         .path == "served")'
     # The host's objects would be forwarded.
-    holds report.json 'all(.calls | .MPI_Put, .MPI_Win_flush, .MPI_Scan, .MPI_Iallreduce;
-        .accelerated > 0 and .forwarded == 0)'
+    holds report.json 'all(.calls | .MPI_Put, .MPI_Win_flush, .MPI_Scan, .MPI_Iallreduce,
+        .MPI_Isend, .MPI_Irecv, .MPI_Ssend; .accelerated > 0 and .forwarded == 0)'
 }
 
 test_rows_left_to_the_host_are_marked() {
@@ -36,6 +36,12 @@ test_rows_left_to_the_host_are_marked() {
     same "$(paths)" 'declined declined served served served served'
 }
 
+test_forward_rows_reach_the_host() {
+    exits 0 job 3 SHMLANE_REPORT=report.json -- forward -s 8 "${quickly[@]}" --json run.json
+    holds run.json '.rows[-1] | .baseline.answer == "right" and .shmlane.answer == "right"'
+    holds report.json 'all(.calls | .MPI_Send, .MPI_Recv; .accelerated == 0 and .forwarded > 0)'
+}
+
 # counts_agree RANKS [SETTINGS] -- [OPTIONS OF THE BENCHMARK]
 # With SHMLANE_REPORT the verdicts come from the library's counts, without it from bench/library.c.
 counts_agree() {
@@ -54,6 +60,21 @@ test_restated_limits_are_those_of_the_library() {
     counts_agree 2 SHMLANE_DISABLE=coll -- "${all[@]}"
     counts_agree 2 SHMLANE_SPLIT_NODE=0,1 -- allreduce iallreduce reduce_local -s 8
     counts_agree 3 SHMLANE_SPLIT_NODE=0,0,1 -- "${all[@]}"
+}
+
+test_messages_left_to_the_host_are_marked() {
+    local setting
+    for setting in SHMLANE_DISABLE=p2p SHMLANE_SPLIT_NODE=0,1; do
+        counts_agree 2 "$setting" -- msg -s 8
+        holds limits.json '(.rows | length) == 5 and
+            all(.rows[]; .path == "declined" and .shmlane.answer == "right")'
+    done
+}
+
+test_lost_message_data_fails_the_run() {
+    exits 1 job 2 --preload "$SHORT_CALLS" -- msg -s 21,100K "${quickly[@]}" --json run.json
+    holds run.json '(.rows | length) == 9 and
+        all(.rows[]; .baseline.answer == "right" and .shmlane.answer == "wrong")'
 }
 
 test_wrong_answers_fail_the_run() {

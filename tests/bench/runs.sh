@@ -20,6 +20,18 @@ test_uneven_blocks_on_three_ranks() {
         all(.rows[]; .baseline.answer == "right" and .shmlane.answer == "right")'
 }
 
+test_messages_of_every_protocol_on_three_ranks() {
+    exits 0 job 3 -- msg -s 1,41,9000,3M --samples 1 -t 1000 --json run.json
+    holds run.json '(.rows | length) == 17 and all(.rows[];
+        .path == "served" and .baseline.answer == "right" and .shmlane.answer == "right")'
+}
+
+test_one_rank_is_its_own_neighbour() {
+    exits 0 job 1 -- msg forward.send -s 8 --samples 1 --json run.json
+    holds run.json '[.rows[] | select(.reason != "needs two ranks") | .operation, .shmlane.answer]
+        == ["msg.halo", "right"]'
+}
+
 test_one_rank_skips_what_needs_two() {
     exits 0 job 1 -- flag_swap overlap allocate.busy_target allocate.put -s 8 --json run.json
     holds run.json '[.rows[] | .reason == "needs two ranks"] == [true, false, true, true]'

@@ -37,6 +37,22 @@ int MPI_Allgather(const void *input, int input_count, MPI_Datatype input_type, v
     return PMPI_Allgather(input, input_count - 1, input_type, output, count - 1, type, comm);
 }
 
+int MPI_Send(const void *buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm)
+{
+    return PMPI_Send(buffer, count - 1, type, rank, tag, comm);
+}
+
+int MPI_Ssend(const void *buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm)
+{
+    return PMPI_Ssend(buffer, count - 1, type, rank, tag, comm);
+}
+
+int MPI_Isend(const void *buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm,
+              MPI_Request *request)
+{
+    return PMPI_Isend(buffer, count - 1, type, rank, tag, comm, request);
+}
+
 int MPI_Put(const void *origin, int origin_count, MPI_Datatype origin_type, int rank, MPI_Aint at,
             int count, MPI_Datatype type, MPI_Win win)
 {
