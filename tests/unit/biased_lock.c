@@ -93,6 +93,16 @@ RANKS_TEST(visits_exclude_the_owner_and_leave_it_the_owner, 1)
     CHECK(enter());
 }
 
+RANKS_TEST(the_owner_sees_what_was_written_while_it_was_away, 1)
+{
+    become_owner();
+    const pthread_t helper = spawn(visit_often);
+    AWAIT(last_cue() && atomic_load_explicit(&lock.guests, memory_order_relaxed) == 0);
+    CHECK(enter());
+    CHECK(updates == VISITS + 1);
+    pthread_join(helper, NULL);
+}
+
 static void contend(void)
 {
     const pthread_t others[] = {spawn(enter_often), spawn(visit_often), spawn(enter_often)};
@@ -155,6 +165,7 @@ RANKS_TEST(a_visitor_learns_that_the_lock_is_wanted, 1)
 }
 
 RUN_TESTS(cmocka_unit_test(visits_exclude_the_owner_and_leave_it_the_owner),
+          cmocka_unit_test(the_owner_sees_what_was_written_while_it_was_away),
           cmocka_unit_test(a_second_thread_of_the_program_ends_the_bias),
           cmocka_unit_test(a_lock_has_no_owner_until_locks_are_enabled),
           cmocka_unit_test(a_guest_waits_for_an_owner_that_is_inside),

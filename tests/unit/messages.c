@@ -223,7 +223,7 @@ ENGINE_TEST(a_rank_can_send_to_itself, 1)
 ENGINE_TEST(a_flood_is_held_and_keeps_its_order, 2)
 {
     enum { MESSAGES = 8 * RING_CELLS, KINDS = 8 };
-    struct transfer *sends[MESSAGES];
+    struct transfer *sends[MESSAGES] = {0};
     if (my_rank == 0)
         for (int tag = 0; tag < MESSAGES; tag++)
             sends[tag] = start_send(1, tag, lengths[tag % KINDS], STANDARD);
@@ -233,7 +233,7 @@ ENGINE_TEST(a_flood_is_held_and_keeps_its_order, 2)
         CHECK(channels.area->congested);
     }
     for (int tag = 0; tag < MESSAGES; tag++) {
-        if (my_rank == 0)
+        if (sends[tag])
             CHECK(!finish(sends[tag]));
         else
             expect(start_receive(P2P_ANY, P2P_ANY, LONG), 0, tag, lengths[tag % KINDS]);
