@@ -13,8 +13,8 @@ static const size_t lengths[] = {0,
                                  1,
                                  INLINE_BYTES,
                                  INLINE_BYTES + 1,
-                                 EAGER_CHUNK,
-                                 EAGER_CHUNK + 1,
+                                 SHORT_CHUNK,
+                                 SHORT_CHUNK + 1,
                                  EAGER_BYTES,
                                  EAGER_BYTES + 1,
                                  LONG,
@@ -286,22 +286,22 @@ ENGINE_TEST(short_sends_are_buffered_while_their_receiver_makes_no_call, 2)
 /* Rank 0's message to rank 1 finds the pool full of chunks for ranks 2 and 3. Only rank 1 calls. */
 ENGINE_TEST(a_helper_rings_for_the_ranks_that_pin_its_pool, 4)
 {
-    enum { MESSAGES = POOL_BLOCKS * POOL_BLOCK / EAGER_CHUNK };
+    enum { MESSAGES = POOL_BLOCKS * POOL_BLOCK / EAGER_BYTES };
     struct transfer *send = NULL;
     if (my_rank == 0) {
         for (int tag = 0; tag < MESSAGES; tag++)
-            CHECK(!finish(start_send(2 + tag % 2, tag, EAGER_CHUNK, STANDARD)));
-        send = start_send(1, 0, EAGER_CHUNK, STANDARD);
+            CHECK(!finish(start_send(2 + tag % 2, tag, EAGER_BYTES, STANDARD)));
+        send = start_send(1, 0, EAGER_BYTES, STANDARD);
         CHECK(!p2p_has_ended(&send->operation));
     }
     meet();
     if (my_rank == 1)
-        expect(start_receive(0, 0, EAGER_CHUNK), 0, 0, EAGER_CHUNK);
+        expect(start_receive(0, 0, EAGER_BYTES), 0, 0, EAGER_BYTES);
     meet();
     if (send)
         CHECK(!finish(send));
     for (int tag = my_rank - 2; my_rank >= 2 && tag < MESSAGES; tag += 2)
-        expect(start_receive(0, P2P_ANY, EAGER_CHUNK), 0, tag, EAGER_CHUNK);
+        expect(start_receive(0, P2P_ANY, EAGER_BYTES), 0, tag, EAGER_BYTES);
 }
 
 /* ---- Cancelling ---- */
