@@ -53,12 +53,12 @@ static NEVER_INLINE int stripe_change(struct stripe *stripe, uint32_t wanted,
                                       struct hazard_slot *hazard_slot)
 {
     struct waiter waiter = quiet_waiter(ANY_PEER);
-    bool is_hungry = false;
+    bool is_starving = false;
     for (unsigned pauses = 0;; pauses++) {
         uint32_t state = atomic_load_explicit(&stripe->state, memory_order_relaxed);
         const bool starving = atomic_load_explicit(&stripe->starving, memory_order_relaxed);
         if (state != STRIPE_CLOSED &&
-            (!starving || is_hungry || hazard_slot || pauses >= COURTESY)) {
+            (!starving || is_starving || hazard_slot || pauses >= COURTESY)) {
             if (hazard_slot)
                 atomic_store(&hazard_slot->inside, node_offset(stripe));
             if (atomic_compare_exchange_strong(&stripe->state, &state, wanted)) {
@@ -69,7 +69,7 @@ static NEVER_INLINE int stripe_change(struct stripe *stripe, uint32_t wanted,
             if (hazard_slot)
                 gate_leave(hazard_slot);
         } else if (state == STRIPE_CLOSED && pauses >= PATIENCE) {
-            is_hungry = true;
+            is_starving = true;
             if (!starving)
                 atomic_store_explicit(&stripe->starving, true, memory_order_relaxed);
         }
