@@ -115,35 +115,43 @@ static MPI_Comm take_leftovers(void)
     return comm;
 }
 
-static int start_sum(bool persistent, int *value, MPI_Comm comm, MPI_Request *request)
+struct sum {
+    bool persistent;
+    int count;
+    bool can_fail;
+};
+enum { LONG_SUM = 8192 };
+
+static int start_sum(struct sum sum, int *values, MPI_Comm comm, MPI_Request *request)
 {
-    return persistent ? MPI_Allreduce_init(MPI_IN_PLACE, value, 1, MPI_INT, MPI_SUM, comm,
-                                           MPI_INFO_NULL, request)
-                      : MPI_Iallreduce(MPI_IN_PLACE, value, 1, MPI_INT, MPI_SUM, comm, request);
+    return sum.persistent
+               ? MPI_Allreduce_init(MPI_IN_PLACE, values, sum.count, MPI_INT, MPI_SUM, comm,
+                                    MPI_INFO_NULL, request)
+               : MPI_Iallreduce(MPI_IN_PLACE, values, sum.count, MPI_INT, MPI_SUM, comm, request);
 }
 
 /* Returns whether there was an allocation of that number. A start that has no heap for its books of
  * shared memory spills instead of failing. */
-static bool check_start(bool persistent, int number, int *failures)
+static bool check_start(struct sum sum, int number, int *failures)
 {
     MPI_Comm comm, taker = take_leftovers();
     MPI_Request request;
-    int value = 1;
+    int values[LONG_SUM] = {1};
     MPI_Comm_dup(WORLD, &comm);
     refuse_allocation(number);
-    const int code = start_sum(persistent, &value, comm, &request);
+    const int code = start_sum(sum, values, comm, &request);
     const bool refused = was_refused();
     if (code != MPI_SUCCESS) {
         CHECK(refused && is_last());
         CHECK_CLASS(code, MPI_ERR_NO_MEM);
-        CHECK_SUCCESS(start_sum(persistent, &value, comm, &request));
+        CHECK_SUCCESS(start_sum(sum, values, comm, &request));
         ++*failures;
     }
-    if (persistent)
+    if (sum.persistent)
         CHECK_SUCCESS(MPI_Start(&request));
     CHECK_SUCCESS(MPI_Wait(&request, MPI_STATUS_IGNORE));
-    CHECK_EQUAL(value, world_size);
-    if (persistent)
+    CHECK_EQUAL(values[0], world_size);
+    if (sum.persistent)
         MPI_Request_free(&request);
     MPI_Comm_free(&comm);
     MPI_Comm_free(&taker);
@@ -152,12 +160,21 @@ static bool check_start(bool persistent, int number, int *failures)
 
 static void a_request_that_got_no_heap_can_be_made_again(void)
 {
-    for (int persistent = 0; persistent < 2; persistent++) {
-        int number = 1, failures = 0;
-        while (check_start(persistent, number, &failures))
-            number++;
-        CHECK(number > 1 && (failures > 0) == is_last());
+    /* A short sum tries a shortcut first, and allocates again on the general path. */
+    static const struct sum sums[] = {{false, 1, false}, {false, LONG_SUM, true}, {true, 1, true}};
+    /* A freed request is kept for the next call, which then allocates none. These take them. */
+    MPI_Request takers[32];
+    int taken = 0;
+    for (int i = 0; i < LENGTH(sums); i++) {
+        int number = 0, failures = 0;
+        do {
+            CHECK(taken < LENGTH(takers));
+            MPI_Barrier_init(WORLD, MPI_INFO_NULL, &takers[taken++]);
+        } while (check_start(sums[i], ++number, &failures));
+        CHECK(number > 1 && (failures > 0) == (sums[i].can_fail && is_last()));
     }
+    while (taken > 0)
+        MPI_Request_free(&takers[--taken]);
     CHECK_CALLS("MPI_Iallreduce", SERVED);
     CHECK_CALLS("MPI_Allreduce_init", SERVED);
 }
@@ -165,7 +182,7 @@ static void a_request_that_got_no_heap_can_be_made_again(void)
 static void a_communicator_that_got_no_heap_is_the_hosts(void)
 {
     MPI_Comm comm, taker = take_leftovers();
-    refuse_allocation(1);
+    refuse_allocation(2); /* its team; the first is its record, without which the job ends */
     CHECK_SUCCESS(MPI_Comm_dup(WORLD, &comm));
     CHECK(was_refused());
     check_forwarded_and_free(comm);
