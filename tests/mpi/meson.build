@@ -16,6 +16,8 @@ foreach name, parts : {
   'collectives': ['main', 'operands', 'issue', 'model', 'requests', 'blocking', 'types', 'algorithms',
                   'nonblocking', 'overlap', 'persistent', 'communicators', 'errors', 'nodes', 'huge',
                   'whole', 'spilling'],
+  'messages': ['main', 'ways', 'modes', 'order', 'types', 'communicators', 'errors', 'probes',
+               'requests', 'exchanges', 'load', 'progress'],
 }
   sources = []
   foreach part : parts
@@ -24,7 +26,7 @@ foreach name, parts : {
   mpi_programs += {name: executable('test-' + name, sources, dependencies: mpi_test_support)}
 endforeach
 foreach name : ['counted', 'death', 'fork', 'host_extensions', 'lifecycle', 'limits', 'live',
-    'memory', 'messages', 'progress', 'restricted', 'reuse', 'scarce', 'splits', 'waiting']
+    'memory', 'progress', 'restricted', 'reuse', 'scarce', 'splits', 'waiting', 'yielding']
   mpi_programs += {name: executable('test-' + name, 'process' / name + '.c',
     dependencies: mpi_test_support)}
 endforeach
@@ -37,6 +39,7 @@ standing_aside = [counted, 'SHMLANE_DISABLE=all', 'TEST_HOST_ONLY=1', 'UCX_RCACH
 rma = ['transfers', 'accumulates', 'derived-types', 'synchronization', 'progress', 'errors',
        'objects', 'own-memory']
 coll = ['blocking', 'types', 'nonblocking', 'overlap', 'persistent', 'communicators', 'errors']
+p2p = ['modes', 'order', 'types', 'errors', 'probes', 'requests', 'exchanges']
 two_packages = 'SHMLANE_TOPOLOGY=pack:2 l3:3 core:3 pu:1'
 four_numa_nodes = 'SHMLANE_TOPOLOGY=pack:2 numa:2 l3:1 core:2 pu:2'
 # The length of a chunk follows the size of the L2.
@@ -44,6 +47,9 @@ small_caches = 'SHMLANE_TOPOLOGY=pack:1 l3:1 l2:9(size=256kB) core:1 pu:1'
 large_caches = 'SHMLANE_TOPOLOGY=pack:1 l3:1 l2:9(size=2MB) core:1 pu:1'
 # The path of a node that has a core for each rank, whatever this machine has.
 not_crowded = 'SHMLANE_CROWDED=0'
+crowded = 'SHMLANE_CROWDED=1'
+# For the cases that need messages and requests of the host's.
+host_messages = 'SHMLANE_DISABLE=p2p'
 # A stream takes one of the host's channels, of which it has none to spare unless asked.
 spare_channels = 'MPIR_CVAR_CH4_RESERVE_VCIS=2'
 
@@ -81,6 +87,31 @@ jobs = {
   'collectives on 9 ranks, not crowded': [9, [counted, not_crowded], 'collectives',
                                           ['blocking', 'whole-vectors']],
 
+  'messages on 1 rank': [1, [counted], 'messages', p2p + ['communicators', 'finalize']],
+  'messages on 2 ranks': [2, [not_crowded], 'messages', p2p + ['progress', 'load', 'finalize']],
+  'messages, crowded': [2, [counted, crowded, threaded], 'messages',
+                        p2p + ['communicators', 'progress', 'load', 'threads', 'finalize']],
+  'messages on 3 ranks': [3, [counted, crowded], 'messages', p2p + ['communicators', 'progress']],
+  'messages on 3 ranks, not crowded': [3, [counted, not_crowded, threaded], 'messages',
+                                       p2p + ['progress', 'threads']],
+  'messages on 9 ranks': [9, [counted, crowded], 'messages', p2p + ['load']],
+  'messages on 9 ranks, not crowded': [9, [counted, not_crowded], 'messages',
+                                       p2p + ['progress']],
+  'messages on two nodes': [4, [counted, crowded, 'SHMLANE_SPLIT_NODE=0,1', 'TEST_NODES=0,1,0,1'],
+                            'messages', ['forwarded', 'order', 'probes', 'requests', 'on-node'] + p2p],
+  'messages, disabled': [2, [counted, host_messages, not_crowded], 'messages',
+                         ['forwarded'] + p2p + ['communicators', 'progress', 'finalize']],
+  'messages, disabled and crowded': [2, [counted, host_messages, crowded, threaded], 'messages',
+                                     ['forwarded'] + p2p + ['threads']],
+
+  'windows beside messages of the host': [2, [counted, host_messages], 'windows',
+                                          ['transfers', 'progress']],
+  'collectives beside messages of the host': [2, [counted, host_messages], 'collectives',
+                                              ['blocking', 'nonblocking', 'overlap', 'persistent']],
+  'collectives beside messages of the host, crowded': [3, [host_messages, crowded],
+                                                       'collectives',
+                                                       ['nonblocking', 'overlap', 'persistent']],
+
   'whole vectors': [4, [counted], 'collectives', ['whole-vectors']],
   'whole vectors across nodes': [3, ['--nodes', '2,1', counted], 'collectives', ['whole-vectors']],
   'whole vectors, reproducible across nodes': [3, ['--nodes', '2,1', '--cyclic', counted,
@@ -98,22 +129,22 @@ jobs = {
 
   'windows, standing aside': [2, standing_aside, 'windows', rma],
   'collectives, standing aside': [2, standing_aside, 'collectives', coll],
-  'messages, standing aside': [2, standing_aside, 'messages', []],
+  'yielding calls, standing aside': [2, standing_aside, 'yielding', []],
 
   'waiting': [2, [counted], 'waiting', []],
   'waiting, io_uring denied': [3, [counted], 'waiting', ['without-io-uring']],
   'waiting, io_uring off': [2, ['SHMLANE_IO_URING=0', 'TEST_CASE=wakes'], 'waiting', []],
-  'messages, crowded': [5, ['SHMLANE_CROWDED=1'], 'messages', []],
-  'messages, not crowded': [2, ['SHMLANE_CROWDED=0'], 'messages', []],
-  'splits, crowded': [3, [counted, 'SHMLANE_CROWDED=1'], 'splits', []],
+  'yielding calls, crowded': [5, [host_messages, crowded], 'yielding', []],
+  'yielding calls, not crowded': [2, [host_messages, not_crowded], 'yielding', []],
+  'splits, crowded': [3, [counted, crowded], 'splits', []],
   'memory': [2, [counted], 'memory', ['bounds', 'allocator']],
   'memory, small caches': [2, [counted, small_caches], 'memory', ['bounds']],
   'memory, large caches': [2, [counted, large_caches], 'memory', ['bounds']],
-  'progress of the host': [2, [not_crowded], 'progress', []],
-  'progress of the host, counted': [2, [counted, not_crowded], 'progress', []],
+  'progress of the host': [2, [host_messages, not_crowded], 'progress', []],
+  'progress of the host, counted': [2, [counted, host_messages, not_crowded], 'progress', []],
   'fork': [2, [counted], 'fork', []],
   'extensions of the host': [2, [spare_channels, not_crowded], 'host_extensions', []],
-  'extensions of the host, crowded': [2, [spare_channels, 'SHMLANE_CROWDED=1'], 'host_extensions', []],
+  'extensions of the host, crowded': [2, [spare_channels, crowded], 'host_extensions', []],
 }
 jobs += {'reuse of slots and handles': [4, [counted], 'reuse', []]}
 foreach mode : ['world', 'sessions', 'both', 'spawn']
@@ -129,6 +160,7 @@ endforeach
 stress_jobs = {
   'every algorithm on 1 to 17 ranks': [17, [counted, two_packages], 'collectives', ['algorithms']],
   'over 2 GiB': [2, [counted], 'collectives', ['huge']],
+  'messages over 2 GiB': [2, [counted], 'messages', ['huge']],
   'atomicity on 2 ranks': [2, [], 'windows', ['load']],
   'atomicity on 2 ranks, lock-free': [2, [threaded, 'SHMLANE_LOCKFREE=1'], 'windows', ['load']],
   'atomicity on 8 ranks of 3 threads': [8, [counted, threaded], 'windows', ['load']],
@@ -181,7 +213,8 @@ outcomes = {
   'a killed rank ends the job': ['failure', 'rank 1 dies', [], 'death', 'unhandled'],
   'a dead peer, without io_uring': ['failure', 'rank 0 was told', ['SHMLANE_IO_URING=0'], 'death', 'collective'],
 }
-foreach moment : ['collective', 'nonblocking', 'lock', 'fence']
+foreach moment : ['collective', 'nonblocking', 'lock', 'fence', 'receive', 'send', 'probe',
+    'request']
   outcomes += {'a dead peer in a ' + moment + ' wait': ['failure', 'rank 0 was told', [], 'death', moment]}
 endforeach
 foreach setting, value : {'DISABLE': 'rma,everything', 'ALGORITHM': 'allreduce=fastest',

@@ -1,4 +1,4 @@
-/* usage: death collective|nonblocking|lock|fence|unhandled
+/* usage: death collective|nonblocking|lock|fence|receive|send|probe|request|unhandled
  * Rank 1 is killed while rank 0 needs it. A launcher ends a job as soon as it sees a rank die, so
  * unless the death is `unhandled`, each rank runs as the child of a process that outlives it. */
 
@@ -33,10 +33,26 @@ static void hide_death_from_launcher(void)
     _exit(1);
 }
 
+static int wait_for_message(void)
+{
+    MPI_Request request;
+    int value = 1;
+    if (moment_is("send"))
+        return MPI_Ssend(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+    if (moment_is("probe"))
+        return MPI_Probe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (moment_is("receive"))
+        return MPI_Recv(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    CHECK_SUCCESS(MPI_Irecv(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &request));
+    return MPI_Waitany(1, &request, &value, MPI_STATUS_IGNORE);
+}
+
 static int wait_for_victim(MPI_Win win)
 {
     MPI_Request request;
     int value = 1;
+    if (moment_is("receive") || moment_is("send") || moment_is("probe") || moment_is("request"))
+        return wait_for_message();
     if (moment_is("lock"))
         return MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win);
     if (moment_is("fence"))

@@ -1,5 +1,5 @@
 /* The host's own operations move while a rank makes only served calls in which it never waits.
- * Needs two ranks. */
+ * Needs two ranks, and SHMLANE_DISABLE=p2p. */
 #include "harness.h"
 
 #include <stdatomic.h>
@@ -128,6 +128,7 @@ static void check_that_a_send_moves(const char *name, void (*call)(void))
     }
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK_CALLS(name, SERVED);
+    CHECK_CALLS(world_rank == SENDER ? "MPI_Isend" : "MPI_Irecv", FORWARDED);
     MPI_Type_free(&spaced);
     free(data);
 }

@@ -1,5 +1,5 @@
-/* On a crowded node, blocking point-to-point calls wait politely. They must mean the same as ever.
- */
+/* On a crowded node, blocking calls that go to the host yield while they wait. They must mean the
+ * same as ever. Run this with SHMLANE_DISABLE=p2p, so that the messages are the host's. */
 #include "harness.h"
 
 #include <stdlib.h>
