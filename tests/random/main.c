@@ -8,6 +8,7 @@
 #include "draw.h"
 #include "element.h"
 #include "harness.h"
+#include "message.h"
 #include "window.h"
 
 #include <errno.h>
@@ -85,6 +86,8 @@ static void step(void)
         team_draw_algorithm(&teams[1 + draw_below(TEAMS - 1)]);
     else if (one_in(5))
         step_outstanding(teams, TEAMS, simple_step);
+    else if (one_in(5))
+        step_messages(&DRAW_FROM(teams), simple_step);
     else
         simple_step();
     /* A late rank lets the others run ahead, and fall asleep. */

@@ -1,6 +1,6 @@
 random_programs = executable('random-programs',
-  'buffer.c', 'collective.c', 'draw.c', 'element.c', 'epoch.c', 'main.c', 'region.c', 'requests.c',
-  'shape.c', 'team.c', 'window.c', '../mpi/harness.c',
+  'buffer.c', 'collective.c', 'draw.c', 'element.c', 'epoch.c', 'main.c', 'message.c', 'region.c',
+  'requests.c', 'shape.c', 'team.c', 'window.c', '../mpi/harness.c',
   include_directories: [public_headers, '../mpi'],
   dependencies: [mpich, threads])
 
@@ -20,6 +20,7 @@ random_jobs = [
   ['3 ranks, not crowded, small caches', 3, ['-n', '3', counted, not_crowded, small_caches]],
   ['4 ranks, not crowded, large caches', 2, ['-n', '4', not_crowded, large_caches]],
   ['9 ranks, not crowded', 1, ['-n', '9', counted, not_crowded]],
+  ['2 ranks, with messages of the host', 4, ['-n', '2', counted, host_messages]],
 ]
 
 seed = 0

@@ -125,7 +125,7 @@ void step_outstanding(const struct team *teams, int team_count, void (*meanwhile
         draw_from(common);
     }
 
-    /* The host's own requests share the arrays with ours. */
+    /* Messages share the arrays. Across nodes, or with p2p disabled, theirs are the host's. */
     int left = (world_rank + world_size - 1) % world_size, received = left;
     if (one_in(3)) {
         received = -1;
