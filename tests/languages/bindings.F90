@@ -1,8 +1,12 @@
 ! One program for Fortran's three bindings, chosen by -DMPIF_H, -DUSE_MPI or -DUSE_MPI_F08.
 #ifdef USE_MPI_F08
 #define HANDLE(kind) type(kind)
+#define STATUS(name) type(MPI_Status) :: name
+#define FIELD(status, name) status%name
 #else
 #define HANDLE(kind) integer
+#define STATUS(name) integer :: name(MPI_STATUS_SIZE)
+#define FIELD(status, name) status(name)
 #endif
 
 module cases
@@ -123,6 +127,78 @@ contains
     call served('MPI_Ibarrier')
   end subroutine
 
+  subroutine check_status(status, source, tag, expected_count, what)
+    STATUS(status)
+    integer, intent(in) :: source, tag, expected_count
+    character(*), intent(in) :: what
+    integer :: count
+    call MPI_Get_count(status, MPI_INTEGER, count, error)
+    call check(FIELD(status, MPI_SOURCE) == source .and. FIELD(status, MPI_TAG) == tag, what)
+    call check(count == expected_count, what)
+  end subroutine
+
+  subroutine messages_go_round_the_ring()
+    integer, parameter :: long = 30000
+    integer, asynchronous, save :: sent(long), received(long), space(100)
+    integer :: next, previous, i
+    logical :: cancelled
+    HANDLE(MPI_Request) :: requests(2)
+    HANDLE(MPI_Message) :: message
+    STATUS(status)
+    next = modulo(rank + 1, ranks)
+    previous = modulo(rank - 1, ranks)
+    sent = [(i + rank, i = 1, long)]
+
+    call MPI_Irecv(received, long, MPI_INTEGER, MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, requests(1), error)
+    call MPI_Send(sent, long, MPI_INTEGER, next, 1, MPI_COMM_WORLD, error)
+    call MPI_Wait(requests(1), status, error)
+    call check_status(status, previous, 1, long, 'the status of a wait')
+    call check(all(received == [(i + previous, i = 1, long)]), 'a long message')
+
+    received = 0
+    call MPI_Isend(sent, 3, MPI_INTEGER, next, 2, MPI_COMM_WORLD, requests(1), error)
+    call MPI_Mprobe(previous, MPI_ANY_TAG, MPI_COMM_WORLD, message, status, error)
+    call check_status(status, previous, 2, 3, 'the status of a matched probe')
+    call MPI_Mrecv(received, long, MPI_INTEGER, message, MPI_STATUS_IGNORE, error)
+    call MPI_Wait(requests(1), MPI_STATUS_IGNORE, error)
+    call check(all(received(:4) == [1 + previous, 2 + previous, 3 + previous, 0]), 'a matched message')
+
+    call MPI_Recv_init(received, 1, MPI_INTEGER, previous, 3, MPI_COMM_WORLD, requests(1), error)
+    call MPI_Ssend_init(sent(9), 1, MPI_INTEGER, next, 3, MPI_COMM_WORLD, requests(2), error)
+    call MPI_Startall(2, requests, error)
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, error)
+    call check(received(1) == 9 + previous, 'a persistent message')
+    call MPI_Start(requests(1), error)
+    call MPI_Cancel(requests(1), error)
+    call MPI_Wait(requests(1), status, error)
+    call MPI_Test_cancelled(status, cancelled, error)
+    call check(cancelled, 'a cancelled receive')
+    call MPI_Request_free(requests(1), error)
+    call MPI_Request_free(requests(2), error)
+
+    call MPI_Buffer_attach(space, 400, error)
+    call MPI_Bsend(sent(5), 1, MPI_INTEGER, next, 4, MPI_COMM_WORLD, error)
+    call MPI_Probe(previous, 4, MPI_COMM_WORLD, status, error)
+    call check_status(status, previous, 4, 1, 'the status of a probe')
+    call MPI_Recv(received, 1, MPI_INTEGER, previous, 4, MPI_COMM_WORLD, MPI_STATUS_IGNORE, error)
+    call check(received(1) == 5 + previous, 'a buffered message')
+
+    call MPI_Sendrecv_replace(sent, long, MPI_INTEGER, next, 5, previous, 5, MPI_COMM_WORLD, status, error)
+    call check_status(status, previous, 5, long, 'the status of an exchange')
+    call check(all(sent == [(i + previous, i = 1, long)]), 'an exchange in place')
+    call served('MPI_Irecv')
+    call served('MPI_Send')
+    call served('MPI_Isend')
+    call served('MPI_Mprobe')
+    call served('MPI_Mrecv')
+    call served('MPI_Recv_init')
+    call served('MPI_Ssend_init')
+    call served('MPI_Bsend')
+    call served('MPI_Probe')
+    call served('MPI_Recv')
+    call served('MPI_Sendrecv_replace')
+  end subroutine
+
   subroutine check_attribute(win, key, expected, what)
     HANDLE(MPI_Win), intent(in) :: win
     integer, intent(in) :: key
@@ -201,6 +277,7 @@ program bindings
   call broadcast_works_from_bottom()
   call user_op_runs_in_rank_order()
   call nonblocking_collectives_complete()
+  call messages_go_round_the_ring()
   call windows_are_served()
   call MPI_Finalize(error)
 end program

@@ -60,6 +60,22 @@ void window_of_the_bindings_is_served()
     win.Free();
 }
 
+void messages_of_the_bindings_are_served()
+{
+    const std::vector<std::complex<double>> out(5000, {1.0, 1.0 * world_rank});
+    std::vector<std::complex<double>> in(out.size() + 1);
+    MPI::Request request =
+        MPI::COMM_WORLD.Irecv(in.data(), 5001, MPI::DOUBLE_COMPLEX, MPI::ANY_SOURCE, MPI::ANY_TAG);
+    MPI::COMM_WORLD.Send(out.data(), 5000, MPI::DOUBLE_COMPLEX, next_rank(), 6);
+    MPI::Status status;
+    request.Wait(status);
+    CHECK(status.Get_source() == previous_rank() && status.Get_tag() == 6);
+    CHECK_EQUAL(status.Get_count(MPI::DOUBLE_COMPLEX), 5000);
+    CHECK(in[4999] == std::complex<double>(1, previous_rank()) && in[5000] == 0.0);
+    CHECK_CALLS("MPI_Irecv", SERVED);
+    CHECK_CALLS("MPI_Send", SERVED);
+}
+
 } // namespace
 
 int main(int argc, char **argv)
@@ -69,5 +85,6 @@ int main(int argc, char **argv)
     RUN(complex_numbers_and_bools_reduce);
     RUN(user_op_of_the_bindings_runs_in_rank_order);
     RUN(window_of_the_bindings_is_served);
+    RUN(messages_of_the_bindings_are_served);
     return test_finalize();
 }

@@ -40,6 +40,55 @@ static void large_counts_of_messages_and_reductions(void)
     CHECK(got[0] == 3 && got[1] == 10);
 }
 
+static void nonblocking_exchanges(void)
+{
+    enum { COUNT = 50000 };
+    int (*exchange)(const void *, int, MPI_Datatype, int, int, void *, int, MPI_Datatype, int, int,
+                    MPI_Comm, MPI_Request *);
+    int (*replace)(void *, int, MPI_Datatype, int, int, int, int, MPI_Comm, MPI_Request *);
+    static int sent[COUNT], got[COUNT];
+    MPI_Request request;
+    FIND(exchange, "MPI_Isendrecv"), FIND(replace, "MPI_Isendrecv_replace");
+    for (int count = 2; count <= COUNT; count += COUNT - 2) {
+        for (int i = 0; i < count; i++)
+            sent[i] = count + 2 * i + rank;
+        CHECK(exchange(sent, count, MPI_INT, peer, 4, got, count, MPI_INT, peer, 4, WORLD,
+                       &request) == MPI_SUCCESS);
+        CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+        for (int i = 0; i < count; i++)
+            CHECK(got[i] == count + 2 * i + peer);
+        CHECK(replace(got, count, MPI_INT, peer, 5, peer, 5, WORLD, &request) == MPI_SUCCESS);
+        CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+        for (int i = 0; i < count; i++)
+            CHECK(got[i] == sent[i]);
+    }
+}
+
+/* The buffer holds one message, so the second needs the flush to have emptied it and kept it. */
+static void the_buffer_is_flushed_and_detached(void)
+{
+    enum { COUNT = 50000 };
+    int (*flush)(void), (*detach)(void *, MPI_Count *);
+    static int values[COUNT];
+    static char buffer[sizeof values + MPI_BSEND_OVERHEAD];
+    void *detached = NULL;
+    MPI_Count bytes = -1;
+    FIND(flush, "MPI_Buffer_flush"), FIND(detach, "MPI_Buffer_detach_c");
+    MPI_Buffer_attach(buffer, sizeof buffer);
+    for (int round = 1; round <= 2; round++) {
+        if (rank == 0) {
+            values[COUNT - 1] = round;
+            CHECK(MPI_Bsend(values, COUNT, MPI_INT, 1, 6, WORLD) == MPI_SUCCESS);
+            CHECK(flush() == MPI_SUCCESS);
+        } else {
+            MPI_Recv(values, COUNT, MPI_INT, 0, 6, WORLD, MPI_STATUS_IGNORE);
+            CHECK(values[COUNT - 1] == round);
+        }
+    }
+    CHECK(detach(&detached, &bytes) == MPI_SUCCESS);
+    CHECK(detached == buffer && bytes == (MPI_Count)sizeof buffer);
+}
+
 static void a_count_that_no_int_holds(void)
 {
     int (*bcast)(void *, MPI_Count, MPI_Datatype, int, MPI_Comm);
@@ -160,6 +209,8 @@ int main(int argc, char **argv)
     MPI_Comm_rank(WORLD, &rank);
     peer = 1 - rank;
     large_counts_of_messages_and_reductions();
+    nonblocking_exchanges();
+    the_buffer_is_flushed_and_detached();
     arrays_of_large_counts();
     persistent_collectives();
     looks_at_requests();

@@ -71,7 +71,31 @@ def accumulates_into_a_window() -> None:
     win.Free()
 
 
+def passes_a_buffer_round_the_ring() -> None:
+    following, previous = (rank + 1) % size, (rank - 1) % size
+    received, status = array("i", [0] * 50001), MPI.Status()
+    with served("MPI_Irecv"):
+        request = world.Irecv(received)
+    with served("MPI_Send"):
+        world.Send(array("i", range(rank, rank + 50000)), following, tag=5)
+    request.Wait(status)
+    assert (status.source, status.tag, status.Get_count(MPI.INT)) == (previous, 5, 50000)
+    assert list(received) == [*range(previous, previous + 50000), 0]
+
+
+def passes_objects_round_the_ring() -> None:
+    following, previous = (rank + 1) % size, (rank - 1) % size
+    for length in 1, 100000:
+        with served("MPI_Isend"):
+            request = world.isend({rank: "x" * length}, following)
+        with served("MPI_Mprobe"), served("MPI_Mrecv"):
+            assert world.mprobe(previous).recv() == {previous: "x" * length}
+        request.wait()
+
+
 reduces_in_place()
 calls_a_python_op_in_rank_order()
 completes_a_nonblocking_broadcast()
 accumulates_into_a_window()
+passes_a_buffer_round_the_ring()
+passes_objects_round_the_ring()
