@@ -61,6 +61,7 @@ void run_user_ops(void);
 void run_race(void);
 void run_reductions(void);
 void run_types(void);
+void run_queries(void);
 void run_indexed(void);
 void run_thread_teams(void);
 void run_standing_aside(void);

@@ -138,6 +138,7 @@ int main(int argc, char **argv)
         {"race", run_race},
         {"reductions", run_reductions},
         {"types", run_types},
+        {"queries", run_queries},
         {"indexed", run_indexed},
         {"threads", run_thread_teams},
         {"standing-aside", run_standing_aside},

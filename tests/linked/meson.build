@@ -1,15 +1,17 @@
 # shmlane.h, from programs that link the library.
 test_linked = executable('test-linked',
-  'main.c', 'indexed.c', 'reductions.c', 'threads.c', 'types.c', 'user_ops.c', 'windows.c',
+  'main.c', 'indexed.c', 'queries.c', 'reductions.c', 'threads.c', 'types.c', 'user_ops.c',
+  'windows.c',
   dependencies: [shmlane_dep, mpi_test_support])
 
-everything = ['windows', 'user-ops', 'reductions', 'types', 'threads']
+everything = ['windows', 'user-ops', 'reductions', 'types', 'threads', 'queries']
 # name: [ranks, options and settings, groups]
 linked_jobs = {
   'on 1 rank': [1, [], everything + ['indexed']],
   'on 2 ranks': [2, [], everything + ['race']],
   'on 3 ranks, counted': [3, ['SHMLANE_REPORT=1'], everything],
   'on 2 ranks, checked': [2, ['SHMLANE_CHECK=1'], everything],
+  'with messages of the host': [2, [host_messages], ['windows', 'queries']],
   'baseline loops': [1, ['SHMLANE_ISA=baseline'], ['indexed']],
   'funneled': [2, ['TEST_LEVEL=funneled'], ['windows', 'threads']],
   'serialized': [2, ['TEST_LEVEL=serialized'], ['threads']],
