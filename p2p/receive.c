@@ -52,9 +52,12 @@ ALWAYS_INLINE void accept(struct p2p_operation *receive, const struct envelope *
 /* What lies past the buffer is dropped. Returns whether the last of the data has come. */
 ALWAYS_INLINE bool store(struct p2p_operation *receive, const void *data, size_t bytes)
 {
-    if (likely(receive->moved < receive->bytes))
-        buffer_write(&receive->buffer, receive->moved, data,
-                     smaller(bytes, receive->bytes - receive->moved));
+    const size_t moved = receive->moved;
+    const size_t kept = likely(moved < receive->bytes) ? smaller(bytes, receive->bytes - moved) : 0;
+    if (kept > MOVSB_FROM && receive->wanted <= FETCH_IN_PIECES_TO && !receive->buffer.layout)
+        fetch_in_pieces(receive->buffer.base + moved, data, kept);
+    else
+        buffer_write(&receive->buffer, moved, data, kept);
     receive->moved += bytes;
     return receive->moved == receive->wanted;
 }

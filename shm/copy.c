@@ -16,3 +16,9 @@ NEVER_INLINE void move_by_lines(void *to, const void *from, size_t bytes)
     }
     memmove((char *)to + done, (const char *)from + done, bytes - done);
 }
+
+NEVER_INLINE void fetch_in_pieces(void *to, const void *from, size_t bytes)
+{
+    for (size_t done = 0; done < bytes; done += MOVSB_FROM)
+        memmove((char *)to + done, (const char *)from + done, smaller(bytes - done, MOVSB_FROM));
+}

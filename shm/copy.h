@@ -26,7 +26,14 @@ ALWAYS_INLINE void move_bytes(void *to, const void *from, size_t bytes)
     memmove(to, from, bytes);
 }
 
-/* The same, with no call for the lengths of one or two scalars. Of no bytes, either may be NULL. */
+/* For a few KiB that another core has just written. glibc's vector loop gets those about a tenth
+ * sooner than `rep movsb` does (on Zen 5), so it is given pieces that are too short for the latter.
+ */
+enum { FETCH_IN_PIECES_TO = 16 << 10 };
+void fetch_in_pieces(void *to, const void *from, size_t bytes);
+
+/* move_bytes, with no call for the lengths of one or two scalars. Of no bytes, either may be NULL.
+ */
 ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t bytes)
 {
     if (bytes == 8)
