@@ -101,7 +101,10 @@ ALWAYS_INLINE struct match_entry *match_pattern(struct match_queue *patterns,
 ALWAYS_INLINE struct match_entry *match_message(struct match_queue *messages,
                                                 const struct envelope *pattern)
 {
-    return messages->count == 0 ? NULL : match_search(messages, pattern);
+    struct match_entry *first = (struct match_entry *)messages->in_order.next;
+    if (messages->count == 0)
+        return NULL;
+    return envelope_fits(pattern, &first->envelope) ? first : match_search(messages, pattern);
 }
 
 #endif

@@ -62,6 +62,13 @@ static inline void operation_begin(struct p2p_operation *operation)
     operation->moved = 0;
 }
 
+/* Where a stream's next chunk belongs. Streams go from the end to the start: what the sender wrote
+ * last is still in its cache, and what the receiver will read first then stays in its own. */
+static inline size_t stream_position(const struct p2p_operation *operation, size_t bytes)
+{
+    return operation->wanted - operation->moved - bytes;
+}
+
 static inline uint64_t ticket_of(const struct p2p_operation *operation)
 {
     return (uintptr_t)operation;

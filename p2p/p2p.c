@@ -147,8 +147,19 @@ static NEVER_INLINE bool give_up(void)
     return false;
 }
 
+/* A pause between two looks would add half its length to the wait for a peer that is about to send.
+ */
+static int eager_looks(void)
+{
+    return node.oversubscribed ? 0 : 32;
+}
+
 bool p2p_wait(const struct p2p_operation *operation)
 {
+    for (int left = eager_looks(); left > 0 && !p2p_has_ended(operation); left--)
+        locked_round();
+    if (p2p_has_ended(operation))
+        return true;
     struct waiter waiter = waiter_for(&channels.area->doorbell, operation->peer);
     while (!p2p_has_ended(operation)) {
         if (locked_round()) {
@@ -163,6 +174,9 @@ bool p2p_wait(const struct p2p_operation *operation)
 
 bool p2p_wait_for_message(struct p2p_probe *probe, int peer)
 {
+    for (int left = eager_looks(); left > 0; left--)
+        if (p2p_probe(probe))
+            return true;
     struct waiter waiter = waiter_for(&channels.area->doorbell, peer);
     while (!p2p_probe(probe))
         if (unlikely(!waiter_pause(&waiter)))

@@ -217,6 +217,16 @@ static void take_more(struct inflow *inflow, const void *data, size_t bytes)
     }
 }
 
+static void take_streamed(struct inflow *inflow, struct p2p_operation *receive, const void *data,
+                          size_t bytes)
+{
+    buffer_write(&receive->buffer, stream_position(receive, bytes), data, bytes);
+    if ((receive->moved += bytes) == receive->wanted) {
+        inflow->streams--;
+        operation_meet(receive);
+    }
+}
+
 /* Programs cancel their sends from the oldest on or from the newest on, so it looks from both ends.
  */
 static struct p2p_message *find_sent(int peer, uint64_t send_ticket)
@@ -251,10 +261,8 @@ static NEVER_INLINE void take_other(struct channel *channel, const struct ring_c
         take_more(inflow, node_at(cell->place), cell->header.bytes);
         break;
     case CELL_STREAM:
-        if (store(operation_of(cell->receive_ticket), node_at(cell->place), cell->header.bytes)) {
-            inflow->streams--;
-            operation_meet(operation_of(cell->receive_ticket));
-        }
+        take_streamed(inflow, operation_of(cell->receive_ticket), node_at(cell->place),
+                      cell->header.bytes);
         break;
     case CELL_CANCEL:
         take_cancel(channel, cell);
