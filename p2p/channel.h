@@ -122,8 +122,10 @@ __attribute__((cold)) void channel_tell(struct channel *channel);
 
 ALWAYS_INLINE void channel_publish(struct channel *channel, struct ring_cell *cell)
 {
-    atomic_store_explicit(&cell->stamp, ++channel->sent, memory_order_release); /* see peek */
-    prefetch_for_writing(&channel->out[(channel->sent + CELLS_AHEAD) % RING_CELLS]);
+    const uint32_t sent = ++channel->sent;
+    const struct ring_cell *ring = channel->out;
+    atomic_store_explicit(&cell->stamp, sent, memory_order_release); /* see peek */
+    prefetch_for_writing(&ring[(sent + CELLS_AHEAD) % RING_CELLS]);
     atomic_signal_fence(memory_order_seq_cst); /* the store is issued before the flag is read */
     if (unlikely(!atomic_load_explicit(&channel->theirs->watched, memory_order_relaxed)))
         channel_tell(channel);

@@ -70,7 +70,7 @@ void p2p_send(struct p2p_operation *send)
     start(send, send_start);
 }
 
-void p2p_receive(struct p2p_operation *receive)
+INLINE_AT_LINK void p2p_receive(struct p2p_operation *receive)
 {
     start(receive, receive_start);
 }

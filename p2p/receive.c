@@ -192,7 +192,8 @@ ALWAYS_INLINE bool take_envelope(struct channel *channel, const struct ring_cell
     publish_whether_posted();
     if (likely(cell->header.kind == CELL_SHORT)) {
         accept(receive, &envelope, cell->header.bytes);
-        take_first(channel, receive, 0, cell->data, cell->header.bytes);
+        buffer_write(&receive->buffer, 0, cell->data, smaller(receive->wanted, receive->bytes));
+        operation_meet(receive);
         return true;
     }
     accept(receive, &envelope, cell->total);

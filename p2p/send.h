@@ -31,20 +31,30 @@ extern HIDDEN struct backlog *backlogs, *first_backlog;
 bool send_open(void);
 void send_close(void);
 
+/* buffer_read for a buffer that the compiler should keep in registers. */
+ALWAYS_INLINE void read_whole(void *to, struct buffer buffer, size_t bytes)
+{
+    if (unlikely(buffer.layout))
+        layout_pack(to, &(struct buffer){buffer.base, buffer.layout, buffer.skip}, 0, bytes);
+    else
+        copy_bytes(to, buffer.base, bytes);
+}
+
 /* Sends a message that needs one cell and no answer, if there is room now. */
 ALWAYS_INLINE bool send_at_once(struct channel *channel, const struct envelope *envelope,
                                 const struct buffer *buffer, size_t bytes)
 {
-    if (unlikely(backlogs[channel->peer].messages.first || !channel_has_room(channel, RING_CELLS)))
+    if (unlikely((first_backlog && backlogs[channel->peer].messages.first) ||
+                 !channel_has_room(channel, RING_CELLS)))
         return false;
     struct ring_cell *cell = channel_next_cell(channel);
     if (likely(bytes <= INLINE_BYTES)) {
-        buffer_read(cell->data, buffer, 0, bytes);
+        read_whole(cell->data, *buffer, bytes);
     } else {
         void *chunk = pool_take(channel, bytes);
         if (unlikely(!chunk))
             return false;
-        buffer_read(chunk, buffer, 0, bytes);
+        read_whole(chunk, *buffer, bytes);
         cell->total = bytes;
         cell->place = node_offset(chunk);
         cell->send_ticket = 0;

@@ -52,8 +52,8 @@ ALWAYS_INLINE void release(struct request *request)
 static int finish(struct request *request, MPI_Request *handle, MPI_Status *status)
 {
     const struct pending *pending = pending_of(request);
-    if (!p2p_has_ended(&pending->transfer.operation))
-        await(request);
+    if (!p2p_has_ended(&pending->transfer.operation) && likely(!p2p_has_failed()))
+        p2p_wait(&pending->transfer.operation);
     const int result = transfer_outcome(&pending->transfer, pending->direction, status,
                                         request->name, request_comm(request), true);
     request->active = false;
