@@ -55,9 +55,11 @@ static bool move_to(int block)
 
 static NEVER_INLINE bool advance(void)
 {
-    /* More would crowd the program's data out of the caches, and fewer would stall a stream. */
-    enum { ROTATING_BLOCKS = 16 };
-    const int rotating = pool.blocks < ROTATING_BLOCKS ? pool.blocks : ROTATING_BLOCKS;
+    /* More would crowd the program's data out of the caches, and fewer would stall a stream. Ranks
+     * that share a core also share its caches. */
+    enum { ROTATING = 16, ROTATING_OVERSUBSCRIBED = 2 };
+    const int rotating =
+        (int)smaller((size_t)pool.blocks, node.oversubscribed ? ROTATING_OVERSUBSCRIBED : ROTATING);
     if (move_to((pool.current + 1) % rotating))
         return true;
     for (int i = 0; i < channels.known_count; i++)

@@ -47,7 +47,9 @@ struct header { /* written at start-up, except as noted */
     alignas(CACHE_LINE) _Atomic bool finished; /* set by the owner as it finalizes */
     /* The node offset of the word that the owner last went to sleep on, or 0 once it is awake. */
     _Atomic uint64_t asleep_on;
-    _Atomic uint32_t unheard;                  /* that word, in a wait without an eventcount */
+    _Atomic uint32_t unheard; /* that word, in a wait without an eventcount */
+    /* A hint, on an oversubscribed node: the owner is in a yield or asleep. */
+    alignas(CACHE_LINE) _Atomic bool gave_way;
     alignas(CACHE_LINE) _Atomic int dead_rank; /* first rank only: 1 + a rank found dead */
 };
 static_assert(sizeof(struct header) <= SEGMENT_HEADER_BYTES, "the header fits its page");

@@ -4,9 +4,10 @@
 #include "shm/sleep.h"
 
 enum {
-    SPINS = 256,              /* about 6 us: longer than any exchange between running cores */
-    SPINS_OVERSUBSCRIBED = 4, /* the awaited rank most likely needs this very core */
-    SPINS_BETWEEN = 32,       /* between rests, so that most of the time the flag is watched */
+    SPINS = 256, /* about 6 us: longer than any exchange between running cores */
+    SPINS_FOR_RUNNING_PEER = 128,
+    BARE_YIELDS = 4,    /* before those that also drive progress */
+    SPINS_BETWEEN = 32, /* between rests, so that most of the time the flag is watched */
     YIELD_AFTER = 20000,
     SLEEP_AFTER = 2000000, /* a wake-up takes about 50 us, under 3% of such a wait */
     LONGEST_SLEEP = 2000000,
@@ -21,13 +22,26 @@ struct waiting waiting;
 void waiting_start(void)
 {
     waiting.started = true;
-    waiting.spins = node.oversubscribed ? SPINS_OVERSUBSCRIBED : SPINS;
+    waiting.spins = node.oversubscribed ? 0 : SPINS;
 }
 
 int waiting_dead_rank(void)
 {
     const int dead_rank = node.size > 0 ? atomic_load(&node_header(0)->dead_rank) : 0;
     return dead_rank > 0 ? node_header(dead_rank - 1)->world_rank : -1;
+}
+
+static void set_gave_way(bool gave_way)
+{
+    if (node.oversubscribed && waiting.started)
+        atomic_store_explicit(&node_header(node.rank)->gave_way, gave_way, memory_order_relaxed);
+}
+
+static void give_way(void)
+{
+    set_gave_way(true);
+    sched_yield();
+    set_gave_way(false);
 }
 
 /* Sleeps once, watching the awaited peer; when that may be anybody, each peer in turn. */
@@ -44,8 +58,10 @@ static void sleep_once(struct waiter *waiter, uint64_t length)
     struct header *own = node_header(node.rank);
     _Atomic uint32_t *word = waiter->event ? &waiter->event->word : &own->unheard;
     atomic_store_explicit(&own->asleep_on, node_offset(word), memory_order_relaxed);
+    set_gave_way(true);
     const bool alive =
         sleep_on(word, waiter->armed, peer == node.rank ? 0 : node_header(peer)->pid, length);
+    set_gave_way(false);
     atomic_store_explicit(&own->asleep_on, 0, memory_order_relaxed);
     if (!alive && !atomic_load(&node_header(peer)->finished)) {
         int nobody = 0;
@@ -89,11 +105,33 @@ static void drive_host(struct waiter *waiter, uint64_t now)
     }
 }
 
+/* The first steps of a wait on an oversubscribed node. A yield costs a turn of all the ranks on
+ * this core, so a peer that has a core just now is worth a short spin. Returns false when they are
+ * over. */
+static bool share_core(struct waiter *waiter)
+{
+    if (waiter->peer != ANY_PEER && waiter->looks < SPINS_FOR_RUNNING_PEER &&
+        !atomic_load_explicit(&node_header(waiter->peer)->gave_way, memory_order_relaxed)) {
+        waiter->looks++;
+        cpu_relax();
+        return true;
+    }
+    if (waiter->bare_yields == BARE_YIELDS)
+        return false;
+    waiter->bare_yields++;
+    give_way();
+    return true;
+}
+
 bool waiter_rest(struct waiter *waiter)
 {
     enum { HOST_EVERY_OVERSUBSCRIBED = 8 };
     if (waiter->peer_died)
         return false;
+    if (node.oversubscribed && waiting.started && share_core(waiter)) {
+        waiter->spins = 0;
+        return true;
+    }
     if (!waiter->quiet && progress_run(PROGRESS_OWN))
         waiter_stay_awake(waiter);
     if (!waiter->quiet && progress_run(PROGRESS_IDLE))
@@ -113,7 +151,7 @@ bool waiter_rest(struct waiter *waiter)
     if (now < waiter->awake_until) {
         if (node.oversubscribed || !waiting.started ||
             now + SLEEP_AFTER - waiter->awake_until > YIELD_AFTER)
-            sched_yield();
+            give_way();
     } else if (waiting.started && waiting.sleep_inhibitors > 0) {
         enum { RESTS_PER_LOOK = 1 << 14 };
         if (waiter->rests % RESTS_PER_LOOK == 0)

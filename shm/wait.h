@@ -22,12 +22,13 @@ struct eventcount {
 enum { ANY_PEER = -1 };
 
 struct waiter {
-    struct eventcount *event; /* NULL if nobody will notify */
-    int peer;                 /* the awaited node rank, or ANY_PEER */
-    int spins;                /* left until the next rest */
-    bool quiet;               /* it drives only PROGRESS_URGENT, and so never calls the host */
-    bool peer_died;           /* before the condition was last checked */
-    uint32_t armed;           /* the eventcount's word as this waiter left it */
+    struct eventcount *event;   /* NULL if nobody will notify */
+    int peer;                   /* the awaited node rank, or ANY_PEER */
+    int spins;                  /* left until the next rest */
+    bool quiet;                 /* it drives only PROGRESS_URGENT, and so never calls the host */
+    bool peer_died;             /* before the condition was last checked */
+    uint32_t armed;             /* the eventcount's word as this waiter left it */
+    uint8_t looks, bare_yields; /* before its first rest, on an oversubscribed node */
     uint32_t rests;
     uint64_t since;       /* when the first rest began */
     uint64_t awake_until; /* put off by signs that others need this rank */

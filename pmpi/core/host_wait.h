@@ -23,13 +23,10 @@ static inline int tested(int result, const int *ended)
     return result;
 }
 
-/* For a loop that tests the host's requests. A test takes as long as the first spins would. */
+/* For a loop that tests the host's requests. */
 static inline struct waiter waiter_for_host(void)
 {
-    struct waiter waiter = waiter_for(NULL, ANY_PEER);
-    if (world.yield_in_host_calls)
-        waiter.spins = 0;
-    return waiter;
+    return waiter_for(NULL, ANY_PEER);
 }
 
 /* MPI_Wait on a request of the host's, in our loop. */
