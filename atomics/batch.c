@@ -4,7 +4,6 @@
 #include "atomics/gate.h"
 #include "atomics/long_copy.h"
 #include "atomics/mailbox.h"
-#include "coll/fill.h"
 #include "shm/arena.h"
 #include "shm/spin.h"
 #include "shm/wait.h"
@@ -141,7 +140,7 @@ static void write_remote_op(void *context, const struct runs *runs)
     if (fetches) /* this rank is then the last to read the lines, and writes them quickly */
         buffer_read(remote_op + 1, &access->origin, writer->position, operands);
     else
-        fill(remote_op + 1, &access->origin, writer->position, operands);
+        buffer_read(remote_op + 1, &access->origin, writer->position, operands);
     batch->cma_pieces += cma_pieces(remote_op);
     if (fetches)
         batch->space->fetches[batch->fetch_count++] =

@@ -2,7 +2,7 @@
 #ifndef COLL_COLLECTIVES_H
 #define COLL_COLLECTIVES_H
 
-#include "coll/fill.h"
+#include "coll/result.h"
 #include "coll/team.h"
 #include "ops/kernels.h"
 #include "ops/layout.h"

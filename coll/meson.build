@@ -1,12 +1,12 @@
 coll_sources = files(
   'algorithms.c',
   'choice.c',
-  'fill.c',
   'payload.c',
   'reduce.c',
   'reduce_ring.c',
   'reduce_tree.c',
   'replay.c',
+  'result.c',
   'topology.c',
   'spread.c',
   'nbc_log.c',

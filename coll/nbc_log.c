@@ -165,10 +165,11 @@ static void write_contribution(const struct nbc_operation *operation, unsigned c
 {
     const struct reduction *what = &operation->what;
     if (what->collective == COLLECTIVE_REDUCE_SCATTER && reads_own_input(operation)) {
-        fill(to, &what->in, 0, what->keep_from); /* nobody else needs this member's block */
-        fill(to + what->keep_to, &what->in, what->keep_to, what->bytes - what->keep_to);
+        buffer_read(to, &what->in, 0, what->keep_from); /* nobody else needs this member's block */
+        buffer_read(to + what->keep_to, &what->in, what->keep_to, what->bytes - what->keep_to);
     } else {
-        fill(to, what->collective == COLLECTIVE_BCAST ? &what->out : &what->in, 0, what->bytes);
+        buffer_read(to, what->collective == COLLECTIVE_BCAST ? &what->out : &what->in, 0,
+                    what->bytes);
     }
 }
 
@@ -242,7 +243,7 @@ static NEVER_INLINE bool share_payload(struct nbc_log *log, const struct nbc_ope
     struct entry *entry = log->next;
     const size_t bytes = payload_bytes(log->team, operation);
     unsigned char *data = entry->record->payload;
-    if (bytes >= LONG_FILL) {
+    if (bytes >= LONG_COPY) {
         *place = ON_LOAN;
         data = payload_lend(bytes, log->team->size);
     } else if (bytes > sizeof entry->record->payload) {

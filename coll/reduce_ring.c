@@ -32,8 +32,6 @@ static void circulate(struct team *team, const struct reduction *reduction,
 {
     const int before = ring_after(team->topology, team->rank, -1);
     struct piece piece = block_piece(blocks, before, round->done, round->most);
-    /* A plain copy, without the streaming stores of fill.h: this rank was the last to read the
-     * slot, and its successor is about to write it. */
     buffer_read(round->migrates ? slot_of(team, round, before)
                                 : team_claim(team, round->sequence, round->most, EVERYONE),
                 &reduction->in, piece.position, piece.bytes);

@@ -73,7 +73,7 @@ bool team_bcast(struct team *team, const struct buffer *buffer, size_t bytes, in
         if (passes_on) {
             void *slot = team_claim(team, sequence, room_for(length), readers);
             const struct buffer received = buffer_packed(data);
-            fill(slot, data ? &received : buffer, data ? 0 : position, length);
+            buffer_read(slot, data ? &received : buffer, data ? 0 : position, length);
             if (!team->failed)
                 memcpy(team_slot(team, team->own, sequence, 0) + LENGTH_AT, &sent, sizeof sent);
             team_publish(team, sequence);
@@ -107,7 +107,7 @@ bool team_allgather(struct team *team, const struct gathering *gathering)
         const size_t mine = smaller(own - smaller(own, done), slot_bytes);
         const uint64_t sequence = ++team->sequence;
         void *slot = team_claim(team, sequence, slot_bytes, EVERYONE);
-        fill(slot, &gathering->in, done, mine);
+        buffer_read(slot, &gathering->in, done, mine);
         team_publish(team, sequence);
         if (!gathering->in_place) {
             const void *data =

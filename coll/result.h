@@ -1,0 +1,24 @@
+/* Writes the result of a collective into the program's buffer. */
+#ifndef COLL_RESULT_H
+#define COLL_RESULT_H
+
+#include "ops/layout.h"
+
+enum {
+    PAST_THE_CACHES = 4 << 20, /* such a result has left the caches before the program reads it */
+    LONG_COPY = 8 << 10,
+};
+
+void stream_out(void *to, const void *from, size_t bytes);
+
+/* Writes part of a result of `total` bytes. Streaming saves reading the lines that it replaces. */
+ALWAYS_INLINE void store_result(const struct buffer *to, size_t position, const void *from,
+                                size_t bytes, size_t total)
+{
+    if (unlikely(total >= PAST_THE_CACHES) && bytes >= LONG_COPY && !to->layout)
+        stream_out(to->base + position, from, bytes);
+    else
+        buffer_write(to, position, from, bytes);
+}
+
+#endif
