@@ -1,6 +1,7 @@
 /* Progress without a call from the peer. A rank that has started a send or a receive may then sit
- * in a call of the host's or in its own code. So each rank has a helper thread, which sleeps with
- * all signals blocked until a peer rings for it. It then runs the engine, and never calls the host.
+ * in a call of the host's or in its own code. So each rank has a helper thread, which sleeps until
+ * a peer rings for it. It then runs the engine. It never calls the host, and takes no signals but
+ * its own faults.
  *
  * A peer rings when this rank has owed it a step for a whole period: to take cells that the peer
  * needs taken, or to send what it has in its backlog. The peer keeps ringing each period, so a

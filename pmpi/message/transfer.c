@@ -51,6 +51,10 @@ static int describe_data(struct transfer *transfer, struct call_site site, struc
     operation->buffer = buffer_of(side.buffer, (size_t)side.count, &type->layout);
     if (operation->buffer.layout) {
         transfer->layout = type->layout;
+        /* Half of a pair, such as MPI_DOUBLE_INT, is a message too. */
+        const bool has_one_size =
+            type->base && !(type->base->standard_ops >> OP_MINLOC & 1) && !type->base->adopted;
+        transfer->element_bytes = has_one_size ? type->base->layout.size : 1;
         shape_share(transfer->layout.shape);
         operation->buffer.layout = &transfer->layout;
     }
@@ -106,11 +110,20 @@ int transfer_outcome_slowly(const struct transfer *transfer, enum direction dire
         status_set_null_process(status);
         return MPI_SUCCESS;
     }
-    status_set(status, envelope->source, envelope->tag, operation->bytes, false);
-    return !raises ? MPI_SUCCESS
-                   : error_on_comm(comm, MPI_ERR_TRUNCATE,
-                                   "%s: message truncated: rank %d sent %zu bytes with tag %d, and "
-                                   "the buffer holds %zu",
-                                   call_text(name), envelope->source, operation->message_bytes,
-                                   envelope->tag, operation->bytes);
+    status_set(status, envelope->source, envelope->tag,
+               smaller(operation->message_bytes, operation->bytes), false);
+    if (!raises)
+        return MPI_SUCCESS;
+    if (operation->message_bytes <= operation->bytes)
+        return error_on_comm(comm, MPI_ERR_TYPE,
+                             "%s: rank %d sent %zu bytes with tag %d, which are no whole number of "
+                             "elements of %zu bytes",
+                             call_text(name), envelope->source, operation->message_bytes,
+                             envelope->tag, transfer->element_bytes);
+    return error_on_comm(
+        comm, MPI_ERR_TRUNCATE,
+        "%s: message truncated: rank %d sent %zu bytes with tag %d, and the buffer "
+        "holds %zu",
+        call_text(name), envelope->source, operation->message_bytes, envelope->tag,
+        operation->bytes);
 }

@@ -20,8 +20,9 @@ enum { NULL_PEER = ANY_PEER - 1 }; /* of a transfer with MPI_PROC_NULL */
 
 struct transfer {
     struct p2p_operation operation;
-    struct layout
-        layout; /* a copy, since the program may free the type; only if the buffer has one */
+    /* These two are set only if the buffer has a layout. */
+    struct layout layout; /* a copy, since the program may free the type */
+    size_t element_bytes; /* a message must be a multiple of this */
 };
 
 struct comm *comm_of_messages_slowly(MPI_Comm handle);
@@ -142,6 +143,15 @@ void *packed_copy(const struct p2p_operation *send);
 /* Makes a send go from a packed copy of its data. */
 void *transfer_copy(struct transfer *transfer);
 
+/* Whether a receive's message is too long, or ends within an element of a type with gaps. */
+ALWAYS_INLINE bool transfer_misfits(const struct transfer *transfer)
+{
+    const struct p2p_operation *operation = &transfer->operation;
+    return operation->message_bytes > operation->bytes ||
+           (unlikely(operation->buffer.layout) &&
+            operation->message_bytes % transfer->element_bytes);
+}
+
 int transfer_outcome_slowly(const struct transfer *transfer, enum direction direction,
                             MPI_Status *status, enum call_name name, MPI_Comm comm, bool raises);
 
@@ -153,7 +163,7 @@ ALWAYS_INLINE int transfer_outcome(const struct transfer *transfer, enum directi
     const struct p2p_operation *operation = &transfer->operation;
     if (unlikely(!p2p_has_ended(operation) || operation->cancelled ||
                  operation->peer == NULL_PEER ||
-                 (direction == RECEIVES && operation->message_bytes > operation->bytes)))
+                 (direction == RECEIVES && transfer_misfits(transfer))))
         return transfer_outcome_slowly(transfer, direction, status, name, comm, raises);
     if (direction == SENDS)
         status_clear(status);

@@ -157,39 +157,40 @@ static void poll_hosts(const struct mix *mix)
             host.Request_get_status(mix->handles[i], &ended, MPI_STATUS_IGNORE);
 }
 
-/* Tests each in turn, which unlike MPI_Testall works on every host's persistent collectives. A
- * request that has ended is then null or inactive, and is not asked again. */
+/* The host waits for the entries from `first` on. */
+static int leave_rest_to_host(const struct mix *mix, int first, MPI_Status *statuses, int so_far)
+{
+    for (int i = first; statuses != MPI_STATUSES_IGNORE && i < mix->count; i++)
+        statuses[i].MPI_ERROR = MPI_SUCCESS;
+    const int result =
+        host.Waitall(mix->count - first, mix->handles + first, status_at(statuses, first));
+    return so_far == MPI_SUCCESS ? result : so_far;
+}
+
+/* Completes one after the other, as the host does. Two collectives on one file move only while they
+ * are tested, and mix their messages up unless all ranks test them in the same order. But a request
+ * may also be waiting for a later one of that sort, which only the host can recognise. So after a
+ * long wait the host takes over. */
 static int wait_for_hosts(const struct mix *mix, MPI_Status *statuses)
 {
-    enum { AT_ONCE = 256, ASK_ALL_EVERY = 4 };
-    int result = MPI_SUCCESS;
-    for (int first = 0; first < mix->count; first += AT_ONCE) {
-        const int count = mix->count - first < AT_ONCE ? mix->count - first : AT_ONCE;
+    enum { PATIENCE = 50000000 };
+    int result = MPI_SUCCESS, last = mix->count - 1;
+    while (last > 0 &&
+           (mix->handles[last] == MPI_REQUEST_NULL || request_is_sent(&mix->handles[last])))
+        last--;
+    for (int i = 0; i < mix->count; i++) {
         struct waiter waiter = waiter_for_host();
-        int ended[AT_ONCE];
-        memset(ended, 0, (size_t)count * sizeof *ended);
-        for (int left = count, alive = true; left > 0; alive = !left || waiter_pause(&waiter)) {
-            for (int i = first; i < first + count; i++) {
-                int *flag = &ended[i - first], failure = MPI_SUCCESS;
-                if (*flag)
-                    continue;
-                *flag = true;
-                if (mix->handles[i] == MPI_REQUEST_NULL)
-                    status_clear(status_at(statuses, i));
-                else if (alive)
-                    failure = host.Test(&mix->handles[i], flag, status_at(statuses, i));
-                else
-                    failure = host.Wait(&mix->handles[i], status_at(statuses, i));
-                if (*flag && statuses != MPI_STATUSES_IGNORE)
-                    statuses[i].MPI_ERROR = MPI_SUCCESS;
-                left -= *flag = *flag || failure != MPI_SUCCESS;
-                result = note_failure(result, failure, statuses, mix->count, i);
-                /* One failed test has driven progress for all but those that move only when asked.
-                 */
-                if (!*flag && waiter.rests % ASK_ALL_EVERY != ASK_ALL_EVERY - 1)
-                    break;
-            }
-        }
+        MPI_Status *status = status_at(statuses, i);
+        int ended = mix->handles[i] == MPI_REQUEST_NULL, failure = MPI_SUCCESS;
+        if (ended)
+            status_clear(status);
+        while (!ended && !(failure = host.Test(&mix->handles[i], &ended, status)) && !ended)
+            if (!waiter_pause(&waiter) || (i < last && waiter_age(&waiter) > PATIENCE))
+                return leave_rest_to_host(mix, i, statuses, result);
+        if (status != MPI_STATUS_IGNORE)
+            status->MPI_ERROR = failure;
+        if (failure)
+            result = MPI_ERR_IN_STATUS;
     }
     return result;
 }

@@ -13,13 +13,13 @@ struct request;
 struct request_kind {
     size_t bytes; /* of the kind's struct, which starts with a struct request */
     int most_idle;
-    /* Of a persistent one that is not active. */
+    /* Starts one that is not active; MPI_Start does so only for a persistent one. */
     int (*start)(struct request *request);
     /* Whether an active one has ended. It never blocks, and leaves p2p_progress to its caller. */
     bool (*test)(struct request *request);
     void (*wait)(struct request *request);
-    /* Of one that has ended: fills in the status, and raises and returns its error. It may be asked
-     * more than once. */
+    /* Of one that has ended: fills in the status and, if `raises`, raises and returns its error. A
+     * call that only looks at the request leaves the error to the one that completes it. */
     int (*outcome)(struct request *request, MPI_Status *status, bool raises);
     /* Gives back what the kind's own fields hold. */
     void (*release)(struct request *request);

@@ -241,6 +241,27 @@ ENGINE_TEST(a_flood_is_held_and_keeps_its_order, 2)
     CHECK(!channels.area->congested);
 }
 
+/* The calls of a slow consumer only tend the engine. */
+ENGINE_TEST(a_rank_that_awaits_nothing_holds_a_flood_back, 2)
+{
+    enum { BYTES = 8000, MESSAGES = 2 * CONGESTED_BYTES / BYTES };
+    if (my_rank == 0) {
+        expect(start_receive(1, 0, 8), 1, 0, 8);
+        for (int tag = 0; tag < MESSAGES; tag++)
+            CHECK(!finish(start_send(1, tag, BYTES, STANDARD)));
+        return;
+    }
+    p2p_stop_helper();
+    CHECK(!finish(start_send(0, 0, 8, STANDARD)));
+    while (!channels.area->congested || !channel_peek(&channels.all[0]))
+        if (!p2p_tend())
+            sched_yield();
+    p2p_tend();
+    CHECK(receiver.held < CONGESTED_BYTES + BYTES + sizeof(struct p2p_message) + 1);
+    for (int tag = 0; tag < MESSAGES; tag++)
+        expect(start_receive(0, tag, BYTES), 0, tag, BYTES);
+}
+
 /* ---- Progress without the peer ---- */
 
 static void send_to_absent_receiver(int tag, size_t bytes, enum manner manner)
@@ -509,6 +530,7 @@ ENGINE_TEST(a_probed_message_goes_to_the_one_thread_that_took_it, 2)
 RUN_TESTS(cmocka_unit_test(a_posted_receive_gets_as_much_as_it_has_room_for),
           cmocka_unit_test(an_unexpected_message_waits_for_its_receive),
           cmocka_unit_test(a_rank_can_send_to_itself),
+          cmocka_unit_test(a_rank_that_awaits_nothing_holds_a_flood_back),
           cmocka_unit_test(a_flood_is_held_and_keeps_its_order),
           cmocka_unit_test(a_send_ends_while_its_receiver_makes_no_call),
           cmocka_unit_test(a_receive_ends_while_its_sender_makes_no_call),

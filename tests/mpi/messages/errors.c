@@ -69,6 +69,22 @@ static void truncation_is_named_in_its_status_of_an_array(void)
     CHECK_BYTES(in[0], out, 8);
 }
 
+static void a_message_must_not_end_within_an_element(void)
+{
+    int out[2] = {7, 8}, in[4] = {0};
+    MPI_Datatype spaced;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &spaced);
+    MPI_Type_commit(&spaced);
+    CHECK_CLASS(MPI_Sendrecv(out, sizeof(int) - 1, MPI_BYTE, ring.next, 0, in, 1, spaced,
+                             ring.previous, 0, ring.comm, MPI_STATUS_IGNORE),
+                MPI_ERR_TYPE);
+    CHECK_SUCCESS(MPI_Sendrecv(out, 1, MPI_INT, ring.next, 0, in, 1, spaced, ring.previous, 0,
+                               ring.comm, MPI_STATUS_IGNORE));
+    CHECK(in[0] == 7 && in[2] == 0);
+    CHECK_ROUTE("MPI_Sendrecv");
+    MPI_Type_free(&spaced);
+}
+
 static void bad_arguments_have_the_standard_class(void)
 {
     const MPI_Comm comm = ring.comm;
@@ -177,6 +193,7 @@ void error_cases(void)
     RUN_IF_SERVED(truncation_writes_nothing_past_the_buffer);
     RUN_IF_SERVED(truncation_leaves_the_gaps_of_a_type_alone);
     RUN_IF_SERVED(truncation_is_named_in_its_status_of_an_array);
+    RUN_IF_SERVED(a_message_must_not_end_within_an_element);
     RUN_IF_SERVED(bad_arguments_have_the_standard_class);
     RUN_IF_SERVED(a_buffered_send_needs_room);
     RUN_IF_SERVED(an_active_request_cannot_be_started);
