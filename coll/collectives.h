@@ -9,6 +9,11 @@
 
 bool team_barrier(struct team *team);
 
+/* The two halves of a barrier that is only a hint. Every member calls the first. Any may then wait
+ * for any other, for at most `patience` nanoseconds; it returns whether that one has arrived. */
+void team_arrive(struct team *team);
+bool team_await_arrival(const struct team *team, int rank, uint64_t patience);
+
 /* A member whose `buffer` is NULL passes the data on without keeping it. This one also returns
  * false, with the team intact, at a member whose length is not the root's. */
 bool team_bcast(struct team *team, const struct buffer *buffer, size_t bytes, int root);

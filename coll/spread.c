@@ -42,6 +42,21 @@ bool team_barrier(struct team *team)
     return !team->failed;
 }
 
+void team_arrive(struct team *team)
+{
+    atomic_store_explicit(&team->own->arrivals, ++team->arrivals, memory_order_relaxed);
+}
+
+bool team_await_arrival(const struct team *team, int rank, uint64_t patience)
+{
+    const _Atomic uint64_t *arrivals = &team_control_block(team, rank)->arrivals;
+    struct waiter waiter = waiter_for(NULL, team->topology->members[rank].peer);
+    while (atomic_load_explicit(arrivals, memory_order_relaxed) < team->arrivals)
+        if (!waiter_pause(&waiter) || waiter_age(&waiter) > patience)
+            return false;
+    return true;
+}
+
 /* A broadcast's cells end with the root's length, so a payload stays clear of that. */
 enum { LENGTH_AT = CELL_BYTES - sizeof(size_t) };
 

@@ -58,7 +58,7 @@ struct team *team_new(struct team_topology *topology, bool with_slots)
 void team_leave(struct team *team)
 {
     static_assert(offsetof(struct control_block, head.lease) == 0,
-                  "a board's offset is its lease's");
+                  "a control block's offset is its lease's");
     lease_leave(&team->lease, team->control_blocks, team->size);
 }
 

@@ -45,6 +45,7 @@ struct team {
     struct nbc_log *_Atomic log; /* of its nonblocking collectives, once it has had one */
     void (*free_log)(struct nbc_log *);
     uint64_t *known;           /* each member's `finished` when it was last read */
+    uint64_t arrivals;         /* how often this member has called team_arrive */
     uint64_t control_blocks[]; /* node offsets */
 };
 

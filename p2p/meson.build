@@ -7,4 +7,5 @@ p2p_sources = files(
   'pool.c',
   'receive.c',
   'send.c',
+  'spare.c',
 )

@@ -39,15 +39,9 @@ bool p2p_tend(void)
     return found;
 }
 
-/* What a rank waits for may come only once a sender has got rid of its flood. */
-static bool take_in_a_flood(void)
-{
-    return atomic_load_explicit(&channels.area->congested, memory_order_relaxed) && p2p_progress();
-}
-
 void p2p_connect(void)
 {
-    static struct progress_hook always = {.run = p2p_tend}, when_idle = {.run = take_in_a_flood};
+    static struct progress_hook always = {.run = p2p_tend}, when_idle = {.run = p2p_progress};
     const bool as_owner = biased_lock(&engine.lock);
     channels_connect();
     biased_unlock(&engine.lock, as_owner);
@@ -55,24 +49,34 @@ void p2p_connect(void)
     progress_register(PROGRESS_IDLE, &when_idle);
 }
 
-ALWAYS_INLINE void start(struct p2p_operation *operation, void (*how)(struct p2p_operation *))
+/* Two ranks that start many sends would otherwise each wait for the other to make room. */
+static NEVER_INLINE void make_room(void)
 {
-    const bool as_owner = biased_lock(&engine.lock);
-    if (likely(!p2p_has_failed()))
-        how(operation);
-    else
-        operation_begin(operation);
-    biased_unlock(&engine.lock, as_owner);
+    receiver.sparing = true;
+    engine_round();
+    receiver.sparing = false;
 }
 
 void p2p_send(struct p2p_operation *send)
 {
-    start(send, send_start);
+    const bool as_owner = biased_lock(&engine.lock);
+    if (unlikely(backlogs[send->peer].messages.first))
+        make_room();
+    if (likely(!p2p_has_failed()))
+        send_start(send);
+    else
+        operation_begin(send);
+    biased_unlock(&engine.lock, as_owner);
 }
 
 INLINE_AT_LINK void p2p_receive(struct p2p_operation *receive)
 {
-    start(receive, receive_start);
+    const bool as_owner = biased_lock(&engine.lock);
+    if (likely(!p2p_has_failed()))
+        receive_start(receive);
+    else
+        operation_begin(receive);
+    biased_unlock(&engine.lock, as_owner);
 }
 
 void p2p_receive_taken(struct p2p_operation *receive, struct p2p_message *message)
@@ -126,6 +130,15 @@ ALWAYS_INLINE bool locked_round(void)
     const bool found = engine_round();
     biased_unlock(&engine.lock, as_owner);
     return found;
+}
+
+bool p2p_has_pending(void)
+{
+    const bool as_owner = biased_lock(&engine.lock);
+    const bool any =
+        receiver.posted.count > 0 || receiver.streams > 0 || first_backlog || unanswered_sends > 0;
+    biased_unlock(&engine.lock, as_owner);
+    return any;
 }
 
 bool p2p_progress(void)

@@ -49,6 +49,9 @@ struct p2p_probe {
 bool p2p_probe(struct p2p_probe *probe);
 void p2p_receive_taken(struct p2p_operation *receive, struct p2p_message *message);
 
+/* Whether a peer may need this rank to go on with a send or a receive that it has started. */
+bool p2p_has_pending(void);
+
 /* Does some work, and returns whether there was any. It is harmless without p2p_open. */
 bool p2p_progress(void);
 /* The same for a caller that awaits no message, and it rings the helpers of peers that owe a step.

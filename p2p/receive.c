@@ -1,6 +1,7 @@
 #include "p2p/receive.h"
 
 #include "p2p/send.h"
+#include "p2p/spare.h"
 
 #include <stdlib.h>
 
@@ -15,6 +16,7 @@ bool receive_open(void)
 
 void receive_close(void)
 {
+    spare_free_all();
     free(receiver.inflows);
     receiver.inflows = NULL;
 }
@@ -91,6 +93,7 @@ static void take_offer(struct channel *channel, struct p2p_operation *receive, u
     const bool from_self = channel->peer == node.rank;
     if (receive->wanted > 0 && !place && !from_self) {
         receiver.inflows[channel->peer].streams++;
+        receiver.streams++;
         answer(channel, receive, send_ticket, receive->wanted);
         return;
     }
@@ -122,7 +125,7 @@ void receive_message(struct p2p_operation *receive, struct p2p_message *message)
         take_offer(channel, receive, message->send_ticket, message->place);
     else
         take_first(channel, receive, message->send_ticket, message->data, message->arrived);
-    free(let_go(message));
+    spare_give(let_go(message), footprint(message->offered, message->bytes));
 }
 
 void receive_start(struct p2p_operation *receive)
@@ -163,7 +166,7 @@ static NEVER_INLINE bool hold(struct channel *channel, const struct ring_cell *c
                offered = cell->header.kind == CELL_OFFER;
     const size_t bytes = is_short ? cell->header.bytes : cell->total;
     struct p2p_message *message =
-        receiver.sparing && receiver_is_congested() ? NULL : malloc(footprint(offered, bytes));
+        receiver.sparing && receiver_is_congested() ? NULL : spare_take(footprint(offered, bytes));
     if (!message)
         return false;
     message->entry.envelope = envelope_in(cell);
@@ -224,6 +227,7 @@ static void take_streamed(struct inflow *inflow, struct p2p_operation *receive, 
     buffer_write(&receive->buffer, stream_position(receive, bytes), data, bytes);
     if ((receive->moved += bytes) == receive->wanted) {
         inflow->streams--;
+        receiver.streams--;
         operation_meet(receive);
     }
 }

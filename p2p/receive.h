@@ -24,6 +24,7 @@ struct p2p_message { /* an unexpected one */
 
 struct receiver {
     struct match_queue posted, unexpected;
+    int streams; /* of all inflows */
     size_t held; /* bytes of heap in unexpected messages */
     /* While it is congested, only a call that waits, tests or probes takes in more of them. Other
      * rounds are sparing, so that a sender cannot run ever further ahead of a slow receiver. */

@@ -10,6 +10,7 @@ enum {
 };
 
 struct backlog *backlogs, *first_backlog;
+int unanswered_sends;
 
 bool send_open(void)
 {
@@ -116,6 +117,7 @@ static bool push_envelope(struct channel *channel, struct p2p_operation *send)
         publish_part(channel, send, CELL_OFFER, place_in_segment(send), 0);
     send->conditions += send->awaits_answer;
     backlogs[channel->peer].unanswered += send->awaits_answer;
+    unanswered_sends += send->awaits_answer;
     send->stage = STAGE_SENDING;
     return true;
 }
@@ -168,6 +170,7 @@ void send_take_answer(struct channel *channel, const struct ring_cell *cell)
     struct p2p_operation *send = operation_of(cell->send_ticket);
     struct backlog *backlog = &backlogs[channel->peer];
     backlog->unanswered--;
+    unanswered_sends--;
     backlog->cancelling -= send->cancelling;
     send->awaits_answer = false;
     send->cancelled = cell->header.kind == CELL_CANCELLED;

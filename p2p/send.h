@@ -27,6 +27,7 @@ struct backlog { /* of one channel */
     int unanswered, cancelling; /* how many sends wait for a notice, and for one of being dropped */
 };
 extern HIDDEN struct backlog *backlogs, *first_backlog;
+extern HIDDEN int unanswered_sends; /* of all channels */
 
 bool send_open(void);
 void send_close(void);

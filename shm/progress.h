@@ -9,7 +9,7 @@
 enum progress_class {
     PROGRESS_URGENT, /* a peer is spinning for it, so it runs at every spin, from any thread */
     PROGRESS_OWN,    /* the library's other work, which runs once a wait is past its first spins */
-    PROGRESS_IDLE,   /* likewise, but never in a call that does not have to wait */
+    PROGRESS_IDLE,   /* cheap work for every few spins of a wait, and never for any other call */
     PROGRESS_HOST,   /* drives the host's progress, as often as PROGRESS_OWN */
     PROGRESS_CLASSES
 };

@@ -19,7 +19,7 @@ struct eventcount {
     _Atomic uint32_t word; /* odd while somebody sleeps; the rest counts wake-ups */
 };
 
-enum { ANY_PEER = -1 };
+enum { ANY_PEER = -1, SPINS_PER_IDLE = 16 };
 
 struct waiter {
     struct eventcount *event;   /* NULL if nobody will notify */
@@ -72,6 +72,8 @@ static inline bool waiter_pause(struct waiter *waiter)
         waiter_stay_awake(waiter);
     if (unlikely(--waiter->spins < 0))
         return waiter_rest(waiter);
+    if (unlikely(waiter->spins % SPINS_PER_IDLE == 0) && !waiter->quiet)
+        progress_run(PROGRESS_IDLE);
     cpu_relax();
     return true;
 }

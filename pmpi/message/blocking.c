@@ -8,7 +8,8 @@
 ALWAYS_INLINE int finish(struct transfer *transfer, enum direction direction, MPI_Status *status,
                          enum call_name name, MPI_Comm handle)
 {
-    p2p_wait(&transfer->operation);
+    if (!p2p_has_ended(&transfer->operation))
+        p2p_wait(&transfer->operation);
     const int result = transfer_outcome(transfer, direction, status, name, handle, true);
     transfer_close(transfer);
     progress_tick();
@@ -127,6 +128,10 @@ ALWAYS_INLINE int exchange(enum call_name name, const struct side *out, const st
     const MPI_Comm handle = comm->handle;
     if (unlikely(status_is_missing(status)))
         return refuse_null(name, handle, "status");
+    if (unlikely(is_plainly_null(in, comm, RECEIVES)) && sent_at_once(out, comm)) {
+        status_set_null_process(status);
+        return progress_tick();
+    }
     const int result = transfer_open(&receive, name, in, comm, RECEIVES);
     if (unlikely(result))
         return result;

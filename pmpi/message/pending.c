@@ -85,7 +85,7 @@ static int start(struct request *request)
 }
 
 struct request_kind pending_kind = {.bytes = sizeof(struct pending),
-                                    .most_idle = 4096,
+                                    .most_idle = 1 << 16, /* a quarter of what MPICH can have */
                                     .start = start,
                                     .test = test,
                                     .wait = await,

@@ -81,14 +81,23 @@ ALWAYS_INLINE bool is_plain(const struct side *side, const struct comm *comm,
     return true;
 }
 
+/* Whether a side is valid, with a predefined type, and leads to MPI_PROC_NULL. */
+ALWAYS_INLINE bool is_plainly_null(const struct side *side, const struct comm *comm,
+                                   enum direction direction)
+{
+    return side->rank == MPI_PROC_NULL && side->count >= 0 && type_builtin(side->type) &&
+           is_addressed(comm, 0, side->tag, direction);
+}
+
 /* The shortcut of a standard send: returns whether a short and plain message has gone. */
 ALWAYS_INLINE bool sent_at_once(const struct side *side, const struct comm *comm)
 {
     size_t bytes;
     const struct envelope envelope = envelope_of(comm, side->rank, side->tag, SENDS);
     const struct buffer buffer = buffer_packed(side->buffer);
-    return is_plain(side, comm, SENDS, &bytes) &&
-           p2p_try_send(comm->peers[side->rank], &envelope, &buffer, bytes);
+    return likely(is_plain(side, comm, SENDS, &bytes))
+               ? p2p_try_send(comm->peers[side->rank], &envelope, &buffer, bytes)
+               : is_plainly_null(side, comm, SENDS);
 }
 
 int transfer_open_slowly(struct transfer *transfer, enum call_name name, struct side side,
@@ -102,8 +111,14 @@ ALWAYS_INLINE int transfer_open(struct transfer *transfer, enum call_name name,
 {
     struct p2p_operation *operation = &transfer->operation;
     operation->synchronous = false;
-    if (unlikely(!is_plain(side, comm, direction, &operation->bytes)))
-        return transfer_open_slowly(transfer, name, *side, comm, direction);
+    if (unlikely(!is_plain(side, comm, direction, &operation->bytes))) {
+        operation->peer = NULL_PEER;
+        operation->buffer.layout = NULL;
+        operation->bytes = 0;
+        return is_plainly_null(side, comm, direction)
+                   ? MPI_SUCCESS
+                   : transfer_open_slowly(transfer, name, *side, comm, direction);
+    }
     operation->entry.envelope = envelope_of(comm, side->rank, side->tag, direction);
     operation->peer = peer_of(comm, side->rank);
     /* Field by field, since GCC would copy a whole struct through the stack, and stall. */
