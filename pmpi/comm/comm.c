@@ -61,9 +61,10 @@ static void keep_for_requests(struct comm *comm, bool anchors)
 
 void comm_end_outlived(struct comm *comm)
 {
+    const bool as_owner = requests_lock();
     MPI_Request anchor = comm->anchor;
     comm->anchor = MPI_REQUEST_NULL;
-    comm->outlived = false;
+    requests_unlock(as_owner);
     if (anchor != MPI_REQUEST_NULL)
         host.Request_free(&anchor);
     comm_release(comm);

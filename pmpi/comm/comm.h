@@ -97,7 +97,10 @@ ALWAYS_INLINE void requests_unlock(bool as_owner)
 /* Under that lock. If it returns true, call comm_end_outlived once the lock is given up. */
 ALWAYS_INLINE bool comm_drop_request(struct comm *comm)
 {
-    return --comm->requests == 0 && unlikely(comm->outlived);
+    if (--comm->requests > 0 || likely(!comm->outlived))
+        return false;
+    comm->outlived = false;
+    return true;
 }
 
 /* The communicator's delete callbacks may run in it. */

@@ -54,11 +54,10 @@ static int finish(struct request *request, MPI_Request *handle, MPI_Status *stat
     const struct pending *pending = pending_of(request);
     if (!p2p_has_ended(&pending->transfer.operation) && likely(!p2p_has_failed()))
         p2p_wait(&pending->transfer.operation);
+    const bool lives_on = request_retire(request, handle);
     const int result = transfer_outcome(&pending->transfer, pending->direction, status,
                                         request->name, request_comm(request), true);
-    request->active = false;
-    if (!request->persistent) {
-        *handle = MPI_REQUEST_NULL;
+    if (!lives_on) {
         release(request);
         request_recycle(&pending_kind, request);
     }

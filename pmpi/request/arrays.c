@@ -94,6 +94,8 @@ static int mix_complete(struct mix *mix, struct request **link, MPI_Status *stat
     MPI_Request *handle = &mix->handles[request->index];
     *link = request->next;
     *handle = request->handle;
+    if (mix->original && !request->persistent)
+        mix->original[request->index] = MPI_REQUEST_NULL;
     if (!mix->peeks)
         return request_complete(request, handle, status);
     if (request->active)
@@ -187,6 +189,8 @@ static int wait_for_hosts(const struct mix *mix, MPI_Status *statuses)
         while (!ended && !(failure = host.Test(&mix->handles[i], &ended, status)) && !ended)
             if (!waiter_pause(&waiter) || (i < last && waiter_age(&waiter) > PATIENCE))
                 return leave_rest_to_host(mix, i, statuses, result);
+        if (mix->original && !request_of(&mix->original[i]))
+            mix->original[i] = mix->handles[i];
         if (status != MPI_STATUS_IGNORE)
             status->MPI_ERROR = failure;
         if (failure)
@@ -377,7 +381,7 @@ static bool pause_in(const struct mix *mix, struct waiter *waiter)
 
 int wrap_MPI_Waitany(int count, MPI_Request *handles, int *index, MPI_Status *status)
 {
-    if (likely(is_hosts_alone(count, handles)) || !index)
+    if (likely(is_hosts_alone(count, handles)) || !index || status_is_missing(status))
         return forward_MPI_Waitany(count, handles, index, status);
     struct mix mix = mix_open(count, handles, false);
     struct waiter waiter = waiter_for_any();
@@ -391,7 +395,7 @@ int wrap_MPI_Waitany(int count, MPI_Request *handles, int *index, MPI_Status *st
 
 int wrap_MPI_Testany(int count, MPI_Request *handles, int *index, int *ended, MPI_Status *status)
 {
-    if (likely(is_hosts_alone(count, handles)) || !index || !ended)
+    if (likely(is_hosts_alone(count, handles)) || !index || !ended || status_is_missing(status))
         return forward_MPI_Testany(count, handles, index, ended, status);
     struct mix mix = mix_open(count, handles, false);
     return tested(mix_close(&mix, test_any(&mix, index, ended, status)), ended);
@@ -400,7 +404,7 @@ int wrap_MPI_Testany(int count, MPI_Request *handles, int *index, int *ended, MP
 int wrap_MPI_Waitsome(int count, MPI_Request *handles, int *ended, int *indices,
                       MPI_Status *statuses)
 {
-    if (likely(is_hosts_alone(count, handles)) || !ended || !indices)
+    if (likely(is_hosts_alone(count, handles)) || !ended || !indices || status_is_missing(statuses))
         return forward_MPI_Waitsome(count, handles, ended, indices, statuses);
     struct mix mix = mix_open(count, handles, false);
     struct waiter waiter = waiter_for_any();
@@ -415,7 +419,7 @@ int wrap_MPI_Waitsome(int count, MPI_Request *handles, int *ended, int *indices,
 int wrap_MPI_Testsome(int count, MPI_Request *handles, int *ended, int *indices,
                       MPI_Status *statuses)
 {
-    if (likely(is_hosts_alone(count, handles)) || !ended || !indices)
+    if (likely(is_hosts_alone(count, handles)) || !ended || !indices || status_is_missing(statuses))
         return forward_MPI_Testsome(count, handles, ended, indices, statuses);
     struct mix mix = mix_open(count, handles, false);
     return tested(mix_close(&mix, test_some(&mix, ended, indices, statuses)), ended);
@@ -448,7 +452,7 @@ int wrap_MPI_Request_get_status_all(int count, const MPI_Request *handles, int *
 int wrap_MPI_Request_get_status_any(int count, const MPI_Request *handles, int *index, int *ended,
                                     MPI_Status *status)
 {
-    if (is_hosts_alone(count, handles) || !index || !ended)
+    if (is_hosts_alone(count, handles) || !index || !ended || status_is_missing(status))
         return forward_MPI_Request_get_status_any(count, handles, index, ended, status);
     struct mix mix = mix_copy(count, handles);
     return mix_free(&mix, mix.handles ? tested(test_any(&mix, index, ended, status), ended) : 0);
@@ -457,7 +461,7 @@ int wrap_MPI_Request_get_status_any(int count, const MPI_Request *handles, int *
 int wrap_MPI_Request_get_status_some(int count, const MPI_Request *handles, int *ended,
                                      int *indices, MPI_Status *statuses)
 {
-    if (is_hosts_alone(count, handles) || !ended || !indices)
+    if (is_hosts_alone(count, handles) || !ended || !indices || status_is_missing(statuses))
         return forward_MPI_Request_get_status_some(count, handles, ended, indices, statuses);
     struct mix mix = mix_copy(count, handles);
     return mix_free(&mix,

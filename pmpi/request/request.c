@@ -134,17 +134,16 @@ void request_abandon(struct request *request)
 
 int request_complete(struct request *request, MPI_Request *handle, MPI_Status *status)
 {
-    int result = MPI_SUCCESS;
-    if (likely(request->active))
-        result = request->kind->outcome(request, status, true);
-    else
+    if (unlikely(!request->active)) {
         status_clear(status);
-    request->active = false;
-    if (!request->persistent) {
-        *handle = MPI_REQUEST_NULL;
-        if (likely(request->in_use))
-            request_free(request);
+        if (!request->persistent) /* the program has kept a copy of a completed request's handle */
+            *handle = MPI_REQUEST_NULL;
+        return MPI_SUCCESS;
     }
+    const bool lives_on = request_retire(request, handle);
+    const int result = request->kind->outcome(request, status, true);
+    if (!lives_on)
+        request_free(request);
     return result;
 }
 

@@ -120,6 +120,18 @@ void request_abandon(struct request *request);
 /* Frees the abandoned ones that have ended; every wait does some of that too. */
 void requests_collect(void);
 
+/* The first step of completing one, before an error handler can see it. Returns false if the caller
+ * must then free it. */
+ALWAYS_INLINE bool request_retire(struct request *request, MPI_Request *handle)
+{
+    request->active = false;
+    if (request->persistent)
+        return true;
+    *handle = MPI_REQUEST_NULL;
+    request->in_use = false;
+    return false;
+}
+
 /* Completes one that has ended, or is not active, and returns its result. Sets the status, and the
  * handle unless the request is persistent. */
 int request_complete(struct request *request, MPI_Request *handle, MPI_Status *status);

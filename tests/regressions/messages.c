@@ -102,6 +102,37 @@ static void another_thread_may_cancel_what_one_waits_for(void)
     CHECK_CALLS("MPI_Irecv", SERVED);
 }
 
+static MPI_Request cut_short;
+static int handled;
+
+static void clean_up(MPI_Comm *comm, int *code, ...)
+{
+    (void)comm, (void)code;
+    handled++;
+    CHECK(cut_short == MPI_REQUEST_NULL);
+}
+
+static void an_error_handler_finds_the_request_completed(void)
+{
+    MPI_Comm comm;
+    MPI_Errhandler handler;
+    int out[2] = {0}, in;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_create_errhandler(clean_up, &handler);
+    MPI_Comm_set_errhandler(comm, handler);
+    for (int tests = 0; tests < 2; tests++) {
+        MPI_Irecv(&in, 1, MPI_INT, MPI_ANY_SOURCE, 0, comm, &cut_short);
+        MPI_Send(out, 2, MPI_INT, next_rank(), 0, comm);
+        for (int ended = false; tests && !ended;)
+            MPI_Test(&cut_short, &ended, MPI_STATUS_IGNORE);
+        MPI_Wait(&cut_short, MPI_STATUS_IGNORE);
+        CHECK_EQUAL(handled, tests + 1);
+    }
+    CHECK_CALLS("MPI_Irecv", SERVED);
+    MPI_Errhandler_free(&handler);
+    MPI_Comm_free(&comm);
+}
+
 static char *guarded;
 static atomic_bool has_faulted;
 
@@ -160,6 +191,7 @@ int main(int argc, char **argv)
     RUN(a_message_that_was_sent_beats_a_cancel);
     RUN(one_probe_sees_past_longer_messages);
     RUN(another_thread_may_cancel_what_one_waits_for);
+    RUN(an_error_handler_finds_the_request_completed);
     RUN(a_protected_buffer_faults_to_the_program);
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, send_last_words, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_WORLD, key, NULL);
