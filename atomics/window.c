@@ -3,6 +3,7 @@
 #include "atomics/batch.h"
 #include "atomics/mailbox.h"
 #include "coll/collectives.h"
+#include "coll/exchange_team.h"
 #include "shm/arena.h"
 #include "shm/machine.h"
 #include "shm/remote.h"

@@ -1,7 +1,8 @@
 #include "coll/algorithms.h"
 
-const char *const collective_names[] = {"barrier",        "bcast", "reduce",   "allreduce",
-                                        "reduce_scatter", "scan",  "allgather"};
+const char *const collective_names[] = {"barrier",        "bcast",   "reduce",    "allreduce",
+                                        "reduce_scatter", "scan",    "allgather", "gather",
+                                        "scatter",        "alltoall"};
 
 enum {
     ALL = (1 << COLLECTIVE_COUNT) - 1,
@@ -9,6 +10,9 @@ enum {
     REDUCTIONS =
         1 << COLLECTIVE_REDUCE | 1 << COLLECTIVE_ALLREDUCE | 1 << COLLECTIVE_REDUCE_SCATTER,
     SCANS = 1 << COLLECTIVE_SCAN,
+    ALLTOALLS = 1 << COLLECTIVE_ALLTOALL,
+    EXCHANGES =
+        1 << COLLECTIVE_ALLGATHER | 1 << COLLECTIVE_GATHER | 1 << COLLECTIVE_SCATTER | ALLTOALLS,
 };
 enum { ANY_ORDER, RANK_ORDER };
 enum { IN_PARTS, WHOLE };
@@ -21,5 +25,7 @@ const struct algorithm_row algorithms[] = {
     [ALGORITHM_SLICES] = {"slices", REDUCTIONS, RANK_ORDER, IN_PARTS, "reduce-scatter, then allgather"},
     [ALGORITHM_RING] = {"ring", REDUCTIONS, ANY_ORDER, IN_PARTS, "each slice goes round the ranks, which add to it in place"},
     [ALGORITHM_CHAIN] = {"chain", SCANS, RANK_ORDER, WHOLE, "each rank extends its predecessor's prefix"},
+    [ALGORITHM_PAIRWISE] = {"pairwise", EXCHANGES, RANK_ORDER, WHOLE, "each block travels as a message"},
+    [ALGORITHM_BRUCK] = {"bruck", ALLTOALLS, RANK_ORDER, WHOLE, "blocks travel in groups, in two steps"},
 };
 // clang-format on

@@ -41,7 +41,17 @@ static const struct rule built_in[] = {
     {COLLECTIVE_SCAN, ALGORITHM_FLAT, 9, ANY, CELL_BYTES},
     {COLLECTIVE_SCAN, ALGORITHM_CHAIN, 1, ANY, ANY},
 
+    /* From here on, the bytes are those of all a rank's blocks together. */
     {COLLECTIVE_ALLGATHER, ALGORITHM_FLAT, 1, ANY, ANY},
+
+    {COLLECTIVE_GATHER, ALGORITHM_FLAT, 1, ANY, ANY},
+
+    {COLLECTIVE_SCATTER, ALGORITHM_FLAT, 1, ANY, 32 * KIB},
+    {COLLECTIVE_SCATTER, ALGORITHM_PAIRWISE, 1, ANY, ANY},
+
+    {COLLECTIVE_ALLTOALL, ALGORITHM_BRUCK, 32, ANY, 2 * KIB},
+    {COLLECTIVE_ALLTOALL, ALGORITHM_FLAT, 1, ANY, 32 * KIB},
+    {COLLECTIVE_ALLTOALL, ALGORITHM_PAIRWISE, 1, ANY, ANY},
 };
 
 /* With more ranks than cores, each step that depends on another costs a round of the scheduler,
@@ -53,6 +63,7 @@ static const struct rule oversubscribed[] = {
     {COLLECTIVE_ALLREDUCE, ALGORITHM_FLAT, 3, ANY, 4 * KIB},
     {COLLECTIVE_ALLREDUCE, ALGORITHM_SLICES, 3, ANY, 256 * KIB},
     {COLLECTIVE_REDUCE_SCATTER, ALGORITHM_FLAT, 3, ANY, ANY},
+    {COLLECTIVE_ALLTOALL, ALGORITHM_FLAT, 1, ANY, 32 * KIB},
 };
 
 static enum algorithm first_fit(const struct rule *rules, size_t count, enum collective collective,

@@ -9,28 +9,9 @@
 
 bool team_barrier(struct team *team);
 
-/* The two halves of a barrier that is only a hint. Every member calls the first. Any may then wait
- * for any other, for at most `patience` nanoseconds; it returns whether that one has arrived. */
-void team_arrive(struct team *team);
-bool team_await_arrival(const struct team *team, int rank, uint64_t patience);
-
 /* A member whose `buffer` is NULL passes the data on without keeping it. This one also returns
  * false, with the team intact, at a member whose length is not the root's. */
 bool team_bcast(struct team *team, const struct buffer *buffer, size_t bytes, int root);
-
-/* Where the members' contributions go: all `bytes` long and end to end, unless `spread` says. */
-struct gathering {
-    struct buffer in, out;
-    size_t bytes;
-    size_t unsent; /* by which `in` falls short of this member's part */
-    bool in_place; /* `in` is this member's part of `out` */
-    void (*spread)(const struct gathering *gathering, int rank, size_t *position, size_t *bytes);
-};
-bool team_allgather(struct team *team, const struct gathering *gathering);
-/* The same for plain structs. */
-bool team_exchange(struct team *team, const void *mine, void *all, size_t bytes);
-/* Whether every member says yes; false also if one has died. */
-bool team_all(struct team *team, bool yes);
 
 struct reduction {
     enum collective collective;

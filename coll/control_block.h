@@ -48,7 +48,6 @@ struct control_block { /* one per member, in its own segment */
     struct log_head head;
     alignas(CACHE_LINE) _Atomic uint64_t finished; /* it has read all it needs up to this step */
     alignas(CACHE_LINE) _Atomic uint64_t stage;    /* its progress round the ring */
-    _Atomic uint64_t arrivals; /* at collectives that the host carries; see team_arrive */
     alignas(2 * CACHE_LINE) struct cell cells[CELLS];
     unsigned char short_slots[CELLS][SHORT_SLOT_BYTES];
     /* LONG_SLOTS chunks, then the scratch slots, then the migrating one. */

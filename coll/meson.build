@@ -1,6 +1,9 @@
 coll_sources = files(
   'algorithms.c',
+  'bruck.c',
   'choice.c',
+  'exchange.c',
+  'exchange_team.c',
   'payload.c',
   'reduce.c',
   'reduce_ring.c',

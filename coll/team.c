@@ -70,8 +70,7 @@ void team_force(struct team *team, const struct forced *forced)
 
 void team_wait(struct team *team, int rank, const _Atomic uint64_t *counter, uint64_t value)
 {
-    struct waiter waiter =
-        waiter_for(&team_control_block(team, rank)->head.event, team->topology->members[rank].peer);
+    struct waiter waiter = team_waiter(team, rank);
     while (atomic_load_explicit(counter, memory_order_acquire) < value) { /* see team_announce */
         if (unlikely(team->failed || !waiter_pause(&waiter))) {
             team->failed = true;
@@ -125,9 +124,7 @@ void team_await_many(struct team *team, const int *ranks, int count, uint64_t se
             all = true;
             for (int i = first; i < end; i++) {
                 const int rank = ranks ? ranks[i] : i;
-                const struct cell *cell = &team_control_block(team, rank)->cells[sequence % CELLS];
-                all &= rank == team->rank ||
-                       atomic_load_explicit(&cell->sequence, memory_order_acquire) >= sequence;
+                all &= rank == team->rank || team_has_published(team, rank, sequence);
             }
             if (!all)
                 cpu_relax();

@@ -45,7 +45,6 @@ struct team {
     struct nbc_log *_Atomic log; /* of its nonblocking collectives, once it has had one */
     void (*free_log)(struct nbc_log *);
     uint64_t *known;           /* each member's `finished` when it was last read */
-    uint64_t arrivals;         /* how often this member has called team_arrive */
     uint64_t control_blocks[]; /* node offsets */
 };
 
@@ -103,6 +102,12 @@ static inline unsigned char *team_migrating_slot(const struct team *team, int ra
     return team_control_block(team, rank)->long_slots + (LONG_SLOTS + SCRATCH_SLOTS) * team->chunk;
 }
 
+static inline struct waiter team_waiter(const struct team *team, int rank)
+{
+    return waiter_for(&team_control_block(team, rank)->head.event,
+                      team->topology->members[rank].peer);
+}
+
 void team_wait(struct team *team, int rank, const _Atomic uint64_t *counter, uint64_t value);
 void team_wait_for_readers(struct team *team, const struct use *use);
 
@@ -144,6 +149,38 @@ static inline void team_reach(struct team *team, int rank, const _Atomic uint64_
 static inline void team_publish(struct team *team, uint64_t sequence)
 {
     team_announce(team, &team->own->cells[sequence % CELLS].sequence, sequence);
+}
+
+/* A cell may end with a note of 8 bytes that describes the step's data, which then stays clear of
+ * it. The writer and its readers give team_slot the room instead of the length. */
+enum { NOTE_BYTES = 8, NOTE_AT = CELL_BYTES - NOTE_BYTES };
+
+static inline size_t room_beside_note(size_t bytes)
+{
+    return bytes <= NOTE_AT ? bytes : larger(bytes, CELL_BYTES + 1);
+}
+
+static inline void team_publish_with_note(struct team *team, uint64_t sequence, const void *note)
+{
+    if (likely(!team->failed))
+        memcpy(team->own->cells[sequence % CELLS].payload + NOTE_AT, note, NOTE_BYTES);
+    team_publish(team, sequence);
+}
+
+static inline void team_read_note(const struct control_block *writer, uint64_t sequence, void *note)
+{
+    memcpy(note, writer->cells[sequence % CELLS].payload + NOTE_AT, NOTE_BYTES);
+}
+
+static inline const struct cell *team_cell(const struct team *team, int rank, uint64_t sequence)
+{
+    return &team_control_block(team, rank)->cells[sequence % CELLS];
+}
+
+static inline bool team_has_published(const struct team *team, int rank, uint64_t sequence)
+{
+    return atomic_load_explicit(&team_cell(team, rank, sequence)->sequence, memory_order_acquire) >=
+           sequence; /* pairs with team_announce */
 }
 
 /* Waits until a member has published a step, and returns its slot. */

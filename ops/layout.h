@@ -114,4 +114,17 @@ static inline const void *buffer_view(const struct buffer *buffer, size_t positi
 /* The buffers may be parts of one, if `to` starts no later than `from`. */
 void buffer_copy(const struct buffer *to, const struct buffer *from, size_t bytes);
 
+/* The same for the bytes from one position on in both. */
+ALWAYS_INLINE void buffer_copy_part(const struct buffer *to, const struct buffer *from,
+                                    size_t position, size_t bytes)
+{
+    if (likely(!from->layout)) {
+        buffer_write(to, position, address_plus(from->base, (ptrdiff_t)position), bytes);
+    } else {
+        const struct buffer rest_to = buffer_from(*to, position),
+                            rest_from = buffer_from(*from, position);
+        buffer_copy(&rest_to, &rest_from, bytes);
+    }
+}
+
 #endif

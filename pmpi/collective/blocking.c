@@ -1,5 +1,6 @@
 #include "pmpi/collective/blocking.h"
 
+#include "coll/exchange_team.h"
 #include "pmpi/collective/multinode.h"
 #include "pmpi/collective/reproducible.h"
 #include "pmpi/collective/signature.h"

@@ -6,6 +6,29 @@
 
 enum mode { BLOCKING, NONBLOCKING, PERSISTENT };
 
+/* What tells the three forms of one collective apart. */
+struct form {
+    enum call_name name;
+    enum mode mode;
+    MPI_Info info;
+    MPI_Request *request;
+};
+
+static inline struct form blocking(enum call_name name)
+{
+    return (struct form){name, BLOCKING, MPI_INFO_NULL, NULL};
+}
+
+static inline struct form nonblocking(enum call_name name, MPI_Request *request)
+{
+    return (struct form){name, NONBLOCKING, MPI_INFO_NULL, request};
+}
+
+static inline struct form persistent(enum call_name name, MPI_Info info, MPI_Request *request)
+{
+    return (struct form){name, PERSISTENT, info, request};
+}
+
 struct call {
     enum call_name name;
     enum call_name family; /* the name of its blocking form */

@@ -1,11 +1,9 @@
 #include "pmpi/collective/forward.h"
 
-#include "pmpi/core/errors.h"
+#include "pmpi/collective/restarted.h"
 #include "pmpi/core/host_wait.h"
 #include "pmpi/core/report.h"
 #include "pmpi/core/settings.h"
-#include "pmpi/request/request.h"
-#include "pmpi/type/deferred_free.h"
 #include "pmpi/type/reducer.h"
 
 static int run_on_host(const struct call *c)
@@ -31,8 +29,9 @@ static int run_on_host(const struct call *c)
     }
 }
 
-static int start_on_host(const struct call *c, MPI_Request *request)
+static int start_on_host(const void *call, MPI_Request *request)
 {
+    const struct call *c = call;
     switch (c->family) {
     case CALL_Barrier:
         return forward_MPI_Ibarrier(c->comm, request);
@@ -86,70 +85,11 @@ static int init_on_host(const struct call *c)
     }
 }
 
-/* ---- On a host without persistent collectives, each start is a nonblocking one ---- */
-
-struct restarted {
-    struct request request;
-    struct call call;
-    MPI_Request started;
-    int result;
-};
-
-static struct restarted *restarted_of(struct request *request)
-{
-    return (struct restarted *)request;
-}
-
-static int restart(struct request *request)
-{
-    struct restarted *self = restarted_of(request);
-    return self->result = start_on_host(&self->call, &self->started);
-}
-
-static bool test_restarted(struct request *request)
-{
-    struct restarted *self = restarted_of(request);
-    int ended = true;
-    if (self->result == MPI_SUCCESS)
-        self->result = host.Test(&self->started, &ended, MPI_STATUS_IGNORE);
-    return ended || self->result != MPI_SUCCESS;
-}
-
-static void wait_for_restarted(struct request *request)
-{
-    struct restarted *self = restarted_of(request);
-    if (self->result == MPI_SUCCESS)
-        self->result = host.Wait(&self->started, MPI_STATUS_IGNORE);
-}
-
-static int outcome_of_restarted(struct request *request, MPI_Status *status, bool raises)
-{
-    (void)raises; /* the host has done that */
-    status_clear(status);
-    return restarted_of(request)->result;
-}
-
-static void release_restarted(struct request *request)
-{
-    deferred_free_end(restarted_of(request)->call.type);
-    deferred_free_end(restarted_of(request)->call.op);
-}
-
-static struct request_kind restarted_kind = {.bytes = sizeof(struct restarted),
-                                             .start = restart,
-                                             .test = test_restarted,
-                                             .wait = wait_for_restarted,
-                                             .outcome = outcome_of_restarted,
-                                             .release = release_restarted};
-
 static int init_restarted(const struct call *call)
 {
-    struct request *request = request_new(&restarted_kind, call->name, NULL, true);
-    if (!request || !deferred_free_begin(call->type) || !deferred_free_begin(call->op))
-        die_without_memory(call->comm);
-    restarted_of(request)->call = *call;
-    *call->request = request->handle;
-    return MPI_SUCCESS;
+    const struct restart restart = {
+        start_on_host, call, sizeof *call, {{&call->type, 1}, {&call->op, 1}}};
+    return restarted_init(&restart, call->name, call->comm, call->request);
 }
 
 /* A forwarded reduction must still be right, and take the extensions. */

@@ -81,8 +81,12 @@ static bool place_buffers(struct plan *plan, struct call *call, const struct com
         return refuse(call, MPI_ERR_BUFFER, "sendbuf is null");
     if ((keeps || what->in_place) && is_missing(call->receive, plan->type))
         return refuse(call, MPI_ERR_BUFFER, "recvbuf is null or MPI_IN_PLACE");
-    if ((keeps || what->exclusive) && call->send == call->receive)
-        return refuse(call, MPI_ERR_BUFFER, "sendbuf and recvbuf are the same; use MPI_IN_PLACE");
+    if ((keeps || what->exclusive) && call->send == call->receive) {
+        if (host_refuses_aliases())
+            return refuse(call, MPI_ERR_BUFFER,
+                          "sendbuf and recvbuf are the same; use MPI_IN_PLACE");
+        what->in_place = true;
+    }
 
     plan->front = whole(call->receive, plan);
     what->in = what->in_place ? plan->front : whole(call->send, plan);

@@ -8,8 +8,7 @@
 
 static bool reduces(enum collective collective)
 {
-    return collective != COLLECTIVE_BARRIER && collective != COLLECTIVE_BCAST &&
-           collective != COLLECTIVE_ALLGATHER;
+    return collective >= COLLECTIVE_REDUCE && collective <= COLLECTIVE_SCAN;
 }
 
 union call_signature signature_of(const struct call *call, const struct type *type, size_t bytes,

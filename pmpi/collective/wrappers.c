@@ -21,29 +21,6 @@ static NEVER_INLINE int serve_or_forward(struct call *call)
     return call->result;
 }
 
-/* What tells the three forms of one collective apart. */
-struct form {
-    enum call_name name;
-    enum mode mode;
-    MPI_Info info;
-    MPI_Request *request;
-};
-
-static struct form blocking(enum call_name name)
-{
-    return (struct form){name, BLOCKING, MPI_INFO_NULL, NULL};
-}
-
-static struct form nonblocking(enum call_name name, MPI_Request *request)
-{
-    return (struct form){name, NONBLOCKING, MPI_INFO_NULL, request};
-}
-
-static struct form persistent(enum call_name name, MPI_Info info, MPI_Request *request)
-{
-    return (struct form){name, PERSISTENT, info, request};
-}
-
 ALWAYS_INLINE int in_form(struct form form, struct call *call)
 {
     call->name = form.name;

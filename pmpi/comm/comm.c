@@ -36,6 +36,8 @@ void comm_release(struct comm *comm)
     multinode_free(comm->multinode);
     if (comm->team)
         team_leave(comm->team);
+    free(comm->neighbours);
+    free(comm->exchange_memory);
     free(comm);
 }
 
@@ -176,17 +178,6 @@ static struct comm *comm_new(MPI_Comm handle, int size)
     return comm;
 }
 
-/* A duplicate's context is a hash of its parent's and of its number, so that MPI_Comm_idup needs no
- * communication. The other contexts are small numbers. Among a million communicators that are alive
- * together, the chance that any two share a context is 3 in 100 million. */
-static uint64_t context_of_duplicate(struct comm *parent)
-{
-    uint64_t bits = parent->context + ++parent->duplicates * 0x9e3779b97f4a7c15u;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9u;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebu;
-    return bits ^ bits >> 31;
-}
-
 uint64_t comm_fresh_context(void)
 {
     static _Atomic uint64_t given;
@@ -248,7 +239,7 @@ struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent)
     struct comm *comm = comm_new(handle, parent->size);
     memcpy(comm->peers, parent->peers, bytes_of_peers(parent->size));
     comm->messages = parent->messages;
-    comm->context = context_of_duplicate(parent);
+    comm->context = derived_context(parent, ++parent->duplicates);
     comm->rank = parent->rank;
     comm->facts = parent->facts;
     if (comm_is_ours(&comm->facts))

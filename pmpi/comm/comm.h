@@ -35,6 +35,11 @@ struct comm {
     MPI_Request anchor;
     struct multinode *multinode;
 
+    struct neighbours *neighbours; /* once a call has needed them; see neighbours.h */
+    uint64_t exchanges;            /* how many of the collectives that move data it has had */
+    void *exchange_memory;         /* for the blocking ones, with room for so many blocks: */
+    size_t exchange_blocks;
+
     enum reason messages; /* SERVED if they are ours; it never changes once the program has it */
     uint64_t context;     /* tells its messages from those of every other communicator */
     uint64_t duplicates;  /* that have been made of it */
@@ -57,6 +62,23 @@ struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent);
 
 /* A context that no rank has been given before. */
 uint64_t comm_fresh_context(void);
+
+/* The context of a communicator's duplicates and exchanges is a hash of its own and of their
+ * number, so that neither needs communication. The other contexts are small numbers. Among a
+ * million that are alive together, the chance that any two are equal is 3 in 100 million. */
+static inline uint64_t derived_context(const struct comm *parent, uint64_t number)
+{
+    uint64_t bits = parent->context + number * 0x9e3779b97f4a7c15u;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9u;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebu;
+    return bits ^ bits >> 31;
+}
+
+/* Duplicates count upward from 1, and exchanges downward from -1. */
+static inline uint64_t comm_exchange_context(struct comm *comm)
+{
+    return derived_context(comm, -++comm->exchanges);
+}
 
 static inline const struct comm_facts *facts_of(const struct comm *comm)
 {

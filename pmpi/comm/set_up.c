@@ -1,5 +1,6 @@
 #include "pmpi/comm/set_up.h"
 
+#include "coll/exchange_team.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/host_wait.h"
 

@@ -168,7 +168,8 @@ static enum reason join_node(struct startup_record *all)
         outcome[BAD_TOPOLOGY] = world.rank + 1;
     if (!outcome[FAILED] && oversubscribed)
         atomic_store(&node_header(0)->oversubscribed, true);
-    outcome[NO_CHANNELS] = outcome[FAILED] || (settings.disable & DISABLE_P2P) || !p2p_open();
+    const bool needs_channels = ~settings.disable & (DISABLE_P2P | DISABLE_COLL | DISABLE_NBC);
+    outcome[NO_CHANNELS] = outcome[FAILED] || !needs_channels || !p2p_open();
     host_finish(host.Iallreduce(MPI_IN_PLACE, outcome, OUTCOMES, MPI_INT, MPI_MAX, world.everyone,
                                 &request),
                 &request);

@@ -9,17 +9,20 @@
 static const struct rule_of_service {
     unsigned disabled_by;
     bool has_comm, crosses_nodes;
-    bool can_set_up; /* the call blocks, so the communicator can be set up in it */
+    /* With ANY_TEAM the call blocks, so the communicator can be set up in it. */
+    enum { NOTHING, CHANNELS, ANY_TEAM, READY_TEAM } needs;
     size_t most_bytes;
 } rules[] = {
-    [SERVICE_LOCAL] = {DISABLE_COLL, false, false, false, ANY_LENGTH},
-    [SERVICE_MEMORY] = {DISABLE_RMA, false, false, false, ANY_LENGTH},
-    [SERVICE_WINDOW] = {DISABLE_RMA, true, false, true, ANY_LENGTH},
-    [SERVICE_MESSAGE] = {DISABLE_P2P, true, false, false, ANY_LENGTH},
-    [SERVICE_COLLECTIVE] = {DISABLE_COLL, true, true, true, ANY_LENGTH},
-    [SERVICE_COLLECTIVE_ON_NODE] = {DISABLE_COLL, true, false, true, ANY_LENGTH},
+    [SERVICE_LOCAL] = {DISABLE_COLL, false, false, NOTHING, ANY_LENGTH},
+    [SERVICE_MEMORY] = {DISABLE_RMA, false, false, NOTHING, ANY_LENGTH},
+    [SERVICE_WINDOW] = {DISABLE_RMA, true, false, ANY_TEAM, ANY_LENGTH},
+    [SERVICE_MESSAGE] = {DISABLE_P2P, true, false, CHANNELS, ANY_LENGTH},
+    [SERVICE_COLLECTIVE] = {DISABLE_COLL, true, true, ANY_TEAM, ANY_LENGTH},
+    [SERVICE_COLLECTIVE_ON_NODE] = {DISABLE_COLL, true, false, ANY_TEAM, ANY_LENGTH},
     /* Every rank reads every contribution, and each stays until all have read it. */
-    [SERVICE_NONBLOCKING] = {DISABLE_NBC, true, false, false, 4 * MIB},
+    [SERVICE_NONBLOCKING] = {DISABLE_NBC, true, false, READY_TEAM, 4 * MIB},
+    [SERVICE_EXCHANGE] = {DISABLE_COLL, true, false, CHANNELS, ANY_LENGTH},
+    [SERVICE_NONBLOCKING_EXCHANGE] = {DISABLE_NBC, true, false, CHANNELS, ANY_LENGTH},
 };
 
 enum reason route_refusal(enum service service, const struct comm_facts *facts)
@@ -42,11 +45,11 @@ enum reason route(enum service service, const struct comm_facts *facts, size_t t
         return refusal;
     if (facts->spans_nodes && !rule->crosses_nodes)
         return REASON_SPANS_NODES;
-    if (service == SERVICE_MESSAGE) /* which needs no team */
+    if (rule->needs == CHANNELS)
         return world.has_channels ? SERVED : REASON_NO_CHANNELS;
     if (facts->spans_nodes && !facts->shares_a_node)
         return REASON_ONE_PER_NODE;
-    if (facts->obstacle && !(facts->obstacle == REASON_NOT_SET_UP && rule->can_set_up))
+    if (facts->obstacle && !(facts->obstacle == REASON_NOT_SET_UP && rule->needs == ANY_TEAM))
         return facts->obstacle;
     return total_bytes > rule->most_bytes ? REASON_TOO_LONG : SERVED;
 }

@@ -17,6 +17,8 @@ enum service {
     SERVICE_COLLECTIVE,         /* a blocking one that also works across nodes */
     SERVICE_COLLECTIVE_ON_NODE, /* any other blocking one */
     SERVICE_NONBLOCKING,        /* a nonblocking or persistent collective */
+    SERVICE_EXCHANGE,           /* this and the next are for the collectives that only move data */
+    SERVICE_NONBLOCKING_EXCHANGE,
 };
 
 struct comm_facts {

@@ -15,3 +15,12 @@ void self_unlock(void)
 {
     pthread_mutex_unlock(&self_mutex);
 }
+
+bool host_refuses_aliases(void)
+{
+    int value = 0;
+    self_lock();
+    const int result = host.Allreduce(&value, &value, 1, MPI_INT, MPI_SUM, world.self);
+    self_unlock();
+    return result != MPI_SUCCESS;
+}

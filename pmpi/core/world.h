@@ -39,4 +39,8 @@ static inline bool library_is_active(void)
 void self_lock(void);
 void self_unlock(void);
 
+/* Whether the host fails a collective whose two buffers are the same. MPI asks for MPI_IN_PLACE
+ * instead, but MPICH's check can be switched off. */
+__attribute__((cold)) bool host_refuses_aliases(void);
+
 #endif

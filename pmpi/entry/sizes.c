@@ -1,5 +1,6 @@
 #include "pmpi/entry/sizes.h"
 
+#include "pmpi/abi/fallbacks.h"
 #include "pmpi/type/table.h"
 
 size_t bytes_of(MPI_Count count, MPI_Datatype type)
@@ -29,12 +30,66 @@ size_t bytes_of_all(MPI_Comm comm, MPI_Count count, MPI_Datatype type)
     return bytes_of(count * intra_size(comm), type);
 }
 
-size_t bytes_of_counts(MPI_Comm comm, struct numbers counts, MPI_Datatype type)
+static size_t sum_counts(int blocks, struct numbers counts, MPI_Datatype type)
 {
     MPI_Count sum = 0;
-    for (int rank = intra_size(comm); rank-- > 0;)
-        sum += number_at(counts, rank);
+    for (int i = 0; i < blocks; i++)
+        sum += number_at(counts, i);
     return bytes_of(sum, type);
+}
+
+static size_t sum_types(int blocks, struct numbers counts, const MPI_Datatype *types)
+{
+    size_t sum = 0;
+    for (int i = 0; i < blocks; i++)
+        sum += bytes_of(number_at(counts, i), types[i]);
+    return sum;
+}
+
+size_t bytes_of_counts(MPI_Comm comm, struct numbers counts, MPI_Datatype type)
+{
+    return sum_counts(intra_size(comm), counts, type);
+}
+
+size_t bytes_of_types(MPI_Comm comm, struct numbers counts, const MPI_Datatype *types)
+{
+    return sum_types(intra_size(comm), counts, types);
+}
+
+static int size_at_root(MPI_Comm comm, int root)
+{
+    int rank;
+    return host.Comm_rank(comm, &rank) == MPI_SUCCESS && rank == root ? intra_size(comm) : 0;
+}
+
+size_t bytes_at_root(MPI_Comm comm, int root, MPI_Count count, MPI_Datatype type)
+{
+    return bytes_of(count * size_at_root(comm, root), type);
+}
+
+size_t bytes_of_counts_at_root(MPI_Comm comm, int root, struct numbers counts, MPI_Datatype type)
+{
+    return sum_counts(size_at_root(comm, root), counts, type);
+}
+
+size_t bytes_into(MPI_Comm comm, const void *buffer, MPI_Count count, MPI_Datatype type)
+{
+    return buffer == MPI_IN_PLACE ? 0 : bytes_on(comm, count, type);
+}
+
+size_t bytes_of_sources(MPI_Comm comm, MPI_Count count, MPI_Datatype type)
+{
+    return bytes_of(count * sources((word)comm), type);
+}
+
+size_t bytes_of_source_counts(MPI_Comm comm, struct numbers counts, MPI_Datatype type)
+{
+    return sum_counts(sources((word)comm), counts, type);
+}
+
+size_t bytes_of_source_types(MPI_Comm comm, struct numbers counts, const MPI_Datatype *types)
+{
+    return sum_types(sources((word)comm), counts, types);
 }
 
 size_t bytes_to(int rank, MPI_Count count, MPI_Datatype type)

@@ -12,5 +12,15 @@ size_t bytes_on(MPI_Comm comm, MPI_Count count, MPI_Datatype type);
 /* Summed over the ranks. */
 size_t bytes_of_all(MPI_Comm comm, MPI_Count count, MPI_Datatype type);
 size_t bytes_of_counts(MPI_Comm comm, struct numbers counts, MPI_Datatype type);
+size_t bytes_of_types(MPI_Comm comm, struct numbers counts, const MPI_Datatype *types);
+/* The same at the root, and 0 elsewhere. */
+size_t bytes_at_root(MPI_Comm comm, int root, MPI_Count count, MPI_Datatype type);
+size_t bytes_of_counts_at_root(MPI_Comm comm, int root, struct numbers counts, MPI_Datatype type);
+/* This also gives 0 for MPI_IN_PLACE. */
+size_t bytes_into(MPI_Comm comm, const void *buffer, MPI_Count count, MPI_Datatype type);
+/* Summed over the sources in the communicator's topology. */
+size_t bytes_of_sources(MPI_Comm comm, MPI_Count count, MPI_Datatype type);
+size_t bytes_of_source_counts(MPI_Comm comm, struct numbers counts, MPI_Datatype type);
+size_t bytes_of_source_types(MPI_Comm comm, struct numbers counts, const MPI_Datatype *types);
 
 #endif

@@ -1,6 +1,7 @@
 #include "pmpi/window/proxy.h"
 
 #include "coll/collectives.h"
+#include "coll/exchange_team.h"
 #include "pmpi/abi/quirks.h"
 #include "pmpi/core/world.h"
 

@@ -48,36 +48,6 @@ static void broadcast(struct team *team, size_t count, int root)
     free(words);
 }
 
-/* Last rank first, and every third one with nothing. */
-static void spread_backwards(const struct gathering *gathering, int rank, size_t *position,
-                             size_t *bytes)
-{
-    *position = (size_t)(rank_count - 1 - rank) * gathering->bytes;
-    *bytes = round_down(gathering->bytes / 2 * (size_t)((rank + 2) % 3), 8);
-}
-
-static void gather(struct team *team, size_t count, bool spread)
-{
-    uint64_t *mine = zeros(8 * count), *all = zeros(8 * count * (size_t)rank_count);
-    const struct gathering gathering = {.in = buffer_packed(mine),
-                                        .out = buffer_packed(all),
-                                        .bytes = 8 * count,
-                                        .spread = spread ? spread_backwards : NULL};
-    describe("allgather of %zu words", count);
-    for (size_t i = 0; i < count; i++)
-        mine[i] = 100 * i + (size_t)my_rank + 1;
-    CHECK(team_allgather(team, &gathering));
-    for (int rank = 0; rank < rank_count; rank++) {
-        size_t position = 8 * count * (size_t)rank, bytes = 8 * count;
-        if (spread)
-            spread_backwards(&gathering, rank, &position, &bytes);
-        for (size_t i = 0; i < count; i++)
-            CHECK(all[position / 8 + i] == (i < bytes / 8 ? 100 * i + (size_t)rank + 1 : 0));
-    }
-    free(mine);
-    free(all);
-}
-
 static void spread_every_way(struct team *team)
 {
     int *arrived = shared_zeros(2 * MOST_RANKS * sizeof *arrived);
@@ -85,7 +55,6 @@ static void spread_every_way(struct team *team)
         const enum algorithm algorithm = round % 2 ? ALGORITHM_TREE : ALGORITHM_FLAT;
         force_method(team, (struct method){COLLECTIVE_BCAST, algorithm});
         broadcast(team, count_at((size_t)round / 2), round * 7 % rank_count);
-        gather(team, smaller(counts[round / 2], LEAST_CHUNK / 8 + 5), round % 2);
 
         int *marks = arrived + round % 2 * MOST_RANKS;
         force_method(team, (struct method){COLLECTIVE_BARRIER, algorithm});

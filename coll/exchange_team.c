@@ -1,0 +1,299 @@
+#include "coll/exchange_team.h"
+
+#include "coll/bruck.h"
+#include "coll/result.h"
+
+enum form {
+    ONE_BLOCK,     /* the same for every receiver */
+    EQUAL_BLOCKS,  /* one for each other rank, in their order */
+    LISTED_BLOCKS, /* likewise, after a list of where each ends */
+    BY_MESSAGES,
+    BY_MESSAGES_IN_PLACE,
+    WITHDRAWN,
+};
+
+struct note {
+    uint32_t form;
+    uint32_t bytes; /* of one block; or with LISTED_BLOCKS, of the list and all blocks */
+};
+
+enum { END = -1, TO_SWAP = -2 }; /* values of a block's `next` */
+
+struct step {
+    struct team *team;
+    struct exchange *exchange;
+    uint64_t sequence;
+    size_t done, piece; /* it carries at most `piece` bytes of each block, from `done` on */
+    enum form form;     /* of this rank's note */
+    int awaited;        /* the first of the blocks whose senders have not been heard from */
+};
+
+ALWAYS_INLINE size_t piece_of(const struct step *step, const struct block *block)
+{
+    return smaller(block->bytes - smaller(block->bytes, step->done), step->piece);
+}
+
+static size_t list_bytes(int blocks)
+{
+    return round_up((size_t)blocks * sizeof(uint32_t), sizeof(uint64_t));
+}
+
+ALWAYS_INLINE size_t slot_bytes(struct note note, int size)
+{
+    return note.form == EQUAL_BLOCKS ? (size_t)note.bytes * (size_t)(size - 1) : note.bytes;
+}
+
+/* ---- Sending ---- */
+
+ALWAYS_INLINE struct note note_for(const struct step *step, enum algorithm algorithm)
+{
+    const struct exchange *exchange = step->exchange;
+    const size_t first = piece_of(step, exchange->sends);
+    size_t total = first;
+    enum form form = exchange->send_count == 1 ? ONE_BLOCK : EQUAL_BLOCKS;
+    for (int i = 1; i < exchange->send_count; i++) {
+        const size_t bytes = piece_of(step, &exchange->sends[i]);
+        form = bytes == first ? form : LISTED_BLOCKS;
+        total += bytes;
+    }
+    if (form == LISTED_BLOCKS)
+        total += list_bytes(exchange->send_count);
+    if (total > step->team->chunk || (algorithm == ALGORITHM_PAIRWISE && total > 0))
+        return (struct note){exchange->in_place ? BY_MESSAGES_IN_PLACE : BY_MESSAGES, 0};
+    return (struct note){form, (uint32_t)(form == LISTED_BLOCKS ? total : first)};
+}
+
+ALWAYS_INLINE void fill_slot(const struct step *step, unsigned char *slot)
+{
+    const struct exchange *exchange = step->exchange;
+    const bool lists = step->form == LISTED_BLOCKS;
+    size_t end = lists ? list_bytes(exchange->send_count) : 0;
+    for (int i = 0; i < exchange->send_count; i++) {
+        const size_t bytes = piece_of(step, &exchange->sends[i]);
+        buffer_read(slot + end, &exchange->sends[i].buffer, step->done, bytes);
+        end += bytes;
+        if (lists)
+            memcpy(slot + (size_t)i * sizeof(uint32_t), &(uint32_t){(uint32_t)end},
+                   sizeof(uint32_t));
+    }
+}
+
+ALWAYS_INLINE void publish(struct step *step, enum algorithm algorithm)
+{
+    struct team *team = step->team;
+    struct exchange *exchange = step->exchange;
+    const struct note note = note_for(step, algorithm);
+    const int readers = exchange->send_count == 1 ? exchange->sends->rank : EVERYONE;
+    unsigned char *slot =
+        team_claim(team, step->sequence, room_beside_note(slot_bytes(note, team->size)), readers);
+    step->form = note.form;
+    if (note.form < BY_MESSAGES)
+        fill_slot(step, slot);
+    team_publish_with_note(team, step->sequence, &note);
+    /* In place, each block is sent once its receiver's note has come. */
+    if (note.form == BY_MESSAGES)
+        exchange_send_all(exchange);
+}
+
+void team_withdraw(struct team *team)
+{
+    const uint64_t sequence = ++team->sequence;
+    team_claim(team, sequence, 0, EVERYONE);
+    team_publish_with_note(team, sequence, &(struct note){WITHDRAWN, 0});
+    team_finish(team, sequence);
+}
+
+/* ---- Receiving ---- */
+
+struct arrival {
+    struct block *block;
+    enum form form;
+    const unsigned char *data;
+    size_t bytes;
+};
+
+static size_t listed_end(const unsigned char *slot, int index)
+{
+    uint32_t end;
+    memcpy(&end, slot + (size_t)index * sizeof end, sizeof end);
+    return end;
+}
+
+/* Finds this rank's part of what the block's sender has published. */
+ALWAYS_INLINE struct arrival locate(const struct step *step, struct block *block)
+{
+    const struct team *team = step->team;
+    struct control_block *sender = team_control_block(team, block->rank);
+    const int index = team->rank - (team->rank > block->rank);
+    struct note note;
+    team_read_note(sender, step->sequence, &note);
+    const unsigned char *slot =
+        team_slot(team, sender, step->sequence, room_beside_note(slot_bytes(note, team->size)));
+    if (note.form != LISTED_BLOCKS)
+        return (struct arrival){block, note.form,
+                                slot + (note.form == EQUAL_BLOCKS ? (size_t)index * note.bytes : 0),
+                                note.bytes};
+    const size_t start = index > 0 ? listed_end(slot, index - 1) : list_bytes(team->size - 1);
+    return (struct arrival){block, note.form, slot + start, listed_end(slot, index) - start};
+}
+
+ALWAYS_INLINE void take(const struct step *step, const struct arrival *arrival)
+{
+    struct exchange *exchange = step->exchange;
+    struct block *block = arrival->block;
+    if (unlikely(step->form == BY_MESSAGES_IN_PLACE) && arrival->form != WITHDRAWN) {
+        if (arrival->form == BY_MESSAGES_IN_PLACE && block->bytes > SWAPPED_AT_ONCE) {
+            block->next = TO_SWAP;
+            return;
+        }
+        exchange_send(exchange, block);
+    }
+    if (likely(arrival->form < BY_MESSAGES)) {
+        const size_t room = block->bytes - step->done;
+        if (unlikely(arrival->bytes > room))
+            exchange_compare(exchange, block->rank, step->done + arrival->bytes, block->bytes);
+        store_result(&block->buffer, step->done, arrival->data, smaller(arrival->bytes, room),
+                     block->bytes * (size_t)exchange->receive_count);
+    } else if (arrival->form != WITHDRAWN) {
+        exchange_receive(exchange, block);
+    } else {
+        exchange_note(exchange, (struct exchange_outcome){.state = EXCHANGE_WITHDRAWN,
+                                                          .sender = block->rank});
+    }
+}
+
+/* Takes blocks whose senders have published, with the first lines of several in flight at once.
+ * Returns whether there were any. */
+ALWAYS_INLINE bool take_arrived(struct step *step)
+{
+    enum { IN_FLIGHT = 16 };
+    struct arrival arrivals[IN_FLIGHT];
+    int count = 0;
+    for (int *link = &step->awaited; *link != END && count < IN_FLIGHT;) {
+        struct block *block = &step->exchange->receives[*link];
+        if (!team_has_published(step->team, block->rank, step->sequence)) {
+            link = &block->next;
+            continue;
+        }
+        *link = block->next;
+        arrivals[count] = locate(step, block);
+        __builtin_prefetch(arrivals[count++].data);
+    }
+    for (int i = 0; i < count; i++)
+        take(step, &arrivals[i]);
+    return count > 0;
+}
+
+/* Lists the blocks that get something in this step, and returns their number. */
+ALWAYS_INLINE int list_awaited(struct step *step)
+{
+    const struct exchange *exchange = step->exchange;
+    const int count = exchange->receive_count, first = exchange_first(exchange, count);
+    int *link = &step->awaited, listed = 0;
+    for (int i = first; i < first + count; i++) {
+        const int index = i < count ? i : i - count;
+        struct block *block = &exchange->receives[index];
+        block->next = END;
+        if (block->bytes <= step->done)
+            continue;
+        __builtin_prefetch(team_cell(step->team, block->rank, step->sequence));
+        *link = index;
+        link = &block->next;
+        listed++;
+    }
+    *link = END;
+    return listed;
+}
+
+/* Senders are taken as they come, so that a late one holds up no other. */
+ALWAYS_INLINE void receive_step(struct step *step)
+{
+    struct team *team = step->team;
+    const bool hears_all = list_awaited(step) == team->size - 1;
+    while (step->awaited != END && !team->failed) {
+        const int first = step->awaited;
+        struct waiter waiter = team_waiter(team, step->exchange->receives[first].rank);
+        while (step->awaited == first && !team->failed)
+            if (take_arrived(step))
+                waiter_stay_awake(&waiter);
+            else if (!exchange_copy_own(step->exchange, COPIED_WHILE_IDLE))
+                team->failed = !waiter_pause(&waiter);
+    }
+    if (hears_all)
+        team_finish_with_all(team, step->sequence);
+    else
+        team_finish(team, step->sequence);
+}
+
+/* In each round the ranks pair off, so no swap waits for one that comes later. */
+static void swap_long_blocks(struct exchange *exchange)
+{
+    for (int round = 0; round < exchange->size; round++) {
+        const int other = (round + exchange->size - exchange->rank) % exchange->size;
+        const struct block *block = &exchange->receives[other - (other > exchange->rank)];
+        if (other != exchange->rank && block->next == TO_SWAP)
+            exchange_swap(exchange, block);
+    }
+}
+
+/* How much of each block one step of several carries, or SIZE_MAX if there is only one. */
+ALWAYS_INLINE size_t piece_for(const struct team *team, const struct exchange *exchange,
+                               enum algorithm algorithm, size_t longest)
+{
+    const size_t blocks = (size_t)exchange->send_count;
+    if (likely(longest * blocks <= team->chunk) || algorithm == ALGORITHM_PAIRWISE)
+        return SIZE_MAX;
+    return team->chunk / blocks < CACHE_LINE ? SIZE_MAX
+                                             : round_down(team->chunk / blocks, CACHE_LINE);
+}
+
+void team_run_exchange(struct team *team, struct exchange *exchange, enum algorithm algorithm,
+                       size_t longest)
+{
+    struct step step = {team, exchange, .piece = piece_for(team, exchange, algorithm, longest)};
+    exchange_reset(exchange);
+    if (algorithm == ALGORITHM_BRUCK && bruck_fits(team, longest)) {
+        bruck_run(team, exchange, longest);
+    } else {
+        do {
+            step.sequence = ++team->sequence;
+            if (exchange->send_count > 0)
+                publish(&step, algorithm);
+            /* The source is still in the cache, and the other ranks' notes are on their way. */
+            if (step.form < BY_MESSAGES && exchange->send_count > 0)
+                exchange_copy_own(exchange, step.piece);
+            receive_step(&step);
+        } while (step.piece < longest - step.done && (step.done += step.piece) && !team->failed);
+    }
+    if (unlikely(step.form == BY_MESSAGES_IN_PLACE) && !team->failed)
+        swap_long_blocks(exchange);
+    if (exchange->started > 0 || exchange->copied < exchange->copy_count)
+        exchange_wait(exchange);
+    if (unlikely(team->failed))
+        exchange_note(exchange, (struct exchange_outcome){.state = EXCHANGE_PEER_DIED});
+}
+
+bool team_exchange(struct team *team, const void *mine, void *all, size_t bytes)
+{
+    struct block receives[team->size];
+    struct exchange exchange = {.sends =
+                                    &(struct block){buffer_packed(mine), bytes, .rank = EVERYONE},
+                                .receives = receives,
+                                .send_count = 1,
+                                .size = team->size,
+                                .rank = team->rank,
+                                .by_rank = true};
+    memmove((char *)all + (size_t)team->rank * bytes, mine, bytes);
+    for (int rank = 0; rank < team->size; rank++)
+        if (rank != team->rank)
+            receives[exchange.receive_count++] = (struct block){
+                buffer_packed((char *)all + (size_t)rank * bytes), bytes, .rank = rank};
+    team_run_exchange(team, &exchange, ALGORITHM_FLAT, bytes);
+    return !team->failed;
+}
+
+bool team_all(struct team *team, bool yes)
+{
+    bool all[team->size];
+    return team_exchange(team, &yes, all, sizeof yes) && !memchr(all, false, sizeof all);
+}

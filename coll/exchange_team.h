@@ -1,0 +1,29 @@
+/* Blocking exchanges on a team, for lists that are `by_rank`.
+ *
+ * Counts may differ between ranks, so no rank can tell from its own what the others will do. The
+ * sender therefore decides, and its receivers follow. An exchange takes one step of the team, in
+ * which each sender publishes a note. Under `flat` the note says where in the sender's slot each
+ * receiver finds its block. Under `pairwise`, or if the blocks do not fit the slot, it says that
+ * they come as messages.
+ *
+ * Only where MPI makes all ranks agree on the lengths is there more than one step: `flat` then
+ * takes long blocks through the slots a piece at a time, and `bruck` (bruck.h) can be used. */
+#ifndef COLL_EXCHANGE_TEAM_H
+#define COLL_EXCHANGE_TEAM_H
+
+#include "coll/exchange.h"
+
+/* `longest` is the length of the longest block of any rank if all ranks know it, and otherwise 0.
+ * In that case they need not agree on the algorithm either. */
+void team_run_exchange(struct team *team, struct exchange *exchange, enum algorithm algorithm,
+                       size_t longest);
+
+/* Takes the place of that on a rank whose arguments are wrong, so that the team stays in step. */
+void team_withdraw(struct team *team);
+
+/* An allgather of plain structs. Returns false if a member has died. */
+bool team_exchange(struct team *team, const void *mine, void *all, size_t bytes);
+/* Whether every member says yes; false also if one has died. */
+bool team_all(struct team *team, bool yes);
+
+#endif

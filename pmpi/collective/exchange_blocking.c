@@ -1,0 +1,93 @@
+#include "pmpi/collective/exchange_blocking.h"
+
+#include "coll/exchange_team.h"
+#include "pmpi/collective/exchange_plan.h"
+#include "pmpi/collective/signature.h"
+#include "pmpi/comm/set_up.h"
+#include "pmpi/core/errors.h"
+#include "pmpi/core/settings.h"
+
+#include <stdlib.h>
+
+static NEVER_INLINE void grow_memory(struct comm *comm, size_t blocks)
+{
+    free(comm->exchange_memory);
+    comm->exchange_blocks = blocks;
+    if (!(comm->exchange_memory = malloc(exchange_memory(blocks))))
+        die_without_memory(comm->handle);
+}
+
+/* The base type of the calls in which all ranks must have the same, or NULL. */
+static const struct type *common_type(const struct exchange_call *call,
+                                      const struct exchange_plan *plan)
+{
+    const bool is_common =
+        call->pattern == ALLGATHER || (call->pattern == ALLTOALL && call->receive.kind == UNIFORM);
+    return is_common && plan->bytes > 0 ? type_known(call->receive.type) : NULL;
+}
+
+/* Under SHMLANE_CHECK. The ranks first compare the call, and then exchange the lengths of their
+ * blocks in place of the blocks. If any differ, all fail with the first, and no data has moved. */
+static NEVER_INLINE int check(const struct exchange_call *call, struct comm *comm,
+                              const struct exchange_plan *plan)
+{
+    const union call_signature signature = signature_of(
+        &(struct call){call->form.name, .collective = COLLECTIVE_ALLGATHER, .root = call->root},
+        common_type(call, plan), 1, NULL, 0);
+    const int result = signature_check(comm, &signature);
+    if (result != MPI_SUCCESS)
+        return result;
+    struct exchange_outcome outcome = exchange_rehearse(&plan->exchange);
+    if (!comm->team || outcome.state > EXCHANGE_MISFIT)
+        return outcome.state ? exchange_error(call->comm, call->form.name, outcome, comm->rank) : 0;
+    struct exchange_outcome outcomes[comm->size];
+    if (!team_exchange(comm->team, &outcome, outcomes, sizeof outcome))
+        return fault_on_comm(call->comm, call_text(call->form.name), FAULT_PEER_DIED);
+    for (int rank = outcome.state ? comm->rank : 0; rank < comm->size; rank++)
+        if (outcomes[rank].state)
+            return exchange_error(call->comm, call->form.name, outcomes[rank], rank);
+    return MPI_SUCCESS;
+}
+
+/* The team that the call takes a step of, or NULL if it goes by messages alone. */
+ALWAYS_INLINE struct team *team_for(const struct exchange_call *call, struct comm *comm)
+{
+    if (is_of_neighbours(call) || comm->size == 1)
+        return NULL;
+    if (unlikely(!comm->team))
+        comm_set_up(comm, WITHIN_A_NODE);
+    return comm->team;
+}
+
+int exchange_run_blocking(const struct exchange_call *call, struct comm *comm)
+{
+    static const enum collective collectives[] = {[GATHER] = COLLECTIVE_GATHER,
+                                                  [SCATTER] = COLLECTIVE_SCATTER,
+                                                  [ALLGATHER] = COLLECTIVE_ALLGATHER,
+                                                  [ALLTOALL] = COLLECTIVE_ALLTOALL};
+    struct exchange_plan plan;
+    struct exchange *exchange = &plan.exchange;
+    struct team *team = team_for(call, comm);
+    const size_t blocks = exchange_blocks(call, comm);
+    if (unlikely(blocks > comm->exchange_blocks))
+        grow_memory(comm, blocks);
+    if (unlikely(!exchange_plan_make(&plan, call, comm, comm->exchange_memory, blocks))) {
+        if (team && !settings.check)
+            team_withdraw(team);
+        return exchange_plan_refuse(&plan, call);
+    }
+    const int result = unlikely(settings.check) ? check(call, comm, &plan) : MPI_SUCCESS;
+    if (result != MPI_SUCCESS)
+        return result;
+    if (team) {
+        team_run_exchange(team, exchange,
+                          team_algorithm(team, collectives[call->pattern], plan.bytes, false),
+                          plan.longest);
+    } else {
+        exchange_start(exchange);
+        exchange_wait(exchange);
+    }
+    return likely(exchange->outcome.state == EXCHANGE_SOUND)
+               ? progress_tick()
+               : exchange_error(call->comm, call->form.name, exchange->outcome, comm->rank);
+}
