@@ -15,6 +15,7 @@ struct layout {
     ptrdiff_t extent;    /* from one instance to the next */
     ptrdiff_t low, high; /* one instance touches nothing outside [low, high) */
     size_t grain;        /* the mean length of a run */
+    size_t stretch;      /* and that of the evenly spaced runs that a walk visits at once */
     bool solid;          /* one instance is one run */
     bool dense;          /* so is any number of them */
 };

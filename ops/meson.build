@@ -2,6 +2,9 @@ ops_sources = files(
   'indexed.c',
   'isa.c',
   'layout.c',
+  'loops.c',
+  'pack.c',
+  'relayout.c',
   'shape.c',
 )
 

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-static struct shape *shape_new(struct shape model, size_t parts)
+static struct shape *shape_new(struct shape model, size_t extra_bytes)
 {
-    struct shape *shape = malloc(sizeof *shape + parts * sizeof(struct part));
+    struct shape *shape = malloc(sizeof *shape + extra_bytes);
     if (shape) {
         memcpy(shape, &model, sizeof model);
         atomic_init(&shape->references, 1);
@@ -25,6 +25,7 @@ void shape_release(struct shape *shape)
     if (!shape || atomic_fetch_sub_explicit(&shape->references, 1, memory_order_acq_rel) > 1)
         return;
     shape_release(shape->each);
+    shape_release(shape->index);
     for (size_t i = 0; shape->kind == SHAPE_LIST && i < shape->count; i++)
         shape_release(shape->parts[i].shape);
     free(shape);
@@ -35,6 +36,7 @@ static struct shape *block_at(ptrdiff_t offset, size_t bytes)
     return shape_new((struct shape){.kind = SHAPE_BLOCK,
                                     .size = bytes,
                                     .runs = 1,
+                                    .stretches = 1,
                                     .offset = offset,
                                     .low = offset,
                                     .high = offset + (ptrdiff_t)bytes},
@@ -63,15 +65,17 @@ static struct shape *repeat_at(ptrdiff_t offset, size_t count, ptrdiff_t stride,
         shape = repeat_at(offset + each->offset, count * each->count, each->stride,
                           shape_share(each->each));
     } else {
-        shape = shape_new((struct shape){.kind = SHAPE_REPEAT,
-                                         .size = count * each->size,
-                                         .runs = count * each->runs,
-                                         .offset = offset,
-                                         .low = offset + each->low + (last < 0 ? last : 0),
-                                         .high = offset + each->high + (last > 0 ? last : 0),
-                                         .count = count,
-                                         .stride = stride},
-                          0);
+        shape = shape_new(
+            (struct shape){.kind = SHAPE_REPEAT,
+                           .size = count * each->size,
+                           .runs = count * each->runs,
+                           .stretches = each->kind == SHAPE_BLOCK ? 1 : count * each->stretches,
+                           .offset = offset,
+                           .low = offset + each->low + (last < 0 ? last : 0),
+                           .high = offset + each->high + (last > 0 ? last : 0),
+                           .count = count,
+                           .stride = stride},
+            0);
         if (shape)
             shape->each = shape_share(each);
     }
@@ -92,7 +96,7 @@ struct shape *shape_shift(ptrdiff_t offset, struct shape *shape)
 struct shape *shape_list(size_t capacity)
 {
     return shape_new((struct shape){.kind = SHAPE_LIST, .low = PTRDIFF_MAX, .high = PTRDIFF_MIN},
-                     capacity);
+                     capacity * sizeof(struct part));
 }
 
 static size_t part_size(const struct shape *list, size_t index)
@@ -115,6 +119,7 @@ static void append_run(struct shape *list, ptrdiff_t offset, size_t bytes)
         last->offset + (ptrdiff_t)part_size(list, list->count - 1) != offset) {
         list->parts[list->count++] = (struct part){.offset = offset};
         list->runs++;
+        list->stretches++;
     }
     list_grow(list, bytes, offset, offset + (ptrdiff_t)bytes);
 }
@@ -135,6 +140,7 @@ struct shape *shape_append(struct shape *list, ptrdiff_t offset, size_t count, p
     }
     list->parts[list->count++] = (struct part){.offset = offset, .shape = part};
     list->runs += part->runs;
+    list->stretches += part->stretches;
     list_grow(list, part->size, offset + part->low, offset + part->high);
     return list;
 }
@@ -150,14 +156,60 @@ static bool is_regular(const struct shape *list, ptrdiff_t stride)
     return true;
 }
 
+static size_t common_divisor(size_t a, size_t b)
+{
+    return b == 0 ? a : common_divisor(b, a % b);
+}
+
+/* The one shape of which each part of a list is a whole number of instances, or NULL. */
+static struct shape *unit_of(const struct shape *list)
+{
+    size_t bytes = part_size(list, 0);
+    for (size_t i = 1; i < list->count; i++) {
+        if (list->parts[i].shape != list->parts[0].shape)
+            return NULL;
+        if (part_size(list, i) != bytes)
+            bytes = common_divisor(part_size(list, i), bytes);
+    }
+    return list->parts[0].shape ? shape_share(list->parts[0].shape) : shape_block(bytes);
+}
+
+/* Short runs of unequal lengths are cut into units, whose loop has no branch to mispredict. Returns
+ * NULL if an index would not pay, or without memory. */
+static struct shape *index_of(const struct shape *list)
+{
+    enum { LEAST_PARTS = 8, MOST_UNITS_A_PART = 6 };
+    struct shape *unit = list->count >= LEAST_PARTS ? unit_of(list) : NULL, *index = NULL;
+    const size_t count = unit ? list->size / unit->size : 0;
+    if (unit && count <= MOST_UNITS_A_PART * list->count &&
+        (size_t)list->high - (size_t)list->low <= INT32_MAX)
+        index = shape_new((struct shape){.kind = SHAPE_INDEX,
+                                         .size = list->size,
+                                         .offset = list->parts[0].offset,
+                                         .count = count,
+                                         .each = unit},
+                          count * sizeof(int32_t));
+    if (!index) {
+        shape_release(unit);
+        return NULL;
+    }
+    int32_t *next = index->offsets = (int32_t *)index->parts;
+    for (size_t i = 0; i < list->count; i++)
+        for (size_t at = 0; at < part_size(list, i); at += unit->size)
+            *next++ = (int32_t)(list->parts[i].offset - index->offset + (ptrdiff_t)at);
+    return index;
+}
+
 struct shape *shape_close(struct shape *list)
 {
     if (!list)
         return NULL;
     const struct part *first = list->parts;
     const ptrdiff_t stride = list->count > 1 ? first[1].offset - first[0].offset : 0;
-    if (!is_regular(list, stride))
+    if (!is_regular(list, stride)) {
+        list->index = index_of(list);
         return list;
+    }
     struct shape *shape = list->count == 0 ? shape_block(0)
                                            : repeat_at(first->offset, list->count, stride,
                                                        first->shape ? shape_share(first->shape)

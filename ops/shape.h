@@ -12,16 +12,34 @@ struct part {
 };
 
 struct shape {
-    enum { SHAPE_BLOCK, SHAPE_REPEAT, SHAPE_LIST } kind;
+    enum { SHAPE_BLOCK, SHAPE_REPEAT, SHAPE_LIST, SHAPE_INDEX } kind;
     _Atomic size_t references;
-    size_t size, runs;
+    size_t size, runs, stretches;
     ptrdiff_t offset;    /* of everything in it */
     ptrdiff_t low, high; /* with the offset */
     size_t count;        /* repetitions, or parts */
     ptrdiff_t stride;
     struct shape *each;
+    /* A list of alike or short parts also has the same bytes as an index, which is quicker to pack:
+     * `count` instances of `each` at the `offsets`. */
+    struct shape *index;
+    int32_t *offsets;
     struct part parts[];
 };
+
+/* The part of a list that holds a position. */
+static inline size_t shape_part_at(const struct shape *list, size_t position)
+{
+    size_t index = 0;
+    for (size_t above = position > 0 ? list->count - 1 : 0; index < above;) {
+        const size_t middle = (index + above) / 2;
+        if (list->parts[middle].end > position)
+            above = middle;
+        else
+            index = middle + 1;
+    }
+    return index;
+}
 
 /* Each of these takes over the references that it is given, and returns NULL if memory runs out or
  * if it is given NULL. */

@@ -75,8 +75,8 @@ static bool have_table(struct match_queue *queue, unsigned class)
     if (buckets != table->buckets)
         free(table->buckets);
     *table = (struct match_table){buckets, size};
-    for (struct link *bucket = buckets; bucket < buckets + size; bucket++)
-        *bucket = (struct link){bucket, bucket};
+    for (size_t i = 0; i < size; i++)
+        buckets[i] = (struct link){&buckets[i], &buckets[i]};
     for (struct link *link = queue->in_order.next; link != &queue->in_order; link = link->next) {
         struct match_entry *entry = (struct match_entry *)link;
         queue->classes_seen |= classes_of(queue, entry);

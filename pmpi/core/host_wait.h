@@ -18,7 +18,7 @@ static inline void own_test_failed(void)
 /* Follows a test or a probe that returned `result`. */
 static inline int tested(int result, const int *ended)
 {
-    if (result == MPI_SUCCESS && !*ended)
+    if (result == MPI_SUCCESS && ended && !*ended)
         polling_failed();
     return result;
 }
