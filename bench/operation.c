@@ -8,6 +8,7 @@ static const struct family *const families[] = {
     &floor_family,
     &collective_family,
     &message_family,
+    &type_family,
     &rma_family,
     &linked_window_family,
     &linked_indexed_family,

@@ -51,6 +51,7 @@ enum trait {
     LOCAL = 1 << 4,        /* no communicator or window decides who serves it */
     FORWARDED = 1 << 5,    /* measures the cost of forwarding */
     IS_FLOOR = 1 << 6,     /* measures the machine */
+    ON_SELF = 1 << 7,      /* the call is on MPI_COMM_SELF */
 };
 
 struct operation {
@@ -68,7 +69,7 @@ struct family {
     size_t count;
 };
 
-extern const struct family floor_family, collective_family, message_family, rma_family,
+extern const struct family floor_family, collective_family, message_family, type_family, rma_family,
     nonblocking_family, forwarded_family;
 extern const struct fixture no_fixture;
 extern const struct method flag_swap_floor, xadd_floor, memcpy_floor, sum_floor;

@@ -80,6 +80,7 @@ static void write_title(FILE *out, const struct row *row)
 {
     static const char *const titles[][2] = {{"rma.", "One-sided operations"},
                                             {"coll.", "Collectives"},
+                                            {"type.", "Datatypes"},
                                             {"nbc.", "Nonblocking and persistent collectives"}};
     const char *title = row->bytes ? NULL : "Operations without a size";
     for (size_t i = 0; i < LENGTH(titles) && !title; i++)

@@ -21,6 +21,9 @@ extern const char *const role_names[ROLES];
 extern const char *const answer_names[ANSWERS];
 extern const char *const path_names[PATHS];
 
+/* The name of a floor that does the whole work of its row, so that the ratio to it is shown. */
+#define LOOP_FLOOR "loop"
+
 /* Nanoseconds per call: the quartiles of the samples. */
 struct timing {
     char name[32]; /* what was timed: "host", "shmlane", "memcpy" */

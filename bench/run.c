@@ -60,8 +60,8 @@ static void measure_row(struct run *run, const struct operation *operation, stru
         mark(row, operation->traits & IS_FLOOR ? PATH_FLOOR : PATH_FORWARDED, NULL);
         return;
     }
-    const char *reason =
-        why_declined(operation, row->bytes, run->shmlane.world, contenders[SHMLANE].win, before);
+    MPI_Comm comm = operation->traits & ON_SELF ? MPI_COMM_SELF : run->shmlane.world;
+    const char *reason = why_declined(operation, row->bytes, comm, contenders[SHMLANE].win, before);
     mark(row, reason ? PATH_DECLINED : PATH_SERVED, reason);
 }
 

@@ -12,6 +12,8 @@
 #define BENCH_CALLS(X)                                                                             \
     X(Comm_dup) X(Comm_dup_with_info) X(Comm_split) X(Intercomm_create) X(Comm_free)               \
     X(Type_vector) X(Type_commit) X(Type_free) X(Alloc_mem) X(Free_mem)                            \
+    X(Type_create_subarray) X(Type_create_indexed_block) X(Type_indexed)                           \
+    X(Type_create_struct) X(Type_create_resized) X(Gather)                                         \
     X(Send) X(Ssend) X(Recv) X(Isend) X(Irecv)                                                     \
     X(Start) X(Test) X(Wait) X(Waitall) X(Request_free)                                            \
     X(Win_allocate) X(Win_create) X(Win_create_dynamic) X(Win_attach) X(Win_detach) X(Win_free)    \

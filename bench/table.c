@@ -32,6 +32,10 @@ static void print_notes(FILE *out, const struct row *row)
     const struct timing *baseline = &row->timings[BASELINE];
     if (baseline->samples && strcmp(baseline->name, "host") != 0)
         fprintf(out, "  [against %s, not the host]", baseline->name);
+    const struct timing *limit = &row->timings[FLOOR];
+    if (strcmp(limit->name, LOOP_FLOOR) == 0 && limit->median > 0 && row_speedup(row) > 0)
+        fprintf(out, "  [%s the loop's time]",
+                format_ratio(row->timings[SHMLANE].median / limit->median).text);
     for (int role = 0; role < ROLES; role++) {
         if (row->timings[role].answer == ANSWER_WRONG)
             fprintf(out, "  [WRONG ANSWER from %s]", row->timings[role].name);
