@@ -16,8 +16,9 @@ static const char usage[] =
     "  --ranks N          on the first N cores (default: all)\n"
     "  --fan-in N         of the tree (default: the library's)\n"
     "  --collective NAME  barrier, bcast, reduce, allreduce (default), reduce_scatter, scan,\n"
-    "                     allgather\n"
-    "  --bytes N          the vector's length, rounded up to doubles (default: 8)\n"
+    "                     allgather, alltoall\n"
+    "  --bytes N          the vector's length, or one block's for allgather and alltoall,\n"
+    "                     rounded up to doubles (default: 8)\n"
     "  --calls N          in a row; the figures are their mean (default: 1)\n"
     "  --up-to N          critical paths alone, doubling the length from --bytes to N\n";
 
@@ -107,6 +108,8 @@ static struct options parse(int argc, char **argv)
     }
     if (optind < argc)
         stop("\"%s\" is not an option; --help lists them", argv[optind]);
+    if (!schedule_exists(options.collective, ALGORITHM_FLAT))
+        stop("%s is not modelled; --help lists what is", collective_names[options.collective]);
     if (options.up_to && options.up_to < options.bytes)
         stop("--up-to %zu is less than --bytes %zu", options.up_to, options.bytes);
     return options;

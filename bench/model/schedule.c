@@ -1,6 +1,7 @@
 #include "schedule.h"
 
 #include "coll/reduction.h"
+#include "exchange.h"
 
 #include <stdio.h>
 
@@ -273,18 +274,6 @@ static void bcast(struct actor *actor, enum algorithm algorithm, size_t bytes)
     act_finish(actor, sequence);
 }
 
-static void allgather(struct actor *actor, size_t bytes)
-{
-    const uint32_t sequence = ++actor->sequence;
-    give(actor, sequence, bytes, EVERYONE);
-    act_work(actor, bytes);
-    if (bytes <= SHORT_SLOT_BYTES && actor->size > 2)
-        act_await_many(actor, NULL, actor->size, sequence);
-    for (int step = 1; step < actor->size; step++)
-        take(actor, ring_after(actor->topology, actor->rank, step), sequence, bytes);
-    act_finish_with_all(actor, sequence);
-}
-
 struct reduction schedule_reduction(const struct actor *actor, struct call call)
 {
     static const struct combiner doubles = {.unit = ELEMENT_BYTES};
@@ -311,8 +300,6 @@ static void pass_chunk(struct actor *actor, struct call call, const struct reduc
         doubling(actor, piece.bytes);
     else if (call.collective == COLLECTIVE_BCAST)
         bcast(actor, call.algorithm, piece.bytes);
-    else if (call.collective == COLLECTIVE_ALLGATHER)
-        allgather(actor, piece.bytes);
     else if (call.algorithm == ALGORITHM_CHAIN)
         chain(actor, reduction, piece);
     else if (call.algorithm == ALGORITHM_TREE && call.collective == COLLECTIVE_REDUCE)
@@ -328,7 +315,9 @@ static void pass_chunk(struct actor *actor, struct call call, const struct reduc
 static void perform(struct actor *actor, struct call call)
 {
     const struct reduction reduction = schedule_reduction(actor, call);
-    if (call.algorithm == ALGORITHM_SLICES) {
+    if (is_exchange(call.collective)) {
+        exchange_perform(actor, call);
+    } else if (call.algorithm == ALGORITHM_SLICES) {
         slices(actor, &reduction);
     } else if (call.algorithm == ALGORITHM_RING) {
         ring(actor, &reduction);
@@ -361,11 +350,14 @@ bool schedule_exists(enum collective collective, enum algorithm algorithm)
 {
     if (algorithm == RECURSIVE_DOUBLING)
         return collective == COLLECTIVE_BARRIER || collective == COLLECTIVE_ALLREDUCE;
-    return algorithm_runs(algorithm, collective);
+    if (collective == COLLECTIVE_GATHER || collective == COLLECTIVE_SCATTER)
+        return false;
+    return algorithm != ALGORITHM_PAIRWISE && algorithm_runs(algorithm, collective);
 }
 
 enum algorithm schedule_chosen(const struct machine *machine, enum collective collective,
                                size_t bytes)
 {
-    return algorithm_for(&(struct forced){0}, collective, machine->size, bytes, false);
+    const size_t blocks = is_exchange(collective) ? (size_t)machine->size : 1;
+    return algorithm_for(&(struct forced){0}, collective, machine->size, blocks * bytes, false);
 }

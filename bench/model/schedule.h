@@ -15,9 +15,14 @@ enum { ELEMENT_BYTES = sizeof(double), ROOT = 0 };
 struct call {
     enum collective collective;
     enum algorithm algorithm;
-    size_t bytes; /* whole elements: the vector, or one rank's part of an allgather */
+    size_t bytes; /* whole elements: the vector, or one block of an exchange */
     int repeats;  /* further calls that follow at once */
 };
+
+static inline bool is_exchange(enum collective collective)
+{
+    return algorithm_runs(ALGORITHM_PAIRWISE, collective);
+}
 
 /* The least length from `bytes` on that a call can have; 0 for a barrier. */
 size_t schedule_length(const struct machine *machine, enum collective collective, size_t bytes);

@@ -126,6 +126,16 @@ void act_read(struct actor *actor, struct slot slot, int part, size_t bytes)
     touch(actor, STEP_READ, slot, part, bytes);
 }
 
+void act_prefetch(struct actor *actor, struct slot slot, int part, size_t bytes)
+{
+    touch(actor, STEP_PREFETCH, slot, part, bytes);
+}
+
+void act_join(struct actor *actor)
+{
+    record(actor, STEP_JOIN, 0, 0);
+}
+
 void act_work(struct actor *actor, size_t bytes)
 {
     if (bytes > CELL_BYTES)
@@ -151,7 +161,7 @@ void act_await_many(struct actor *actor, const int *ranks, int count, uint32_t s
         if (rank != actor->rank)
             record(actor, STEP_COLLECT, cell_of(actor, rank, sequence), sequence);
         if ((i + 1) % IN_FLIGHT == 0 || i + 1 == count)
-            record(actor, STEP_JOIN, 0, 0);
+            act_join(actor);
     }
 }
 

@@ -10,14 +10,15 @@
 enum { MOST_STEPS = 1 << 25 };
 
 enum action {
-    STEP_READ,    /* `amount` lines of a region */
-    STEP_WRITE,   /* likewise; it reads them too, unless the rank holds them */
-    STEP_WORK,    /* on `amount` lines that the rank holds */
-    STEP_SIGNAL,  /* stores `amount` in a flag */
-    STEP_AWAIT,   /* reads a flag once it has reached `amount` */
-    STEP_COLLECT, /* the same, but goes on while the line is on its way */
-    STEP_JOIN,    /* waits for the lines that are on their way */
-    STEP_RECALL,  /* STEP_AWAIT, unless the rank has seen enough in that flag before */
+    STEP_READ,     /* `amount` lines of a region */
+    STEP_PREFETCH, /* the same, but goes on while they are on their way */
+    STEP_WRITE,    /* `amount` lines; it reads them too, unless the rank holds them */
+    STEP_WORK,     /* on `amount` lines that the rank holds */
+    STEP_SIGNAL,   /* stores `amount` in a flag */
+    STEP_AWAIT,    /* reads a flag once it has reached `amount` */
+    STEP_COLLECT,  /* the same, but goes on while the line is on its way */
+    STEP_JOIN,     /* waits for the lines that are on their way */
+    STEP_RECALL,   /* STEP_AWAIT, unless the rank has seen enough in that flag before */
 };
 
 /* A region is a run of lines that moves as one: a flag's line, a slot or a part of a slot. */
@@ -59,6 +60,9 @@ struct slot {
 void act_claim(struct actor *actor, struct slot slot, int readers);
 void act_write(struct actor *actor, struct slot slot, int part, size_t bytes);
 void act_read(struct actor *actor, struct slot slot, int part, size_t bytes);
+/* A read that overlaps with others until act_join. */
+void act_prefetch(struct actor *actor, struct slot slot, int part, size_t bytes);
+void act_join(struct actor *actor);
 void act_work(struct actor *actor, size_t bytes);
 void act_publish(struct actor *actor, uint32_t sequence);
 void act_await(struct actor *actor, int rank, uint32_t sequence);

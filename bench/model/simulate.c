@@ -2,6 +2,8 @@
  * requests in order of time. docs/model.md states the rules. */
 #include "simulate.h"
 
+#include "exchange.h"
+
 #include <stdlib.h>
 
 enum { NOBODY = -1 };
@@ -229,6 +231,9 @@ static bool take_step(struct simulation *simulation, int rank, struct step step)
     case STEP_READ:
         core->clock = fetch(simulation, rank, region, step.amount);
         break;
+    case STEP_PREFETCH:
+        core->loads_done = later(core->loads_done, fetch(simulation, rank, region, step.amount));
+        break;
     case STEP_WRITE:
         store(simulation, rank, region, step.amount);
         break;
@@ -332,6 +337,8 @@ static const char *play_twice(const struct machine *machine, const struct script
 
 const char *simulate(const struct machine *machine, struct call call, struct outcome *outcome)
 {
+    if (is_exchange(call.collective) && !exchange_fits_slots(machine, call))
+        return "the blocks would travel as messages, which are not modelled";
     struct script *script = schedule_script(machine, call);
     const char *problem = script->step_count > MOST_STEPS
                               ? "the schedule is too long to model; take fewer ranks or bytes"

@@ -3,8 +3,11 @@
  * Each rank runs the real collective alone, and the linker routes its waits here, where they are
  * recorded and return at once. Its eventcount says that somebody sleeps, so each flag that it sets
  * is reported too. The rank must set and await the same flags as in the model, in the same order,
- * and claim the same slots for the same readers. */
-#include "schedule.h"
+ * and claim the same slots for the same readers.
+ *
+ * A flat exchange polls its senders in no fixed order, so its waits are not compared. */
+#include "coll/exchange_team.h"
+#include "exchange.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -76,6 +79,28 @@ static void combine_nothing(void *result, const void *left, const void *right, s
     (void)result, (void)left, (void)right, (void)bytes;
 }
 
+static bool call_exchange(struct team *team, struct call call, char *in, char *out)
+{
+    const bool to_each = call.collective == COLLECTIVE_ALLTOALL;
+    struct block sends[team->size], receives[team->size];
+    for (int i = 0; i < team->size - 1; i++) {
+        const int rank = i + (i >= team->rank);
+        const size_t at = (size_t)rank * call.bytes;
+        sends[i] =
+            (struct block){buffer_packed(in + at), call.bytes, .rank = to_each ? rank : EVERYONE};
+        receives[i] = (struct block){buffer_packed(out + at), call.bytes, .rank = rank};
+    }
+    struct exchange exchange = {.sends = sends,
+                                .receives = receives,
+                                .send_count = to_each ? team->size - 1 : 1,
+                                .receive_count = team->size - 1,
+                                .size = team->size,
+                                .rank = team->rank,
+                                .by_rank = true};
+    team_run_exchange(team, &exchange, call.algorithm, call.bytes);
+    return exchange.outcome.state == EXCHANGE_SOUND;
+}
+
 static bool call_library(struct team *team, struct call call, void *in, void *out)
 {
     static const struct combiner combiner = {.kernel = combine_nothing, .unit = ELEMENT_BYTES};
@@ -87,8 +112,8 @@ static bool call_library(struct team *team, struct call call, void *in, void *ou
         return team_barrier(team);
     if (call.collective == COLLECTIVE_BCAST)
         return team_bcast(team, &what.out, call.bytes, ROOT);
-    if (call.collective == COLLECTIVE_ALLGATHER)
-        return team_exchange(team, in, out, call.bytes);
+    if (is_exchange(call.collective))
+        return call_exchange(team, call, in, out);
     if ((call.collective == COLLECTIVE_REDUCE || call.collective == COLLECTIVE_ALLREDUCE) &&
         team_takes_short(team, call.collective, call.bytes))
         return team_reduce_short(team, combine_nothing, in, what.keep_to ? out : NULL, call.bytes,
@@ -96,8 +121,25 @@ static bool call_library(struct team *team, struct call call, void *in, void *ou
     return team_reduce(team, &what);
 }
 
-/* All peers have one control block, on which no flag is set. Its cells are full of the call's
- * length, since a broadcast reads that there. */
+static bool polls(const struct machine *machine, struct call call)
+{
+    return is_exchange(call.collective) &&
+           !exchange_takes_bruck(machine->size, machine->chunk, call);
+}
+
+/* All peers have one control block. For a call that polls, all its flags are set and its notes
+ * announce empty blocks. Otherwise no flag is set, and its cells are full of the call's length,
+ * which a broadcast and bruck read there. */
+static void prepare_peers(struct control_block *peers, struct call call, bool polled)
+{
+    const size_t word = polled ? 0 : call.bytes;
+    for (size_t i = 0; i < CELLS; i++) {
+        peers->cells[i].sequence = polled ? UINT64_MAX : 0;
+        for (size_t at = 0; at < CELL_BYTES; at += sizeof word)
+            memcpy(peers->cells[i].payload + at, &word, sizeof word);
+    }
+}
+
 static void watch(const struct machine *machine, struct script *script, int rank, struct call call,
                   struct control_block *peers)
 {
@@ -109,9 +151,6 @@ static void watch(const struct machine *machine, struct script *script, int rank
     assert_int_equal(team->chunk, machine->chunk);
     for (int peer = 0; peer < machine->size; peer++)
         team->control_blocks[peer] = peer == rank ? team_address(team) : node_offset(peers);
-    for (size_t i = 0; i < CELLS; i++)
-        for (size_t at = 0; at < CELL_BYTES; at += sizeof call.bytes)
-            memcpy(peers->cells[i].payload + at, &call.bytes, sizeof call.bytes);
     struct forced forced = {0};
     forced.algorithm[call.collective] = (uint8_t)call.algorithm;
     team_force(team, &forced);
@@ -128,13 +167,14 @@ static bool is_wait(struct step step)
 }
 
 /* Keeps the steps on flags, less the waits for what the rank has seen already. */
-static void keep_flags(struct actor *actor)
+static void keep_flags(struct actor *actor, bool with_waits)
 {
     uint32_t *seen = or_exit(calloc(actor->script->region_count + 1, sizeof *seen));
     size_t kept = 0;
     for (size_t i = 0; i < actor->step_count; i++) {
         const struct step step = actor->steps[i];
-        if (step.action == STEP_SIGNAL || (is_wait(step) && seen[step.region] < step.amount)) {
+        if (step.action == STEP_SIGNAL ||
+            (with_waits && is_wait(step) && seen[step.region] < step.amount)) {
             seen[step.region] = step.amount;
             actor->steps[kept++] = step;
         }
@@ -159,11 +199,11 @@ static void compare_uses(const char *what, const struct use *library, const stru
     }
 }
 
-static void compare(struct actor *model)
+static void compare(struct actor *model, bool with_waits)
 {
     struct actor *library = &watched.actor;
-    keep_flags(library);
-    keep_flags(model);
+    keep_flags(library, true);
+    keep_flags(model, with_waits);
     for (size_t i = 0; i < smaller(library->step_count, model->step_count); i++) {
         agree("the action of step", i, library->steps[i].action, model->steps[i].action);
         agree("the value of step", i, library->steps[i].amount, model->steps[i].amount);
@@ -178,8 +218,10 @@ static void compare(struct actor *model)
 static void check_call(const struct machine *machine, struct call call, struct control_block *peers)
 {
     struct script *script = schedule_script(machine, call);
-    const size_t parts = call.collective == COLLECTIVE_ALLGATHER ? (size_t)machine->size : 1;
-    char *in = or_exit(calloc(call.bytes + 1, 1)), *out = or_exit(calloc(call.bytes + 1, parts));
+    const size_t parts = is_exchange(call.collective) ? (size_t)machine->size : 1;
+    char *in = or_exit(calloc(call.bytes + 1, parts)),
+         *out = or_exit(calloc(call.bytes + 1, parts));
+    prepare_peers(peers, call, polls(machine, call));
     for (int rank = 0; rank < machine->size; rank++) {
         snprintf(at_hand, sizeof at_hand, "%s=%s of %zu bytes, rank %d of %d",
                  collective_names[call.collective], algorithms[call.algorithm].name, call.bytes,
@@ -187,7 +229,7 @@ static void check_call(const struct machine *machine, struct call call, struct c
         watch(machine, script, rank, call, peers);
         for (int made = 0; made < CALLS; made++)
             assert_true(call_library(watched.team, call, in, out));
-        compare(&script->actors[rank]);
+        compare(&script->actors[rank], !polls(machine, call));
         free(watched.actor.steps);
         team_discard(watched.team);
     }
@@ -215,7 +257,7 @@ static void check_collective(const struct machine *machine, enum collective whic
 static void schedules_follow_the_library(void **state)
 {
     (void)state;
-    static const int rank_counts[] = {2, 3, 9};
+    static const int rank_counts[] = {2, 3, 9, 11};
     for (size_t i = 0; i < LENGTH(rank_counts); i++) {
         struct machine machine;
         struct segment_address address;

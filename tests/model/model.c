@@ -84,13 +84,28 @@ static void a_slow_port_paces_a_run_of_lines(void **state)
            (struct outcome){{0, 0, 0, 11}, 11, (9 * 10 + 100) + 100 + (9 * 20 + 100)});
 }
 
-static void check_enough_lines_move(const struct machine *machine, struct call call)
+/* Each rank fetches the other three's flags, and then their lines of its blocks, three at once. */
+static void prefetched_blocks_arrive_together(void **state)
+{
+    (void)state;
+    expect(run("l3:1 core:4 pu:1", 0, plain,
+               (struct call){COLLECTIVE_ALLTOALL, ALGORITHM_FLAT, CACHE_LINE, 0}),
+           (struct outcome){{4 * 3 * 2, 0, 0, 0}, 0, 10 + 10 + 10});
+}
+
+static uint64_t lines_moved(const struct machine *machine, struct call call)
 {
     struct outcome outcome;
     uint64_t lines = 0;
     assert_null(simulate(machine, call, &outcome));
     for (enum level level = 0; level < LEVEL_COUNT; level++)
         lines += outcome.lines[level];
+    return lines;
+}
+
+static void check_enough_lines_move(const struct machine *machine, struct call call)
+{
+    const uint64_t lines = lines_moved(machine, call);
     /* In each call, at least the vector's worth leaves or reaches every rank but one. */
     const size_t vector = larger(1, call.bytes / CACHE_LINE);
     assert_true(lines >= (size_t)(call.repeats + 1) * (size_t)(machine->size - 1) * vector);
@@ -102,13 +117,14 @@ static void every_schedule_ends_and_moves_the_vector(void **state)
     for (int ranks = 2; ranks <= 17; ranks += 3) {
         struct machine machine;
         assert_null(machine_open(&machine, "pack:2 l3:3 core:3 pu:1", ranks, TREE_FAN_IN));
-        const size_t long_vector = (size_t)ranks * (machine.chunk + CACHE_LINE);
         for (enum collective which = 0; which < COLLECTIVE_COUNT; which++) {
             for (enum algorithm how = ALGORITHM_FLAT; how <= RECURSIVE_DOUBLING; how++) {
                 if (!schedule_exists(which, how))
                     continue;
                 const bool is_barrier = which == COLLECTIVE_BARRIER;
                 const size_t short_vector = is_barrier ? 0 : (size_t)ranks * ELEMENT_BYTES;
+                const size_t long_vector =
+                    (is_exchange(which) ? 1 : (size_t)ranks) * (machine.chunk + CACHE_LINE);
                 check_enough_lines_move(&machine, (struct call){which, how, short_vector, CELLS});
                 if (!is_barrier)
                     check_enough_lines_move(&machine, (struct call){which, how, long_vector, 0});
@@ -138,6 +154,28 @@ static void a_short_allreduce_crosses_once_each_way_and_beats_doubling(void **st
     assert_true(ours.critical_path < doubling.critical_path);
 }
 
+/* Flat reads a flag and a line from each of 255 others. Bruck reads a flag and two lines from each
+ * of 15 others, twice. */
+static void a_short_alltoall_moves_far_fewer_lines_than_pairs_of_ranks(void **state)
+{
+    (void)state;
+    enum { RANKS = 256 };
+    struct machine machine;
+    assert_null(
+        machine_open(&machine, "pack:2 l3:16 l2:8(size=1048576) core:1 pu:1", RANKS, TREE_FAN_IN));
+    struct call call = {COLLECTIVE_ALLTOALL, schedule_chosen(&machine, COLLECTIVE_ALLTOALL, 8), 8,
+                        0};
+    assert_int_equal(call.algorithm, ALGORITHM_BRUCK);
+    const uint64_t bruck = lines_moved(&machine, call);
+    call.algorithm = ALGORITHM_FLAT;
+    const uint64_t flat = lines_moved(&machine, call);
+    machine_close(&machine);
+
+    assert_int_equal(flat, RANKS * 255 * 2);
+    assert_int_equal(bruck, RANKS * 15 * 3 * 2);
+    assert_true(bruck < RANKS * RANKS / 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -147,8 +185,10 @@ int main(void)
         cmocka_unit_test(a_line_enters_an_l3_once),
         cmocka_unit_test(readers_of_one_line_queue),
         cmocka_unit_test(a_slow_port_paces_a_run_of_lines),
+        cmocka_unit_test(prefetched_blocks_arrive_together),
         cmocka_unit_test(every_schedule_ends_and_moves_the_vector),
         cmocka_unit_test(a_short_allreduce_crosses_once_each_way_and_beats_doubling),
+        cmocka_unit_test(a_short_alltoall_moves_far_fewer_lines_than_pairs_of_ranks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
