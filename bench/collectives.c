@@ -1,23 +1,19 @@
-/* Collectives on all ranks, called back to back. The size is that of the whole vector. Reductions
- * sum, and the root is rank 0. */
-#include "operation.h"
+/* Barrier, broadcast and the reductions on all ranks, called back to back. The size is that of the
+ * whole vector. Reductions sum, and the root is rank 0. */
+#include "forms.h"
 #include "team.h"
 
-enum { ROOT = 0 };
 #define BUSY_SECONDS 5e-3
 
-enum form { BLOCKING, IMMEDIATE, PERSISTENT };
-enum shape { NO_DATA, FROM_ROOT, SUM_AT_ROOT, SUM, SUM_SCATTERED, PREFIX, PREFIX_BEFORE, GATHERED };
+enum shape { NO_DATA, FROM_ROOT, SUM_AT_ROOT, SUM, SUM_SCATTERED, PREFIX, PREFIX_BEFORE };
 
 struct collective {
-    void (*issue)(struct trial *trial, enum form form, MPI_Request *request);
-    enum form form;
+    struct issuer issuer;
     enum shape shape;
     bool equal_blocks; /* the vector is rounded up to a multiple of the ranks */
 };
 
 struct state {
-    MPI_Request request;
     int *firsts; /* of each rank's block */
     int counts[];
 };
@@ -53,48 +49,6 @@ static const struct collective *collective_of(const struct trial *trial)
     return trial->method->detail;
 }
 
-static void run_blocking(struct trial *trial, long calls)
-{
-    const struct collective *collective = collective_of(trial);
-    for (long i = 0; i < calls; i++)
-        collective->issue(trial, BLOCKING, NULL);
-}
-
-static void run_immediate(struct trial *trial, long calls)
-{
-    const struct collective *collective = collective_of(trial);
-    for (long i = 0; i < calls; i++) {
-        MPI_Request request;
-        collective->issue(trial, IMMEDIATE, &request);
-        trial->mpi->Wait(&request, MPI_STATUS_IGNORE);
-    }
-}
-
-static void run_persistent(struct trial *trial, long calls)
-{
-    struct state *state = trial->state;
-    for (long i = 0; i < calls; i++) {
-        trial->mpi->Start(&state->request);
-        trial->mpi->Wait(&state->request, MPI_STATUS_IGNORE);
-    }
-}
-
-static void run_allgather(struct trial *trial, long calls)
-{
-    MPI_Datatype type = trial->vector.type;
-    for (long i = 0; i < calls; i++)
-        trial->mpi->Allgather(trial->input, COUNTS[0], type, trial->output, COUNTS[0], type, WORLD);
-}
-
-static void run_allgatherv(struct trial *trial, long calls)
-{
-    const struct state *state = trial->state;
-    MPI_Datatype type = trial->vector.type;
-    for (long i = 0; i < calls; i++)
-        trial->mpi->Allgatherv(trial->input, state->counts[team.rank], type, trial->output,
-                               state->counts, state->firsts, type, WORLD);
-}
-
 /* ---- Buffers and answers ---- */
 
 static const char *open_collective(struct trial *trial)
@@ -112,25 +66,11 @@ static const char *open_collective(struct trial *trial)
         state->counts[rank] = vector->count / team.size + (rank < vector->count % team.size);
         state->firsts[rank] = first;
     }
-    if (collective->form == PERSISTENT)
-        collective->issue(trial, PERSISTENT, &state->request);
+    form_open(trial);
     return NULL;
 }
 
-static void close_collective(struct trial *trial)
-{
-    if (collective_of(trial)->form == PERSISTENT)
-        trial->mpi->Request_free(&((struct state *)trial->state)->request);
-}
-
-/* A part of this rank's right answer, and where in the output it lies. */
-struct piece {
-    void *data;
-    struct span span;
-    struct pattern pattern;
-};
-
-static int count_pieces(const struct trial *trial)
+static bool gets_answer(const struct trial *trial)
 {
     switch (collective_of(trial)->shape) {
     case FROM_ROOT:
@@ -139,39 +79,37 @@ static int count_pieces(const struct trial *trial)
         return team.rank == ROOT;
     case PREFIX_BEFORE:
         return team.rank > 0;
-    case GATHERED:
-        return team.size;
     default:
-        return 1;
+        return true;
     }
 }
 
-static struct piece piece_at(const struct trial *trial, int index)
+/* This rank's right answer. */
+struct piece {
+    struct span span;
+    struct pattern pattern;
+};
+
+static struct piece piece_of(const struct trial *trial)
 {
     const struct state *state = trial->state;
     enum shape shape = collective_of(trial)->shape;
-    struct piece piece = {trial->output, {0, trial->vector.count, 1}, sum_of_ranks(0, team.size)};
-    if (shape == FROM_ROOT) {
+    struct piece piece = {{0, trial->vector.count, 1}, sum_of_ranks(0, team.size)};
+    if (shape == FROM_ROOT)
         piece.pattern = of_rank(ROOT);
-    } else if (shape == PREFIX || shape == PREFIX_BEFORE) {
+    else if (shape == PREFIX || shape == PREFIX_BEFORE)
         piece.pattern = sum_of_ranks(0, team.rank + (shape == PREFIX));
-    } else if (shape == SUM_SCATTERED) {
+    else if (shape == SUM_SCATTERED)
         piece.span = (struct span){state->firsts[team.rank], state->counts[team.rank], 1};
-    } else if (shape == GATHERED) {
-        piece.data = (char *)trial->output + state->firsts[index] * trial->vector.width;
-        piece.span.count = state->counts[index];
-        piece.pattern = of_rank(index);
-    }
     return piece;
 }
 
 static void fill_collective(struct trial *trial)
 {
+    struct piece piece = piece_of(trial);
     vector_fill(&trial->vector, trial->input, of_rank(team.rank));
-    for (int i = 0; i < count_pieces(trial); i++) {
-        struct piece piece = piece_at(trial, i);
-        span_fill(&trial->vector, piece.data, piece.span, unlike(piece.pattern));
-    }
+    if (gets_answer(trial))
+        span_fill(&trial->vector, trial->output, piece.span, unlike(piece.pattern));
 }
 
 /* A barrier is right if nobody leaves before a late rank enters. Clocks agree only on one node. */
@@ -194,18 +132,15 @@ static bool check_collective(struct trial *trial)
 {
     if (collective_of(trial)->shape == NO_DATA)
         return check_barrier(trial);
-    for (int i = 0; i < count_pieces(trial); i++) {
-        struct piece piece = piece_at(trial, i);
-        if (!span_holds(&trial->vector, piece.data, piece.span, piece.pattern))
-            return false;
-    }
-    return true;
+    struct piece piece = piece_of(trial);
+    return !gets_answer(trial) ||
+           span_holds(&trial->vector, trial->output, piece.span, piece.pattern);
 }
 
 static const struct fixture fixture = {.open = open_collective,
                                        .fill = fill_collective,
                                        .check = check_collective,
-                                       .close = close_collective};
+                                       .close = form_close};
 
 /* ---- Overlap: the root's time, while the others start, compute and only then wait ---- */
 
@@ -217,7 +152,7 @@ static const char *open_overlap(struct trial *trial)
 static void run_overlap(struct trial *trial, long calls)
 {
     if (team.rank == ROOT)
-        run_immediate(trial, calls);
+        form_run(trial, calls);
 }
 
 static void start_and_compute(struct trial *trial)
@@ -225,7 +160,7 @@ static void start_and_compute(struct trial *trial)
     if (team.rank == ROOT)
         return;
     MPI_Request request;
-    collective_of(trial)->issue(trial, IMMEDIATE, &request);
+    collective_of(trial)->issuer.issue(trial, IMMEDIATE, &request);
     compute_for(BUSY_SECONDS);
     trial->mpi->Wait(&request, MPI_STATUS_IGNORE);
 }
@@ -275,7 +210,7 @@ static const struct fixture local_fixture = {
 /* clang-format off */
 #define METHOD(fixture, run, issue, form, shape, equal_blocks)                                     \
     &(const struct method){NULL, &fixture, run,                                                    \
-                           &(const struct collective){issue, form, shape, equal_blocks}}
+                           &(const struct collective){{issue, form}, shape, equal_blocks}}
 
 /* name, shape, equal blocks, floor, traits of all forms, of the blocking one, of the others */
 #define COLLECTIVES(X)                                                                             \
@@ -291,20 +226,16 @@ static const struct fixture local_fixture = {
 
 #define BLOCKING_ROW(Name, name, shape, equal, floor, traits, blocking, others)                    \
     {"coll." #name, "MPI_" #Name, "MPI_" #Name, traits | blocking | DEFAULT,                       \
-     METHOD(fixture, run_blocking, issue_##name, BLOCKING, shape, equal), &floor, NULL},
+     METHOD(fixture, form_run, issue_##name, BLOCKING, shape, equal), &floor, NULL},
 #define NONBLOCKING_ROWS(Name, name, shape, equal, floor, traits, blocking, others)                \
     {"nbc.i" #name, "MPI_I" #name " and MPI_Wait", "MPI_I" #name, traits | others | NONBLOCKING,   \
-     METHOD(fixture, run_immediate, issue_##name, IMMEDIATE, shape, equal), &floor, NULL},         \
+     METHOD(fixture, form_run, issue_##name, IMMEDIATE, shape, equal), &floor, NULL},              \
     {"nbc." #name "_init", "MPI_Start and MPI_Wait after MPI_" #Name "_init",                      \
      "MPI_" #Name "_init", traits | others | NONBLOCKING,                                          \
-     METHOD(fixture, run_persistent, issue_##name, PERSISTENT, shape, equal), &floor, NULL},
+     METHOD(fixture, form_run, issue_##name, PERSISTENT, shape, equal), &floor, NULL},
 
 static const struct operation blocking[] = {
     COLLECTIVES(BLOCKING_ROW)
-    {"coll.allgather", "MPI_Allgather", "MPI_Allgather", SIZED | DEFAULT,
-     METHOD(fixture, run_allgather, NULL, BLOCKING, GATHERED, true), &memcpy_floor, NULL},
-    {"coll.allgatherv", "MPI_Allgatherv", "MPI_Allgatherv", SIZED | DEFAULT,
-     METHOD(fixture, run_allgatherv, NULL, BLOCKING, GATHERED, false), &memcpy_floor, NULL},
     {"coll.reduce_local", "MPI_Reduce_local", "MPI_Reduce_local", SIZED | LOCAL,
      &(const struct method){.fixture = &local_fixture, .run = run_local}, &sum_floor, NULL},
 };

@@ -7,6 +7,7 @@
 static const struct family *const families[] = {
     &floor_family,
     &collective_family,
+    &exchange_family,
     &message_family,
     &type_family,
     &rma_family,
@@ -15,6 +16,7 @@ static const struct family *const families[] = {
     &linked_thread_family,
     /* Not earlier: Intel MPI 2021.17 crashes in MPI_Rput after a persistent collective is freed. */
     &nonblocking_family,
+    &nonblocking_exchange_family,
     &forwarded_family,
 };
 

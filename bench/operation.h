@@ -17,6 +17,7 @@ struct trial {
     void *input, *output; /* for open to allocate; they are freed after close */
     void *state;          /* likewise */
     MPI_Win win;          /* for open to set, if the window decides who serves the calls */
+    MPI_Request request;  /* of a collective; see forms.h */
     bool unverifiable;    /* for check to set, on all ranks, if it could not look */
 };
 
@@ -69,8 +70,8 @@ struct family {
     size_t count;
 };
 
-extern const struct family floor_family, collective_family, message_family, type_family, rma_family,
-    nonblocking_family, forwarded_family;
+extern const struct family floor_family, collective_family, exchange_family, message_family,
+    type_family, rma_family, nonblocking_family, nonblocking_exchange_family, forwarded_family;
 extern const struct fixture no_fixture;
 extern const struct method flag_swap_floor, xadd_floor, memcpy_floor, sum_floor;
 

@@ -62,7 +62,7 @@ bool host_has(const char *name)
 
 void side_open(struct side *side, const struct calls *mpi, const char *algorithm)
 {
-    *side = (struct side){.mpi = mpi};
+    *side = (struct side){.mpi = mpi, .ring = MPI_COMM_NULL};
     if (algorithm) {
         MPI_Info info;
         MPI_Info_create(&info);
@@ -79,6 +79,8 @@ void side_open(struct side *side, const struct calls *mpi, const char *algorithm
 void side_close(struct side *side)
 {
     window_release(side);
+    if (side->ring != MPI_COMM_NULL)
+        side->mpi->Comm_free(&side->ring);
     if (side->pair != MPI_COMM_NULL)
         side->mpi->Comm_free(&side->pair);
     side->mpi->Comm_free(&side->world);

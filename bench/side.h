@@ -13,7 +13,7 @@
     X(Comm_dup) X(Comm_dup_with_info) X(Comm_split) X(Intercomm_create) X(Comm_free)               \
     X(Type_vector) X(Type_commit) X(Type_free) X(Alloc_mem) X(Free_mem)                            \
     X(Type_create_subarray) X(Type_create_indexed_block) X(Type_indexed)                           \
-    X(Type_create_struct) X(Type_create_resized) X(Gather)                                         \
+    X(Type_create_struct) X(Type_create_resized) X(Dist_graph_create_adjacent)                     \
     X(Send) X(Ssend) X(Recv) X(Isend) X(Irecv)                                                     \
     X(Start) X(Test) X(Wait) X(Waitall) X(Request_free)                                            \
     X(Win_allocate) X(Win_create) X(Win_create_dynamic) X(Win_attach) X(Win_detach) X(Win_free)    \
@@ -21,7 +21,17 @@
     X(Win_post) X(Win_start) X(Win_complete) X(Win_wait)                                           \
     X(Put) X(Get) X(Accumulate) X(Get_accumulate) X(Fetch_and_op) X(Compare_and_swap)              \
     X(Rput) X(Rget) X(Raccumulate) X(Rget_accumulate)                                              \
-    X(Allgather) X(Allgatherv) X(Reduce_local)                                                     \
+    X(Reduce_local)                                                                                \
+    COLLECTIVE_FORMS(X, Allgather, allgather) COLLECTIVE_FORMS(X, Allgatherv, allgatherv)          \
+    COLLECTIVE_FORMS(X, Gather, gather) COLLECTIVE_FORMS(X, Gatherv, gatherv)                      \
+    COLLECTIVE_FORMS(X, Scatter, scatter) COLLECTIVE_FORMS(X, Scatterv, scatterv)                  \
+    COLLECTIVE_FORMS(X, Alltoall, alltoall) COLLECTIVE_FORMS(X, Alltoallv, alltoallv)              \
+    COLLECTIVE_FORMS(X, Alltoallw, alltoallw)                                                      \
+    COLLECTIVE_FORMS(X, Neighbor_allgather, neighbor_allgather)                                    \
+    COLLECTIVE_FORMS(X, Neighbor_allgatherv, neighbor_allgatherv)                                  \
+    COLLECTIVE_FORMS(X, Neighbor_alltoall, neighbor_alltoall)                                      \
+    COLLECTIVE_FORMS(X, Neighbor_alltoallv, neighbor_alltoallv)                                    \
+    COLLECTIVE_FORMS(X, Neighbor_alltoallw, neighbor_alltoallw)                                    \
     COLLECTIVE_FORMS(X, Barrier, barrier) COLLECTIVE_FORMS(X, Bcast, bcast)                        \
     COLLECTIVE_FORMS(X, Reduce, reduce) COLLECTIVE_FORMS(X, Allreduce, allreduce)                  \
     COLLECTIVE_FORMS(X, Reduce_scatter, reduce_scatter)                                            \
@@ -46,6 +56,7 @@ struct side {
     const struct calls *mpi;
     MPI_Comm world;        /* a duplicate */
     MPI_Comm pair;         /* the origin and the target; null on other ranks */
+    MPI_Comm ring;         /* null until a neighbourhood collective needs it */
     struct window *window; /* kept from row to row: windows are slow to make */
 };
 

@@ -72,7 +72,7 @@ static void print_times(const struct tunable *tunable, size_t bytes,
 {
     printf("%-14s %9s", tunable->collective, format_bytes(bytes).text);
     for (size_t i = 0; i < count; i++)
-        printf("  %6s %8s%c", contenders[i].name, format_time(contenders[i].timing.median).text,
+        printf("  %8s %8s%c", contenders[i].name, format_time(contenders[i].timing.median).text,
                i == chosen ? '*' : ' ');
     putchar('\n');
     fflush(stdout);

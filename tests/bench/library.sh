@@ -87,6 +87,18 @@ test_wrong_answers_fail_the_run() {
     has err 'shmlane gave a wrong answer'
 }
 
+test_lost_blocks_fail_the_run() {
+    exits 1 job 2 --preload "$SHORT_CALLS" -- gather alltoallw 'struct_*' -s 21,4800 \
+        "${quickly[@]}" --json run.json
+    holds run.json '(.rows | length) == 12 and
+        all(.rows[]; .baseline.answer == "right" and .shmlane.answer == "wrong")'
+}
+
+test_datatypes_are_served_on_several_nodes() {
+    exits 0 job 2 SHMLANE_SPLIT_NODE=0,1 -- alltoall type.copy -s 8 "${quickly[@]}" --json run.json
+    same "$(paths)" 'declined served'
+}
+
 test_host_ahead_of_the_library_is_refused() {
     exits 2 job 1 --preload "$(ldd "$bench" | awk '/libmpi/ { print $3; exit }')" -- barrier
     has err 'host is loaded ahead of shmlane'
@@ -97,10 +109,12 @@ test_tuning_writes_a_file_that_the_library_loads() {
     local file=config/shmlane/tuning collective chosen
     same "$(head -n 1 "$file")" 'shmlane-tuning 1'
     has "$file" '^barrier +2 +2 +\* (flat|tree)$'
-    for collective in bcast reduce allreduce reduce_scatter scan; do
+    for collective in bcast reduce allreduce reduce_scatter scan allgather gather scatter \
+        alltoall; do
         chosen=$(sed -En "s/^$collective +32 KiB.* ([a-z]+) +[0-9.]+ [num]?s\*.*/\1/p" out)
         has "$file" "^$collective +2 +2 +32768 $chosen\$"
     done
+    has out '^alltoall .* flat .* pairwise .* bruck '
     exits 0 job 2 "SHMLANE_TUNING=$file" -- allreduce -s 8,32K "${quickly[@]}" --json run.json
     same "$(paths)$(<err)" 'served served'
 }

@@ -14,10 +14,26 @@ test_every_operation_is_measured_on_both_sides() {
 }
 
 test_uneven_blocks_on_three_ranks() {
-    exits 0 job 3 -- 'reduce_scatter*' 'allgather*' '*scan' contended -x alloc_mem -x malloc \
+    exits 0 job 3 -- 'reduce_scatter*' '*scan' contended -x alloc_mem -x malloc \
         -x dynamic -s 1,1000 --samples 1 -t 1000 --json run.json
-    holds run.json '(.rows | length) == 21 and
+    holds run.json '(.rows | length) == 17 and
         all(.rows[]; .baseline.answer == "right" and .shmlane.answer == "right")'
+}
+
+test_every_exchange_on_one_and_three_ranks() {
+    local ranks
+    for ranks in 1 3; do
+        exits 0 job "$ranks" -- 'coll.*'{gather,alltoall}'*' 'coll.scatter*' -s 1,4000 \
+            --samples 1 -t 1000 -f --json run.json
+        holds run.json '(.rows | length) == 28 and all(.rows[];
+            .path == "served" and .baseline.answer == "right" and .shmlane.answer == "right")'
+    done
+}
+
+test_datatypes_are_set_against_a_loop() {
+    exits 0 job 1 -- type.copy -s 1000 --samples 1 --json run.json
+    holds run.json '.rows[0].floor.name == "loop"'
+    has out "^type.copy.subarray .* loop +\\[[0-9.]+x the loop's time]"
 }
 
 test_messages_of_every_protocol_on_three_ranks() {

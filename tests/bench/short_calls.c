@@ -37,6 +37,22 @@ int MPI_Allgather(const void *input, int input_count, MPI_Datatype input_type, v
     return PMPI_Allgather(input, input_count - 1, input_type, output, count - 1, type, comm);
 }
 
+int MPI_Gather(const void *input, int input_count, MPI_Datatype input_type, void *output, int count,
+               MPI_Datatype type, int root, MPI_Comm comm)
+{
+    return PMPI_Gather(input, input_count - 1, input_type, output, count, type, root, comm);
+}
+
+/* Takes every block from the start of the input. It serves two ranks. */
+int MPI_Alltoallw(const void *input, const int *input_counts, const int *input_offsets,
+                  const MPI_Datatype *input_types, void *output, const int *counts,
+                  const int *offsets, const MPI_Datatype *types, MPI_Comm comm)
+{
+    (void)input_offsets;
+    return PMPI_Alltoallw(input, input_counts, (int[]){0, 0}, input_types, output, counts, offsets,
+                          types, comm);
+}
+
 int MPI_Send(const void *buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm)
 {
     return PMPI_Send(buffer, count - 1, type, rank, tag, comm);
