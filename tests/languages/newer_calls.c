@@ -139,6 +139,38 @@ static void persistent_collectives(void)
     MPI_Request_free(&request);
 }
 
+static void persistent_all_to_alls(void)
+{
+    int (*init)(const void *, int, MPI_Datatype, void *, int, MPI_Datatype, MPI_Comm, MPI_Info,
+                MPI_Request *);
+    int sent[2], got[2];
+    MPI_Request request;
+    FIND(init, "MPI_Alltoall_init");
+    CHECK(init(sent, 1, MPI_INT, got, 1, MPI_INT, WORLD, MPI_INFO_NULL, &request) == MPI_SUCCESS);
+    for (int round = 0; round < 3; round++) {
+        for (int to = 0; to < 2; to++)
+            sent[to] = 100 * round + 10 * rank + to;
+        MPI_Start(&request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK(got[0] == 100 * round + rank && got[1] == 100 * round + 10 + rank);
+    }
+    MPI_Request_free(&request);
+}
+
+static void nonblocking_all_to_alls_with_large_counts(void)
+{
+    int (*start)(const void *, const MPI_Count *, const MPI_Aint *, MPI_Datatype, void *,
+                 const MPI_Count *, const MPI_Aint *, MPI_Datatype, MPI_Comm, MPI_Request *);
+    const MPI_Count counts[] = {1, 1};
+    const MPI_Aint from[] = {0, 1}, to[] = {2, 0};
+    int sent[2] = {10 * rank + 1, 10 * rank + 2}, got[3] = {0};
+    MPI_Request request;
+    FIND(start, "MPI_Ialltoallv_c");
+    CHECK(start(sent, counts, from, MPI_INT, got, counts, to, MPI_INT, WORLD, &request) == 0);
+    CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+    CHECK(got[0] == 11 + rank && got[1] == 0 && got[2] == 1 + rank);
+}
+
 static void looks_at_requests(void)
 {
     int (*all)(int, const MPI_Request *, int *, MPI_Status *);
@@ -213,6 +245,8 @@ int main(int argc, char **argv)
     the_buffer_is_flushed_and_detached();
     arrays_of_large_counts();
     persistent_collectives();
+    persistent_all_to_alls();
+    nonblocking_all_to_alls_with_large_counts();
     looks_at_requests();
     an_extension_sees_an_unfinished_collective();
     newer_constructors();

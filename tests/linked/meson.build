@@ -22,12 +22,12 @@ linked_jobs = {
   'user ops race on 8 ranks': [8, [], ['race']],
 }
 foreach name, job : linked_jobs
-  test('linked: ' + name, launch, args: ['-n', job[0].to_string(), job[1], test_linked, job[2]],
+  test('linked, ' + name, launch, args: ['-n', job[0].to_string(), job[1], test_linked, job[2]],
     suite: job[0] > 4 ? ['linked', 'stress'] : 'linked', is_parallel: false, timeout: 0)
 endforeach
 
 if add_languages('cpp', required: false, native: false)
-  test('linked: from C++', launch,
+  test('linked, from C++', launch,
     args: ['-n', '1', executable('test-linked-cplusplus', 'cplusplus.cpp', dependencies: shmlane_dep,
                                  cpp_args: ['-Wshadow', '-Wpedantic'])],
     suite: 'linked', is_parallel: false, timeout: 0)

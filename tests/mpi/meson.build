@@ -4,7 +4,8 @@ expect = find_program('expect')
 
 mpi_test_support = declare_dependency(
   link_with: static_library('mpi-test-support',
-    'harness.c', 'support/elements.c', 'support/layouts.c', 'support/system.c', 'support/workload.c',
+    'harness.c', 'support/arguments.c', 'support/elements.c', 'support/layouts.c',
+    'support/pattern.c', 'support/system.c', 'support/topology.c', 'support/workload.c',
     include_directories: public_headers, dependencies: mpich),
   include_directories: [include_directories('.'), public_headers],
   dependencies: [mpich, threads, dl, libm])
@@ -16,6 +17,9 @@ foreach name, parts : {
   'collectives': ['main', 'operands', 'issue', 'model', 'requests', 'blocking', 'types', 'algorithms',
                   'nonblocking', 'overlap', 'persistent', 'communicators', 'errors', 'nodes', 'huge',
                   'whole', 'spilling'],
+  'exchanges': ['main', 'shapes', 'blocks', 'buffers', 'run', 'lengths', 'layouts', 'neighbours',
+                'requests', 'progress', 'communicators', 'algorithms', 'errors', 'mismatches',
+                'huge'],
   'messages': ['main', 'ways', 'modes', 'order', 'types', 'communicators', 'errors', 'probes',
                'requests', 'exchanges', 'load', 'progress'],
 }
@@ -40,6 +44,7 @@ rma = ['transfers', 'accumulates', 'derived-types', 'synchronization', 'progress
        'objects', 'own-memory']
 coll = ['blocking', 'types', 'nonblocking', 'overlap', 'persistent', 'communicators', 'errors']
 p2p = ['modes', 'order', 'types', 'errors', 'probes', 'requests', 'exchanges']
+moves = ['lengths', 'layouts', 'neighbours', 'requests', 'communicators']
 two_packages = 'SHMLANE_TOPOLOGY=pack:2 l3:3 core:3 pu:1'
 four_numa_nodes = 'SHMLANE_TOPOLOGY=pack:2 numa:2 l3:1 core:2 pu:2'
 # The length of a chunk follows the size of the L2.
@@ -50,6 +55,8 @@ not_crowded = 'SHMLANE_CROWDED=0'
 crowded = 'SHMLANE_CROWDED=1'
 # For the cases that need messages and requests of the host's.
 host_messages = 'SHMLANE_DISABLE=p2p'
+host_collectives = 'SHMLANE_DISABLE=coll,nbc'
+host_blocking_calls = 'SHMLANE_DISABLE=p2p,coll'
 # A stream takes one of the host's channels, of which it has none to spare unless asked.
 spare_channels = 'MPIR_CVAR_CH4_RESERVE_VCIS=2'
 
@@ -104,6 +111,8 @@ jobs = {
   'messages, disabled and crowded': [2, [counted, host_messages, crowded, threaded], 'messages',
                                      ['forwarded'] + p2p + ['threads']],
 
+  'messages beside collectives of the host': [2, [counted, host_collectives], 'messages',
+                                              ['requests']],
   'windows beside messages of the host': [2, [counted, host_messages], 'windows',
                                           ['transfers', 'progress']],
   'collectives beside messages of the host': [2, [counted, host_messages], 'collectives',
@@ -111,6 +120,26 @@ jobs = {
   'collectives beside messages of the host, crowded': [3, [host_messages, crowded],
                                                        'collectives',
                                                        ['nonblocking', 'overlap', 'persistent']],
+
+  'exchanges on 1 rank': [1, [counted], 'exchanges', moves + ['errors', 'mismatches']],
+  'exchanges on 2 ranks': [2, [not_crowded, large_caches], 'exchanges',
+                           moves + ['progress', 'mismatches']],
+  'exchanges on 3 ranks': [3, [counted, crowded, threaded], 'exchanges',
+                           moves + ['progress', 'errors', 'mismatches']],
+  'exchanges on 4 ranks, checked': [4, [counted, 'SHMLANE_CHECK=1'], 'exchanges',
+                                    ['disagreements', 'neighbours', 'requests']],
+  'exchanges on 5 ranks, not crowded': [5, [counted, not_crowded, small_caches], 'exchanges',
+                                        ['lengths', 'algorithms', 'mismatches']],
+  'exchanges, flat': [3, [counted, 'SHMLANE_ALGORITHM=flat'], 'exchanges', ['layouts', 'mismatches']],
+  'exchanges, pairwise': [3, [counted, 'SHMLANE_ALGORITHM=pairwise'], 'exchanges',
+                          ['layouts', 'mismatches']],
+  'exchanges beside messages of the host': [2, [counted, host_messages], 'exchanges',
+                                            ['requests', 'progress', 'communicators']],
+  'exchanges, blocking ones disabled': [3, [counted, crowded, 'SHMLANE_DISABLE=coll'], 'exchanges',
+                                        ['communicators']],
+  'exchanges, nonblocking ones disabled': [2, [counted, 'SHMLANE_DISABLE=nbc'], 'exchanges',
+                                           ['communicators']],
+  'exchanges on two nodes': [3, ['--nodes', '2,1', '--cyclic', counted], 'exchanges', ['nodes']],
 
   'whole vectors': [4, [counted], 'collectives', ['whole-vectors']],
   'whole vectors across nodes': [3, ['--nodes', '2,1', counted], 'collectives', ['whole-vectors']],
@@ -134,8 +163,8 @@ jobs = {
   'waiting': [2, [counted], 'waiting', []],
   'waiting, io_uring denied': [3, [counted], 'waiting', ['without-io-uring']],
   'waiting, io_uring off': [2, ['SHMLANE_IO_URING=0', 'TEST_CASE=wakes'], 'waiting', []],
-  'yielding calls, crowded': [5, [host_messages, crowded], 'yielding', []],
-  'yielding calls, not crowded': [2, [host_messages, not_crowded], 'yielding', []],
+  'yielding calls, crowded': [5, [counted, host_blocking_calls, crowded], 'yielding', []],
+  'yielding calls, not crowded': [2, [host_blocking_calls, not_crowded], 'yielding', []],
   'splits, crowded': [3, [counted, crowded], 'splits', []],
   'memory': [2, [counted], 'memory', ['bounds', 'allocator']],
   'memory, small caches': [2, [counted, small_caches], 'memory', ['bounds']],
@@ -160,6 +189,9 @@ endforeach
 stress_jobs = {
   'every algorithm on 1 to 17 ranks': [17, [counted, two_packages], 'collectives', ['algorithms']],
   'over 2 GiB': [2, [counted], 'collectives', ['huge']],
+  'every exchange algorithm on 1 to 17 ranks': [17, [counted, two_packages], 'exchanges',
+                                                ['algorithms']],
+  'exchanges over 2 GiB': [2, [counted], 'exchanges', ['huge']],
   'messages over 2 GiB': [2, [counted], 'messages', ['huge']],
   'atomicity on 2 ranks': [2, [], 'windows', ['load']],
   'atomicity on 2 ranks, lock-free': [2, [threaded, 'SHMLANE_LOCKFREE=1'], 'windows', ['load']],

@@ -2,12 +2,14 @@
 
 #include "buffer.h"
 #include "draw.h"
+#include "exchange.h"
 #include "harness.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 struct collective {
+    struct exchange *exchange; /* if there is one, it stands for all the rest */
     const struct team *team;
     enum kind kind;
     enum form form;
@@ -86,6 +88,8 @@ static bool must_be_served(const struct collective *call)
 
 bool collective_is_ours(const struct collective *call)
 {
+    if (call->exchange)
+        return exchange_is_ours(call->exchange);
     return must_be_served(call) && !host_only();
 }
 
@@ -184,6 +188,10 @@ static void model(struct collective *call)
 
 void collective_refill(struct collective *call)
 {
+    if (call->exchange) {
+        exchange_refill(call->exchange);
+        return;
+    }
     free(call->sent);
     free(call->expected);
     call->sent = call->expected = NULL;
@@ -309,6 +317,10 @@ struct collective *collective_issue(const struct team *team, enum form form, int
                                     MPI_Request *request)
 {
     struct collective *call = allocate(sizeof *call);
+    if (one_in(3)) {
+        call->exchange = exchange_issue(team, form, request);
+        return call;
+    }
     *call = (struct collective){.team = team, .form = form, .values_stream = draw()};
     slots[slot] = call;
     draw_buffers(call, draw_arguments(call));
@@ -330,6 +342,10 @@ struct collective *collective_issue(const struct team *team, enum form form, int
 
 void collective_check(struct collective *call)
 {
+    if (call->exchange) {
+        exchange_check(call->exchange);
+        return;
+    }
     struct buffer *receive = &call->receive;
     describe(call);
     check_and_erase(call->shape, receive->address, call->expected, call->expected_length,
@@ -343,6 +359,11 @@ void collective_check(struct collective *call)
 
 void collective_free(struct collective *call)
 {
+    if (call->exchange) {
+        exchange_free(call->exchange);
+        free(call);
+        return;
+    }
     free_handles(call);
     buffer_free(&call->send);
     buffer_free(&call->receive);

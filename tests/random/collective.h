@@ -2,7 +2,7 @@
 #ifndef RANDOM_COLLECTIVE_H
 #define RANDOM_COLLECTIVE_H
 
-#include "collectives/forms.h"
+#include "collectives/kinds.h"
 #include "team.h"
 
 enum { MAX_COLLECTIVES = 12 };

@@ -166,6 +166,7 @@ int main(int argc, char **argv)
         test_run(replay, random_program);
     }
     alarm(0);
+    team_free(&teams[0]);
     elements_stop();
     if (world_rank == 0)
         printf("%ld steps\n", steps_run);

@@ -50,6 +50,44 @@ void team_of_world(struct team *team)
 {
     team->comm = MPI_COMM_WORLD;
     describe(team);
+    team->topology = topology_none(MPI_COMM_WORLD);
+}
+
+/* Up to three axes, of which many have one rank or two. */
+static struct topology *draw_grid(const struct team *team)
+{
+    int sizes[3], periodic[3];
+    const int axes = 1 + (int)draw_below(3);
+    for (int axis = 0, left = team->size; axis < axes; left /= sizes[axis++]) {
+        sizes[axis] = axis == axes - 1 ? left : 1 + (int)draw_below((size_t)left);
+        while (left % sizes[axis])
+            sizes[axis]--;
+        periodic[axis] = one_in(2);
+    }
+    return topology_grid(team->comm, axes, sizes, periodic);
+}
+
+/* Edges may repeat, may lead from a rank to itself, and may leave a rank out. */
+static struct topology *draw_topology(const struct team *team)
+{
+    struct edge edges[TOPOLOGY_DEGREE];
+    const size_t ranks = (size_t)team->size;
+    const int count =
+        1 + (int)draw_below(3 * ranks < TOPOLOGY_DEGREE ? 3 * ranks : TOPOLOGY_DEGREE);
+    for (int i = 0; i < count; i++) {
+        edges[i].from = (int)draw_below(ranks);
+        edges[i].to = (int)draw_below(ranks);
+    }
+    switch (draw_below(5)) {
+    case 0:
+        return topology_graph(team->comm, edges, count);
+    case 1:
+        return topology_adjacent(team->comm, edges, count);
+    case 2:
+        return topology_distributed(team->comm, edges, count);
+    default:
+        return draw_grid(team);
+    }
 }
 
 void team_draw(struct team *team)
@@ -71,16 +109,22 @@ void team_draw(struct team *team)
                        &team->comm);
     }
     describe(team);
+    const uint64_t common = draw_apart(0);
+    team->topology = draw_topology(team);
+    draw_from(common);
 }
 
 void team_draw_algorithm(struct team *team)
 {
-    static const char *const algorithms[] = {"flat", "tree", "slices", "ring", "chain"};
+    static const char *const algorithms[] = {"flat",  "tree",     "slices", "ring",
+                                             "chain", "pairwise", "bruck"};
     team->algorithm = DRAW_FROM(algorithms);
     set_comm_info(team->comm, "shmlane_algorithm", team->algorithm);
 }
 
 void team_free(struct team *team)
 {
-    MPI_Comm_free(&team->comm);
+    topology_free(team->topology);
+    if (team->comm != MPI_COMM_WORLD)
+        MPI_Comm_free(&team->comm);
 }

@@ -2,10 +2,9 @@
 #ifndef RANDOM_TEAM_H
 #define RANDOM_TEAM_H
 
-#include <mpi.h>
-#include <stdbool.h>
+#include "support/topology.h"
 
-enum { MAX_RANKS = 32 };
+enum { MAX_RANKS = TOPOLOGY_RANKS };
 
 struct team {
     MPI_Comm comm;
@@ -13,6 +12,7 @@ struct team {
     bool on_one_node;
     bool shares_a_node; /* some node has two of its ranks */
     const char *algorithm;
+    struct topology *topology; /* the same ranks, in another communicator if they have neighbours */
 };
 
 void team_of_world(struct team *team);
@@ -20,6 +20,7 @@ void team_of_world(struct team *team);
 void team_draw(struct team *team);
 /* Collective on the team, with nothing pending. */
 void team_draw_algorithm(struct team *team);
+/* Also for the team of the world. */
 void team_free(struct team *team);
 
 #endif

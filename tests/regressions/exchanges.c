@@ -1,4 +1,5 @@
-/* All-to-alls for which a crowded node must not turn to the host's nonblocking form. */
+/* All-to-alls for which a crowded node must not turn to the host's nonblocking form. They are
+ * the host's under SHMLANE_DISABLE=coll. */
 #include "harness.h"
 
 #include <string.h>

@@ -42,7 +42,8 @@ static void collectives_on_one_file_complete_in_their_order(void)
     free(data);
 }
 
-/* The others enter the gather only after the write, which needs rank 0. */
+/* The others enter the gather only after the write, which needs rank 0. Under
+ * SHMLANE_DISABLE=nbc both requests are the host's. */
 static void a_request_may_wait_for_a_later_one_on_a_file(void)
 {
     MPI_File file = open_interleaved();

@@ -4,6 +4,8 @@ foreach name : ['collectives', 'communicators', 'exchanges', 'files', 'messages'
   variants = {'': []}
   if name in ['communicators', 'windows']
     variants += {', with messages of the host': [host_messages]}
+  elif name in ['exchanges', 'files']
+    variants += {', with collectives of the host': [host_collectives]}
   endif
   foreach variant, settings : variants
     test('regressions in ' + name + variant, launch,

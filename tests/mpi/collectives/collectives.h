@@ -3,7 +3,7 @@
 #ifndef TESTS_COLLECTIVES_H
 #define TESTS_COLLECTIVES_H
 
-#include "forms.h"
+#include "kinds.h"
 #include "support/elements.h"
 
 /* ---- What is combined ---- */

@@ -2,7 +2,8 @@
 #include "messages.h"
 
 enum completion { WAIT, TEST, GET_STATUS, WAITALL, TESTALL, WAITANY, TESTANY, WAITSOME, TESTSOME };
-/* The places in one array. The generalized request and the all-to-all are the host's. */
+/* The places in one array. The generalized request is the host's, and so are the barrier and the
+ * all-to-all under SHMLANE_DISABLE=nbc. */
 enum { LONG_IN, GENERALIZED, SHORT_OUT, NOTHING, SHORT_IN, BARRIER, ALLTOALL, LONG_OUT, REQUESTS };
 
 static const struct way nonblocking = {STANDARD, NONBLOCKING, false};

@@ -303,7 +303,7 @@ static void make_every_rank_sleep(void)
 
 /* A communicator's slots follow the size of the caches, and get their pages when they are first
  * written. Short cycles would come upon new ones for thousands of rounds, which looks like growth.
- * The next duplicate takes over the slots of the one that is freed here. */
+ * Freed shared memory keeps its pages, so later communicators find them in place. */
 static void write_every_slot(void)
 {
     enum { BYTES = 8 * MIB }; /* several times the slots for the largest cache */

@@ -75,11 +75,15 @@ static void collectives_take_one_route(void)
     CHECK_CALLS("MPI_Allreduce", served[0] ? SERVED : FORWARDED);
     if (restriction->nonblocking != EITHER)
         CHECK_CALLS("MPI_Iallreduce", restriction->nonblocking == IS_SERVED ? SERVED : FORWARDED);
-    /* A blocking collective does not match a nonblocking one, so waiting politely is a joint
-     * choice. */
     MPI_Gather(&world_rank, 1, MPI_INT, ranks, 1, MPI_INT, 0, MPI_COMM_WORLD);
     CHECK(world_rank > 0 || ranks[world_size - 1] == world_size - 1);
+    CHECK_CALLS("MPI_Gather", served[0] ? SERVED : FORWARDED);
     free(ranks);
+    /* A blocking collective of the host's does not match a nonblocking one, so yielding in it is a
+     * joint choice. */
+    MPI_Comm duplicate;
+    MPI_Comm_dup(MPI_COMM_WORLD, &duplicate);
+    MPI_Comm_free(&duplicate);
 }
 
 static void windows_take_one_route(void)

@@ -107,14 +107,6 @@ static void each_allocation_of_a_window_may_fail(void)
     }
 }
 
-/* While this one lives, the next duplicate cannot take over a freed one's memory. */
-static MPI_Comm take_leftovers(void)
-{
-    MPI_Comm comm;
-    MPI_Comm_dup(WORLD, &comm);
-    return comm;
-}
-
 struct sum {
     bool persistent;
     int count;
@@ -134,7 +126,7 @@ static int start_sum(struct sum sum, int *values, MPI_Comm comm, MPI_Request *re
  * shared memory spills instead of failing. */
 static bool check_start(struct sum sum, int number, int *failures)
 {
-    MPI_Comm comm, taker = take_leftovers();
+    MPI_Comm comm;
     MPI_Request request;
     int values[LONG_SUM] = {1};
     MPI_Comm_dup(WORLD, &comm);
@@ -154,7 +146,6 @@ static bool check_start(struct sum sum, int number, int *failures)
     if (sum.persistent)
         MPI_Request_free(&request);
     MPI_Comm_free(&comm);
-    MPI_Comm_free(&taker);
     return refused;
 }
 
@@ -181,12 +172,11 @@ static void a_request_that_got_no_heap_can_be_made_again(void)
 
 static void a_communicator_that_got_no_heap_is_the_hosts(void)
 {
-    MPI_Comm comm, taker = take_leftovers();
+    MPI_Comm comm;
     refuse_allocation(2); /* its team; the first is its record, without which the job ends */
     CHECK_SUCCESS(MPI_Comm_dup(WORLD, &comm));
     CHECK(was_refused());
     check_forwarded_and_free(comm);
-    MPI_Comm_free(&taker);
 }
 
 static void a_type_that_got_no_heap_is_not_called_invalid(void)

@@ -1,6 +1,6 @@
 /* On a crowded node, blocking calls that go to the host yield while they wait. They must mean the
- * same as ever. Run this with SHMLANE_DISABLE=p2p, so that the messages are the host's. */
-#include "harness.h"
+ * same as ever. Run this with SHMLANE_DISABLE=p2p,coll, so that the calls are the host's. */
+#include "support/pattern.h"
 
 #include <stdlib.h>
 
@@ -231,6 +231,9 @@ static void forwarded_collectives_move_the_right_data(void)
         MPI_Neighbor_alltoallw_c(sent, ones_c, bytes_c, ints, in, ones_c, bytes_c, ints, ring),
         previous, 1);
     MPI_Comm_free(&ring);
+    for (enum exchange_kind kind = ALLTOALL; kind < EXCHANGE_KINDS; kind++)
+        if (kind != ALLGATHER && kind != ALLGATHERV)
+            CHECK_CALLS(exchange_traits[kind].names[BLOCKING], FORWARDED);
 }
 
 int main(int argc, char **argv)

@@ -1,6 +1,8 @@
-/* The collectives and their forms, for these tests and for the random programs. */
-#ifndef TESTS_FORMS_H
-#define TESTS_FORMS_H
+/* The collectives and their names, for these tests and for the random programs. */
+#ifndef TESTS_KINDS_H
+#define TESTS_KINDS_H
+
+#include "support/forms.h"
 
 enum kind {
     BARRIER,
@@ -17,7 +19,6 @@ enum kind {
     REDUCE_LOCAL = COLLECTIVE_COUNT,
     KIND_COUNT
 };
-enum form { BLOCKING, NONBLOCKING, PERSISTENT };
 
 /* A longer vector that a user-defined op must see whole is served only on so few ranks of a node.
  */
@@ -40,15 +41,5 @@ static inline const char *call_name(enum kind kind, enum form form)
     };
     return names[kind][form];
 }
-
-/* Call a collective as `call->form` and `call->large_counts` say, with `request` at hand. */
-#define IN_FORM(blocking, nonblocking, persistent, ...)                                            \
-    (call->form == BLOCKING      ? blocking(__VA_ARGS__)                                           \
-     : call->form == NONBLOCKING ? nonblocking(__VA_ARGS__, request)                               \
-                                 : persistent(__VA_ARGS__, MPI_INFO_NULL, request))
-#define WITH_INT(Name, name, ...) IN_FORM(MPI_##Name, MPI_I##name, MPI_##Name##_init, __VA_ARGS__)
-#define WITH_COUNT(Name, name, ...)                                                                \
-    IN_FORM(MPI_##Name##_c, MPI_I##name##_c, MPI_##Name##_init_c, __VA_ARGS__)
-#define WITH_EITHER(...) (call->large_counts ? WITH_COUNT(__VA_ARGS__) : WITH_INT(__VA_ARGS__))
 
 #endif
