@@ -257,7 +257,7 @@ void team_run_exchange(struct team *team, struct exchange *exchange, enum algori
     } else {
         do {
             step.sequence = ++team->sequence;
-            if (exchange->send_count > 0)
+            if (exchange->send_count > 0 && likely(!team_has_claimed(team, step.sequence)))
                 publish(&step, algorithm);
             /* The source is still in the cache, and the other ranks' notes are on their way. */
             if (step.form < BY_MESSAGES && exchange->send_count > 0)
@@ -272,6 +272,76 @@ void team_run_exchange(struct team *team, struct exchange *exchange, enum algori
     if (unlikely(team->failed))
         exchange_note(exchange, (struct exchange_outcome){.state = EXCHANGE_PEER_DIED});
 }
+
+/* ---- Short blocks of one length ---- */
+
+ALWAYS_INLINE void publish_short(struct team *team, const struct short_exchange *exchange,
+                                 struct note note)
+{
+    const size_t bytes = exchange->bytes, before = (size_t)team->rank * bytes;
+    const size_t room = room_beside_note(slot_bytes(note, team->size));
+    unsigned char *slot =
+        team_claim(team, team->sequence, room, exchange->scatters ? EVERYONE : exchange->root);
+    if (exchange->scatters) {
+        copy_bytes(slot, exchange->in, before);
+        copy_bytes(slot + before, exchange->in + before + bytes,
+                   (size_t)(team->size - 1) * bytes - before);
+    } else {
+        copy_bytes(slot, exchange->in, bytes);
+    }
+    team_publish_with_note(team, team->sequence, &note);
+}
+
+/* Returns false unless the sender's note is the expected one. */
+ALWAYS_INLINE bool take_short(struct team *team, int sender, struct note expected, char *to)
+{
+    const size_t index = (size_t)(team->rank - (team->rank > sender));
+    const unsigned char *slot = team_await(team, sender, team->sequence,
+                                           room_beside_note(slot_bytes(expected, team->size)));
+    struct note note;
+    if (unlikely(team->failed))
+        return false;
+    team_read_note(team_control_block(team, sender), team->sequence, &note);
+    if (unlikely(note.form != expected.form || note.bytes != expected.bytes))
+        return false;
+    copy_bytes(to, slot + (note.form == EQUAL_BLOCKS ? index * note.bytes : 0), note.bytes);
+    return true;
+}
+
+INLINE_AT_LINK bool team_run_short_exchange(struct team *team,
+                                            const struct short_exchange *exchange)
+{
+    const size_t bytes = exchange->bytes, own = (size_t)team->rank * bytes;
+    const struct note note = {exchange->scatters && team->size > 2 ? EQUAL_BLOCKS : ONE_BLOCK,
+                              (uint32_t)bytes};
+    const bool is_root = exchange->root == team->rank;
+    const bool has_all = is_root || exchange->root == EVERYONE;
+    const uint64_t sequence = ++team->sequence;
+    if (exchange->gathers != is_root)
+        publish_short(team, exchange, note);
+    if (has_all)
+        copy_bytes(exchange->out + (exchange->gathers ? own : 0),
+                   exchange->in + (exchange->scatters ? own : 0), bytes);
+    bool sound = !team->failed;
+    if (exchange->gathers && has_all) {
+        if (team->size > 2)
+            team_await_many(team, NULL, team->size, sequence, 0);
+        for (int rank = 0; rank < team->size && sound; rank++)
+            sound = rank == team->rank ||
+                    take_short(team, rank, note, exchange->out + (size_t)rank * bytes);
+    } else if (!exchange->gathers && !is_root) {
+        sound = take_short(team, exchange->root, note, exchange->out);
+    }
+    if (unlikely(!sound))
+        team->sequence--;
+    else if (exchange->gathers && has_all)
+        team_finish_with_all(team, sequence);
+    else
+        team_finish(team, sequence);
+    return sound;
+}
+
+/* ---- For the library's own agreements ---- */
 
 bool team_exchange(struct team *team, const void *mine, void *all, size_t bytes)
 {

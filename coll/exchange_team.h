@@ -18,7 +18,23 @@
 void team_run_exchange(struct team *team, struct exchange *exchange, enum algorithm algorithm,
                        size_t longest);
 
-/* Takes the place of that on a rank whose arguments are wrong, so that the team stays in step. */
+/* Blocks of one length that lie packed and in the order of the ranks. An all-to-all both scatters
+ * and gathers, and an allgather gathers to EVERYONE. */
+struct short_exchange {
+    const char *in; /* a block for each rank if it scatters, and otherwise one */
+    char *out;      /* a block for each rank if it gathers, and otherwise one */
+    size_t bytes;
+    int root;
+    bool scatters, gathers;
+};
+
+/* The one step of `flat`, without lists, for at most a short slot from each sender. It returns
+ * false if a member has died or disagrees about the length. team_run_exchange must then follow: it
+ * takes the same step up again, and finds out which. */
+bool team_run_short_exchange(struct team *team, const struct short_exchange *exchange);
+
+/* Takes the place of team_run_exchange on a rank whose arguments are wrong, so that the team stays
+ * in step. */
 void team_withdraw(struct team *team);
 
 /* An allgather of plain structs. Returns false if a member has died. */

@@ -131,6 +131,11 @@ ALWAYS_INLINE unsigned char *team_claim(struct team *team, uint64_t sequence, si
     return team_slot(team, team->own, sequence, bytes);
 }
 
+static inline bool team_has_claimed(const struct team *team, uint64_t sequence)
+{
+    return team->cell_uses[sequence % CELLS].sequence == sequence;
+}
+
 /* Advances one of this member's counters; pairs with team_reach. */
 static inline void team_announce(struct team *team, _Atomic uint64_t *counter, uint64_t value)
 {

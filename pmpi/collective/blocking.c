@@ -5,7 +5,9 @@
 #include "pmpi/collective/reproducible.h"
 #include "pmpi/collective/signature.h"
 #include "pmpi/comm/set_up.h"
+#include "pmpi/core/errors.h"
 #include "pmpi/core/settings.h"
+#include "pmpi/type/deferred_free.h"
 
 static bool run_on_node(struct team *team, const struct plan *plan)
 {
@@ -61,7 +63,16 @@ void blocking_run(struct call *call, struct comm *comm)
         if ((call->result = signature_check(comm, &signature)) != MPI_SUCCESS)
             call->reason = SERVED;
     }
-    if (planned && call->result == MPI_SUCCESS)
+    if (planned && call->result == MPI_SUCCESS) {
+        /* Another thread may free the type or the op while this one waits. */
+        const any_handle used[] = {call->type, call->op};
+        for (size_t i = 0; unlikely(!node.one_caller) && i < LENGTH(used); i++)
+            if (can_be_freed(used[i]) && !deferred_free_begin(used[i]))
+                die_without_memory(call->comm);
         carry_out(call, comm, &plan, reason);
+        for (size_t i = 0; unlikely(!node.one_caller) && i < LENGTH(used); i++)
+            if (can_be_freed(used[i]))
+                deferred_free_end(used[i]);
+    }
     plan_close(&plan);
 }

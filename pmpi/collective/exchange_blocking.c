@@ -61,10 +61,6 @@ ALWAYS_INLINE struct team *team_for(const struct exchange_call *call, struct com
 
 int exchange_run_blocking(const struct exchange_call *call, struct comm *comm)
 {
-    static const enum collective collectives[] = {[GATHER] = COLLECTIVE_GATHER,
-                                                  [SCATTER] = COLLECTIVE_SCATTER,
-                                                  [ALLGATHER] = COLLECTIVE_ALLGATHER,
-                                                  [ALLTOALL] = COLLECTIVE_ALLTOALL};
     struct exchange_plan plan;
     struct exchange *exchange = &plan.exchange;
     struct team *team = team_for(call, comm);
@@ -79,14 +75,18 @@ int exchange_run_blocking(const struct exchange_call *call, struct comm *comm)
     const int result = unlikely(settings.check) ? check(call, comm, &plan) : MPI_SUCCESS;
     if (result != MPI_SUCCESS)
         return result;
+    exchange->exact = false; /* any lengths that were to be checked have been */
+    if (unlikely(!node.one_caller))
+        exchange_plan_keep(&plan);
     if (team) {
         team_run_exchange(team, exchange,
-                          team_algorithm(team, collectives[call->pattern], plan.bytes, false),
+                          team_algorithm(team, collective_of(call->pattern), plan.bytes, false),
                           plan.longest);
     } else {
         exchange_start(exchange);
         exchange_wait(exchange);
     }
+    exchange_plan_release(&plan);
     return likely(exchange->outcome.state == EXCHANGE_SOUND)
                ? progress_tick()
                : exchange_error(call->comm, call->form.name, exchange->outcome, comm->rank);

@@ -26,6 +26,16 @@ struct exchange_call {
     struct blocks send, receive;
 };
 
+/* Of all patterns but the neighbours', which have no choice of algorithm. */
+static inline enum collective collective_of(enum pattern pattern)
+{
+    static const enum collective collectives[] = {[GATHER] = COLLECTIVE_GATHER,
+                                                  [SCATTER] = COLLECTIVE_SCATTER,
+                                                  [ALLGATHER] = COLLECTIVE_ALLGATHER,
+                                                  [ALLTOALL] = COLLECTIVE_ALLTOALL};
+    return collectives[pattern];
+}
+
 static inline bool is_of_neighbours(const struct exchange_call *call)
 {
     return call->pattern >= NEIGHBOUR_ALLGATHER;

@@ -53,12 +53,13 @@ ALWAYS_INLINE bool side_open(struct side *side)
     return blocks->kind == TYPED || find_type(side, blocks->type);
 }
 
-/* With MPI_BOTTOM, the displacements of a w form may be addresses. None lies in the first page. */
+/* With MPI_BOTTOM, the displacements of a v or w form may be addresses. None lies in the first
+ * page. */
 ALWAYS_INLINE bool lacks_buffer(const struct side *side, ptrdiff_t offset)
 {
     const struct blocks *blocks = side->blocks;
     return unlikely(is_missing(blocks->buffer, side->type)) &&
-           (blocks->buffer || blocks->kind != TYPED || (size_t)offset < 4 * KIB);
+           (blocks->buffer || blocks->kind == UNIFORM || (size_t)offset < 4 * KIB);
 }
 
 /* A block that is refused is empty. */
@@ -126,7 +127,8 @@ ALWAYS_INLINE void add_own_copy(struct exchange *exchange, const struct block *t
 
 /* ---- The patterns ---- */
 
-/* MPI forbids it, but a host may have been told to let it pass. */
+/* MPI forbids it, but a host may have been told to let it pass, and always does if the types
+ * differ. */
 static NEVER_INLINE void check_alias(struct exchange_plan *plan)
 {
     if (host_refuses_aliases())
@@ -156,7 +158,7 @@ ALWAYS_INLINE void plan_rooted(struct exchange_plan *plan, int root, bool gather
                     : list_by_rank(all, exchange->sends, &exchange->send_count);
         if (!in_place)
             add_own_copy(exchange, gathers ? &own : &single, gathers ? &single : &own);
-        if (unlikely(is_same_place(&own, &single)) && own.bytes > 0)
+        if (unlikely(is_same_place(&own, &single)) && own.bytes > 0 && one->type == all->type)
             check_alias(plan);
     }
     plan->longest = 0;
@@ -172,9 +174,10 @@ ALWAYS_INLINE void plan_allgather(struct exchange_plan *plan, struct side *send,
     const struct block own = list_by_rank(receive, exchange->receives, &exchange->receive_count);
     *exchange->sends = in_place ? own : block_at(send, 0, EVERYONE);
     exchange->sends->rank = EVERYONE;
-    exchange->send_count = 1;
+    exchange->send_count = exchange->size > 1;
     add_own_copy(exchange, &own, exchange->sends);
-    if (!in_place && unlikely(is_same_place(&own, exchange->sends)) && own.bytes > 0)
+    if (!in_place && unlikely(is_same_place(&own, exchange->sends)) && own.bytes > 0 &&
+        send->type == receive->type)
         check_alias(plan);
 }
 
@@ -269,6 +272,8 @@ INLINE_AT_LINK bool exchange_plan_make(struct exchange_plan *plan, const struct 
     exchange->receives = exchange->sends + blocks / 2;
     exchange->copies = (struct own_copy *)(exchange->sends + blocks);
     exchange->operations = (struct p2p_operation *)(exchange->copies + blocks);
+    plan->layouts = (struct layout *)(exchange->operations + blocks);
+    plan->layout_count = 0;
     exchange->send_count = exchange->receive_count = exchange->copy_count = 0;
     exchange->size = comm->size;
     exchange->rank = comm->rank;
@@ -291,6 +296,40 @@ INLINE_AT_LINK bool exchange_plan_make(struct exchange_plan *plan, const struct 
         plan_neighbours(plan, call->pattern == NEIGHBOUR_ALLGATHER, comm->neighbours, &send,
                         &receive);
     return plan->error_class == MPI_SUCCESS;
+}
+
+/* Consecutive buffers mostly have one type, and then share its copy. */
+ALWAYS_INLINE void keep_layout(struct exchange_plan *plan, struct buffer *buffer)
+{
+    const struct layout *layout = buffer->layout;
+    if (likely(!layout))
+        return;
+    const size_t count = plan->layout_count;
+    if (count == 0 || plan->layouts[count - 1].shape != layout->shape ||
+        plan->layouts[count - 1].extent != layout->extent) {
+        plan->layouts[plan->layout_count++] = *layout;
+        shape_share(layout->shape);
+    }
+    buffer->layout = &plan->layouts[plan->layout_count - 1];
+}
+
+void exchange_plan_keep(struct exchange_plan *plan)
+{
+    const struct exchange *exchange = &plan->exchange;
+    for (int i = 0; i < exchange->send_count && !exchange->in_place; i++)
+        keep_layout(plan, &exchange->sends[i].buffer);
+    for (int i = 0; i < exchange->receive_count; i++)
+        keep_layout(plan, &exchange->receives[i].buffer);
+    for (int i = 0; i < exchange->copy_count; i++) {
+        keep_layout(plan, &exchange->copies[i].to);
+        keep_layout(plan, &exchange->copies[i].from);
+    }
+}
+
+void exchange_plan_release(struct exchange_plan *plan)
+{
+    while (plan->layout_count > 0)
+        shape_release(plan->layouts[--plan->layout_count].shape);
 }
 
 int exchange_error(MPI_Comm comm, enum call_name name, struct exchange_outcome outcome,

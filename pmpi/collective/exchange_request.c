@@ -10,9 +10,7 @@ struct exchange_request {
     struct request request;
     struct exchange_plan plan;
     struct exchange_outcome planned; /* a misfit of an own copy is known before any start */
-    /* Copies, since the program may free its types. The exchange's memory follows their room. */
-    struct layout *layouts;
-    size_t layout_count;
+    void *memory;                    /* of the plan */
 };
 
 static struct exchange_request *self_of(struct request *request)
@@ -53,10 +51,9 @@ static int outcome(struct request *request, MPI_Status *status, bool raises)
 static void release(struct request *request)
 {
     struct exchange_request *self = self_of(request);
-    while (self->layout_count > 0)
-        shape_release(self->layouts[--self->layout_count].shape);
-    free(self->layouts);
-    self->layouts = NULL;
+    exchange_plan_release(&self->plan);
+    free(self->memory);
+    self->memory = NULL;
 }
 
 static struct request_kind kind = {.bytes = sizeof(struct exchange_request),
@@ -67,56 +64,27 @@ static struct request_kind kind = {.bytes = sizeof(struct exchange_request),
                                    .outcome = outcome,
                                    .release = release};
 
-/* Consecutive buffers mostly have one type, and then share its copy. */
-ALWAYS_INLINE void keep_layout(struct exchange_request *self, struct buffer *buffer)
-{
-    const struct layout *layout = buffer->layout;
-    if (likely(!layout))
-        return;
-    const size_t count = self->layout_count;
-    if (count == 0 || self->layouts[count - 1].shape != layout->shape ||
-        self->layouts[count - 1].extent != layout->extent) {
-        self->layouts[self->layout_count++] = *layout;
-        shape_share(layout->shape);
-    }
-    buffer->layout = &self->layouts[self->layout_count - 1];
-}
-
-static void keep_layouts(struct exchange_request *self)
-{
-    const struct exchange *exchange = &self->plan.exchange;
-    for (int i = 0; i < exchange->send_count && !exchange->in_place; i++)
-        keep_layout(self, &exchange->sends[i].buffer);
-    for (int i = 0; i < exchange->receive_count; i++)
-        keep_layout(self, &exchange->receives[i].buffer);
-    for (int i = 0; i < exchange->copy_count; i++) {
-        keep_layout(self, &exchange->copies[i].to);
-        keep_layout(self, &exchange->copies[i].from);
-    }
-}
-
 int exchange_make_request(const struct exchange_call *call, struct comm *comm)
 {
     const struct form *form = &call->form;
     if (!form->request)
         return error_on_comm(call->comm, MPI_ERR_ARG, "%s: request is null", call_text(form->name));
     const size_t blocks = exchange_blocks(call, comm);
-    struct layout *layouts =
-        malloc(larger(blocks * sizeof(struct layout) + exchange_memory(blocks), 1));
+    void *memory = malloc(larger(exchange_memory(blocks), 1));
     struct request *request =
-        layouts ? request_new(&kind, form->name, comm, form->mode == PERSISTENT) : NULL;
+        memory ? request_new(&kind, form->name, comm, form->mode == PERSISTENT) : NULL;
     if (!request) {
-        free(layouts);
+        free(memory);
         return fault_on_comm(call->comm, call_text(form->name), FAULT_NO_ROOM);
     }
     struct exchange_request *self = self_of(request);
-    self->layouts = layouts;
-    if (!exchange_plan_make(&self->plan, call, comm, layouts + blocks, blocks)) {
+    self->memory = memory;
+    if (!exchange_plan_make(&self->plan, call, comm, memory, blocks)) {
         const struct exchange_plan plan = self->plan;
         request_free(request);
         return exchange_plan_refuse(&plan, call);
     }
-    keep_layouts(self);
+    exchange_plan_keep(&self->plan);
     self->planned = self->plan.exchange.outcome;
     if (!request->persistent)
         request->active = start(request) == MPI_SUCCESS;

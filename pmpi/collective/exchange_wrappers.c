@@ -3,6 +3,7 @@
 #include "pmpi/collective/exchange_blocking.h"
 #include "pmpi/collective/exchange_forward.h"
 #include "pmpi/collective/exchange_request.h"
+#include "pmpi/collective/exchange_shortcut.h"
 #include "pmpi/core/report.h"
 
 static NEVER_INLINE int serve_or_forward(const struct exchange_call *call)
@@ -20,6 +21,9 @@ static NEVER_INLINE int serve_or_forward(const struct exchange_call *call)
 ALWAYS_INLINE int run(struct form form, enum call_name family, enum pattern pattern,
                       struct blocks send, struct blocks receive, int root, MPI_Comm comm)
 {
+    if (form.mode == BLOCKING && pattern <= ALLTOALL && send.kind == UNIFORM &&
+        receive.kind == UNIFORM && exchange_try_shortcut(pattern, send, receive, root, comm))
+        return progress_tick();
     return serve_or_forward(
         &(struct exchange_call){form, family, pattern, root, comm, send, receive});
 }

@@ -185,7 +185,7 @@ static int prepare_log(struct nonblocking *self, const struct call *call)
 
 static bool keep(any_handle *kept, any_handle handle)
 {
-    if (likely(handle == NO_HANDLE || handle_is_builtin(handle)))
+    if (likely(!can_be_freed(handle)))
         return true;
     *kept = deferred_free_begin(handle) ? handle : NO_HANDLE;
     return *kept != NO_HANDLE;

@@ -1,9 +1,9 @@
 /* The barrier, the broadcast and the reductions, each in its blocking, nonblocking and persistent
- * form. The commonest calls first try a shortcut for short messages of predefined types. A shortcut
- * takes the same steps as the general path, so ranks need not agree on taking it. */
+ * form. The commonest calls first try a shortcut (shortcut.h). */
 #include "pmpi/collective/blocking.h"
 #include "pmpi/collective/forward.h"
 #include "pmpi/collective/nonblocking.h"
+#include "pmpi/collective/shortcut.h"
 #include "pmpi/core/settings.h"
 #include "pmpi/type/table.h"
 
@@ -31,16 +31,6 @@ ALWAYS_INLINE int in_form(struct form form, struct call *call)
 }
 
 /* ---- The shortcuts ---- */
-
-ALWAYS_INLINE struct team *fast_team(const struct comm *comm)
-{
-    return comm && library_is_active() ? comm->fast : NULL;
-}
-
-ALWAYS_INLINE bool is_address(const void *buffer)
-{
-    return buffer && buffer != MPI_IN_PLACE;
-}
 
 ALWAYS_INLINE int end_shortcut(bool alive, MPI_Comm comm, enum call_name name)
 {

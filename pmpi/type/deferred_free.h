@@ -5,6 +5,11 @@
 
 #include "pmpi/abi/host.h"
 
+static inline bool can_be_freed(any_handle handle)
+{
+    return handle != NO_HANDLE && !handle_is_builtin(handle);
+}
+
 /* These two bracket a use of a type or an op. The first returns false without memory. */
 bool deferred_free_begin(any_handle handle);
 void deferred_free_end(any_handle handle);

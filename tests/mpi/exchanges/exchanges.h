@@ -92,7 +92,7 @@ int exchange_issue(struct exchange *exchange);
 void exchange_start(struct exchange *exchange);
 /* Waits and checks. */
 void exchange_finish(struct exchange *exchange);
-/* Everything from exchange_prepare to exchange_release. A persistent request runs twice. */
+/* Everything from exchange_prepare to exchange_release. A served persistent request runs twice. */
 void exchange_run(struct exchange exchange);
 
 /* An exchange whose root, width of counts, spread and so on follow from `turn`. Its blocks are
@@ -124,6 +124,7 @@ void algorithm_cases(void);
 void error_cases(void);
 void mismatch_cases(void);
 void disagreement_cases(void);
+void habit_cases(void);
 void huge_cases(void);
 
 #endif

@@ -27,6 +27,7 @@ static const struct group groups[] = {
     {"errors", error_cases},
     {"mismatches", mismatch_cases},
     {"disagreements", disagreement_cases},
+    {"habits", habit_cases},
     {"huge", huge_cases},
 };
 

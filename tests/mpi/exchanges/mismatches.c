@@ -119,11 +119,19 @@ static void a_block_that_is_too_short_fills_the_start_of_its_place(void)
     visit_mismatches(lengths, LENGTH(lengths), false, check_acceptance);
 }
 
+/* Longer blocks of an all-to-all or an allgather take several steps, whose number must agree. */
+static void short_blocks_may_disagree_in_every_kind(void)
+{
+    visit_mismatches((struct lengths[]){{9, 8}, {2 * TINY, TINY}}, 2, true, check_truncation);
+    visit_mismatches((struct lengths[]){{8, 9}, {TINY, 2 * TINY}}, 2, true, check_acceptance);
+}
+
 /* The host's trees pass blocks on, and so spread a mismatch to other ranks. */
 void mismatch_cases(void)
 {
     RUN_SERVED(a_block_that_is_too_long_is_truncated_at_its_receiver);
     RUN_SERVED(a_block_that_is_too_short_fills_the_start_of_its_place);
+    RUN_SERVED(short_blocks_may_disagree_in_every_kind);
 }
 
 static bool names_a_mismatch(const struct exchange *exchange, const char *message)

@@ -44,15 +44,22 @@ int exchange_issue(struct exchange *exchange)
     return code;
 }
 
+/* MPICH 4.0 reads a rank's own block when a persistent gather is made, and not when it starts. */
+static bool reads_early(const struct exchange *exchange)
+{
+    return exchange->form == PERSISTENT && !is_served(exchange);
+}
+
 void exchange_start(struct exchange *exchange)
 {
-    if (exchange->form == PERSISTENT && exchange->request == MPI_REQUEST_NULL)
+    const bool is_new = exchange->form == PERSISTENT && exchange->request == MPI_REQUEST_NULL;
+    if (is_new && !reads_early(exchange))
         CHECK_SUCCESS(exchange_issue(exchange));
     exchange_fill(exchange);
+    if (exchange->form != PERSISTENT || (is_new && reads_early(exchange)))
+        CHECK_SUCCESS(exchange_issue(exchange));
     if (exchange->form == PERSISTENT)
         CHECK_SUCCESS(MPI_Start(&exchange->request));
-    else
-        CHECK_SUCCESS(exchange_issue(exchange));
 }
 
 void exchange_finish(struct exchange *exchange)
@@ -67,7 +74,8 @@ void exchange_finish(struct exchange *exchange)
 void exchange_run(struct exchange exchange)
 {
     exchange_prepare(&exchange);
-    for (int runs = exchange.form == PERSISTENT ? 2 : 1; runs > 0; runs--) {
+    for (int runs = exchange.form == PERSISTENT && !reads_early(&exchange) ? 2 : 1; runs > 0;
+         runs--) {
         exchange_start(&exchange);
         exchange_finish(&exchange);
     }
