@@ -152,8 +152,12 @@ ALWAYS_INLINE void take(const struct step *step, const struct arrival *arrival)
         const size_t room = block->bytes - step->done;
         if (unlikely(arrival->bytes > room))
             exchange_compare(exchange, block->rank, step->done + arrival->bytes, block->bytes);
-        store_result(&block->buffer, step->done, arrival->data, smaller(arrival->bytes, room),
-                     block->bytes * (size_t)exchange->receive_count);
+        const size_t bytes = smaller(arrival->bytes, room);
+        if (bytes > MOVSB_FROM && block->bytes <= FETCH_IN_PIECES_TO && !block->buffer.layout)
+            fetch_in_pieces(block->buffer.base + step->done, arrival->data, bytes);
+        else
+            store_result(&block->buffer, step->done, arrival->data, bytes,
+                         block->bytes * (size_t)exchange->receive_count);
     } else if (arrival->form != WITHDRAWN) {
         exchange_receive(exchange, block);
     } else {

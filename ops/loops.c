@@ -100,3 +100,100 @@ void scatter_indexed(const struct index_list *list, size_t bytes, size_t count)
 {
     run_by_length(&(struct job){SCATTER, .list = *list, .count = count}, bytes);
 }
+
+/* ---- Arrays of structs ---- */
+
+static void insert_move(struct field_moves *fields, size_t width, struct field_move move)
+{
+    const size_t kind = width == 16 ? 0 : width == 8 ? 1 : 2;
+    size_t place = 0;
+    for (size_t wider = 0; wider <= kind; wider++)
+        place += fields->of_width[wider];
+    for (size_t i = fields->count++; i > place; i--)
+        fields->moves[i] = fields->moves[i - 1];
+    fields->moves[place] = move;
+    fields->of_width[kind]++;
+}
+
+/* The last move ends with the field, and may overlap the one before. */
+bool field_moves_add(struct field_moves *fields, ptrdiff_t to, ptrdiff_t from, size_t bytes)
+{
+    const size_t widest = bytes >= 16 ? 16 : bytes >= 8 ? 8 : 4;
+    if (bytes < 4 || fields->count + (bytes + widest - 1) / widest > MOST_MOVES)
+        return false;
+    for (size_t done = 0; done < bytes; done += widest) {
+        const size_t left = bytes - done, width = smaller(left <= 4   ? 4
+                                                          : left <= 8 ? 8
+                                                                      : 16,
+                                                          widest);
+        const ptrdiff_t at = (ptrdiff_t)smaller(done, bytes - width);
+        insert_move(fields, width, (struct field_move){to + at, from + at});
+    }
+    return true;
+}
+
+struct struct_job {
+    struct lattice to, from;
+    struct field_moves fields;
+    size_t count;
+};
+
+/* The three numbers of moves are constants wherever this is inlined. */
+ALWAYS_INLINE void run_fields(const struct struct_job *job, size_t of_16, size_t of_8, size_t of_4)
+{
+    const size_t moves = of_16 + of_8 + of_4;
+    if (moves > MOST_MOVES)
+        __builtin_unreachable();
+    const struct struct_job own = *job; /* which the stores below cannot change */
+    char *to = own.to.start, *from = own.from.start;
+#pragma GCC unroll 4
+    for (size_t done = 0; done < own.count; done++) {
+        /* GCC would otherwise derive each address from another, and run out of registers. */
+        __asm__("" : "+r"(to), "+r"(from));
+#pragma GCC unroll 4
+        for (size_t i = 0; i < moves; i++)
+            memcpy(to + own.fields.moves[i].to, from + own.fields.moves[i].from,
+                   i < of_16          ? 16
+                   : i < of_16 + of_8 ? 8
+                                      : 4);
+        to = (char *)((uintptr_t)to + (uintptr_t)own.to.stride);
+        from = (char *)((uintptr_t)from + (uintptr_t)own.from.stride);
+    }
+}
+
+// clang-format off
+ALWAYS_INLINE void run_by_fours(const struct struct_job *job, size_t of_16, size_t of_8)
+{
+    switch (job->fields.of_width[2]) {
+    case 0:  run_fields(job, of_16, of_8, 0); break;
+    case 1:  run_fields(job, of_16, of_8, 1); break;
+    case 2:  run_fields(job, of_16, of_8, 2); break;
+    case 3:  run_fields(job, of_16, of_8, 3); break;
+    default: run_fields(job, of_16, of_8, 4);
+    }
+}
+
+ALWAYS_INLINE void run_by_eights(const struct struct_job *job, size_t of_16)
+{
+    switch (job->fields.of_width[1]) {
+    case 0:  run_by_fours(job, of_16, 0); break;
+    case 1:  run_by_fours(job, of_16, 1); break;
+    case 2:  run_by_fours(job, of_16, 2); break;
+    case 3:  run_by_fours(job, of_16, 3); break;
+    default: run_by_fours(job, of_16, 4);
+    }
+}
+
+void copy_fields(const struct lattice *to, const struct lattice *from,
+                 const struct field_moves *fields, size_t count)
+{
+    const struct struct_job job = {*to, *from, *fields, count};
+    switch (fields->of_width[0]) {
+    case 0:  run_by_eights(&job, 0); break;
+    case 1:  run_by_eights(&job, 1); break;
+    case 2:  run_by_eights(&job, 2); break;
+    case 3:  run_by_eights(&job, 3); break;
+    default: run_by_eights(&job, 4);
+    }
+}
+// clang-format on

@@ -23,6 +23,20 @@ struct index_list {
 void gather_indexed(const struct index_list *list, size_t bytes, size_t count);
 void scatter_indexed(const struct index_list *list, size_t bytes, size_t count);
 
+/* An array of structs in one pass, for as many of their fields as come to a few moves of 16, 8 or
+ * 4 bytes. Offsets count from the blocks of the lattices. */
+enum { MOST_MOVES = 4, MOVE_WIDTHS = 3 };
+struct field_moves {
+    size_t count, of_width[MOVE_WIDTHS];
+    struct field_move {
+        ptrdiff_t to, from;
+    } moves[MOST_MOVES]; /* the widest first */
+};
+/* Returns false, and changes nothing, if the field does not fit. */
+bool field_moves_add(struct field_moves *fields, ptrdiff_t to, ptrdiff_t from, size_t bytes);
+void copy_fields(const struct lattice *to, const struct lattice *from,
+                 const struct field_moves *fields, size_t count);
+
 /* For a single block whose length varies from one to the next. The two must not overlap. */
 ALWAYS_INLINE void copy_block(char *to, const char *from, size_t bytes)
 {

@@ -89,6 +89,27 @@ static bool goes_by_fields(const struct shape *list, const struct series *series
            (series->offsets || distance >= (size_t)(list->high - list->low));
 }
 
+/* Returns false unless all fields fit one pass. */
+static bool copy_in_one_pass(enum direction direction, const struct shape *list,
+                             const struct series *series)
+{
+    struct field_moves fields = {0};
+    size_t position = 0;
+    for (const struct part *part = list->parts; position < list->size; position = part++->end) {
+        const ptrdiff_t placed = part->offset - list->parts->offset, packed = (ptrdiff_t)position;
+        if (part->shape ||
+            !field_moves_add(&fields, direction == PACKS ? packed : placed,
+                             direction == PACKS ? placed : packed, part->end - position))
+            return false;
+    }
+    const struct lattice placed = {address_plus(series->base, list->offset + list->parts->offset),
+                                   series->stride, 0};
+    const struct lattice packed = {series->packed, (ptrdiff_t)series->packed_stride, 0};
+    copy_fields(direction == PACKS ? &packed : &placed, direction == PACKS ? &placed : &packed,
+                &fields, series->count);
+    return true;
+}
+
 static void copy_by_fields(enum direction direction, const struct shape *list,
                            const struct series *series)
 {
@@ -119,7 +140,8 @@ static void copy_series(enum direction direction, const struct shape *shape,
     if (shape->kind == SHAPE_BLOCK) {
         copy_blocks(direction, series, shape->offset, shape->size);
     } else if (shape->kind == SHAPE_LIST && goes_by_fields(shape, series)) {
-        copy_by_fields(direction, shape, series);
+        if (series->offsets || !copy_in_one_pass(direction, shape, series))
+            copy_by_fields(direction, shape, series);
     } else if (shape->kind == SHAPE_REPEAT && shape->each->kind == SHAPE_BLOCK &&
                !series->offsets) {
         const struct shape *block = shape->each;

@@ -110,7 +110,7 @@ static NEVER_INLINE void copy_staged(const struct buffer *to, const struct buffe
     }
 }
 
-static void copy_between_layouts(const struct buffer *to, const struct buffer *from, size_t bytes)
+static void copy_by_walking(const struct buffer *to, const struct buffer *from, size_t bytes)
 {
     enum { LONG = 512 }; /* a step of a walk costs as much as copying this many bytes again */
     const size_t fine = smaller(to->layout->grain, from->layout->grain);
@@ -124,6 +124,43 @@ static void copy_between_layouts(const struct buffer *to, const struct buffer *f
         buffer_walk(from, 0, bytes, unpack_from_runs, &(struct other_side){to, 0});
     else
         copy_staged(to, from, bytes);
+}
+
+/* ---- Subarrays whose planes have one form: a single loop, with no walk for each plane ---- */
+
+static bool has_planes(const struct buffer *buffer, size_t bytes)
+{
+    const struct shape *shape = buffer->layout->shape;
+    return shape->kind == SHAPE_REPEAT && shape->each->kind == SHAPE_REPEAT &&
+           shape->each->each->kind == SHAPE_BLOCK && buffer->skip + bytes <= shape->size;
+}
+
+static struct lattice planes_from(const struct buffer *buffer, size_t position)
+{
+    const struct shape *shape = buffer->layout->shape, *plane = shape->each;
+    const ptrdiff_t first = (ptrdiff_t)((buffer->skip + position) / plane->size);
+    return (struct lattice){address_plus(buffer->base, shape->offset + first * shape->stride +
+                                                           plane->offset + plane->each->offset),
+                            plane->stride, shape->stride};
+}
+
+static void copy_between_layouts(const struct buffer *to, const struct buffer *from, size_t bytes)
+{
+    const struct shape *plane = to->layout->shape->each, *other = from->layout->shape->each;
+    if (!has_planes(to, bytes) || !has_planes(from, bytes) || plane->size != other->size ||
+        plane->count != other->count || to->skip != from->skip) {
+        copy_by_walking(to, from, bytes);
+        return;
+    }
+    const size_t head = smaller((plane->size - to->skip % plane->size) % plane->size, bytes);
+    const size_t planes = (bytes - head) / plane->size, done = head + planes * plane->size;
+    const struct lattice target = planes_from(to, head), source = planes_from(from, head);
+    const struct buffer rest_to = buffer_from(*to, done), rest_from = buffer_from(*from, done);
+    if (head > 0)
+        copy_by_walking(to, from, head);
+    copy_lattice(&target, &source, plane->each->size, plane->count, planes);
+    if (done < bytes)
+        copy_by_walking(&rest_to, &rest_from, bytes - done);
 }
 
 void buffer_copy(const struct buffer *to, const struct buffer *from, size_t bytes)

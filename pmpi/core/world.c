@@ -16,11 +16,13 @@ void self_unlock(void)
     pthread_mutex_unlock(&self_mutex);
 }
 
+/* The probe is empty, since a host that lets it pass may abort in a copy onto itself. */
 bool host_refuses_aliases(void)
 {
-    int value = 0;
+    int none = 0;
     self_lock();
-    const int result = host.Allreduce(&value, &value, 1, MPI_INT, MPI_SUM, world.self);
+    const int result =
+        host.Alltoallv(&none, &none, &none, MPI_INT, &none, &none, &none, MPI_INT, world.self);
     self_unlock();
     return result != MPI_SUCCESS;
 }

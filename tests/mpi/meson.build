@@ -139,6 +139,8 @@ jobs = {
                                         ['communicators']],
   'exchanges, nonblocking ones disabled': [2, [counted, 'SHMLANE_DISABLE=nbc'], 'exchanges',
                                            ['communicators']],
+  'exchanges, aliases allowed': [2, [counted, 'MPIR_CVAR_COLL_ALIAS_CHECK=0'], 'exchanges',
+                                 ['habits']],
   'exchanges on two nodes': [3, ['--nodes', '2,1', '--cyclic', counted], 'exchanges', ['nodes']],
 
   'whole vectors': [4, [counted], 'collectives', ['whole-vectors']],

@@ -141,9 +141,8 @@ static void check_and_free(struct array *array)
 
 enum { MOST = 20000, GUARD = 64 };
 
-static void check_range(struct sample sample)
+static void check_part(struct sample sample, size_t position, size_t bytes)
 {
-    const size_t position = draw(2) ? draw(MOST) : 0, bytes = 1 + draw(draw(4) ? MOST : 100);
     struct array array = array_of(sample, position + bytes);
     const struct buffer buffer = buffer_in(&array);
     char *packed = zeros(bytes + GUARD), *wanted = zeros(bytes + GUARD);
@@ -158,6 +157,12 @@ static void check_range(struct sample sample)
     check_and_free(&array);
     free(packed);
     free(wanted);
+}
+
+static void check_range(struct sample sample)
+{
+    const size_t position = draw(2) ? draw(MOST) : 0;
+    check_part(sample, position, 1 + draw(draw(4) ? MOST : 100));
 }
 
 TEST(blocks_of_every_short_length_pack_and_unpack)
@@ -176,23 +181,68 @@ TEST(any_range_of_a_face_an_index_list_or_a_struct_array_packs_and_unpacks)
         check_range(draw_sample());
 }
 
+/* Structs of 2 to 4 fields, with every mix of the moves that one pass can have, and some beyond. */
+TEST(arrays_of_small_structs_pack_and_unpack)
+{
+    static const size_t lengths[] = {4, 8, 16, 7, 12, 21, 0};
+    enum { KINDS = LENGTH(lengths) };
+    for (int choice = 0; choice < KINDS * KINDS * KINDS * KINDS; choice++) {
+        struct sample sample = {.shape = shape_list(4)};
+        int fields = 0;
+        for (int i = 0, rest = choice; i < 4; i++, rest /= KINDS) {
+            if (lengths[rest % KINDS] == 0)
+                continue;
+            const struct sample field = block(lengths[rest % KINDS]);
+            const size_t offset = sample.span + 1 + draw(7);
+            sample.shape = shape_append(sample.shape, (ptrdiff_t)offset, 1, 0, field.shape);
+            add_bytes(&sample, offset, &field);
+            sample_free(field);
+            fields++;
+        }
+        sample.shape = shape_close(sample.shape);
+        if (fields > 0)
+            check_part(sample, 0, 11 * sample.size);
+        else
+            sample_free(sample);
+    }
+}
+
+static void check_copy(struct sample target_sample, size_t to_at, struct sample source_sample,
+                       size_t from_at, size_t bytes)
+{
+    struct array to = array_of(target_sample, to_at + bytes);
+    struct array from = array_of(source_sample, from_at + bytes);
+    for (size_t i = 0; i < bytes; i++)
+        *expected_at(&to, to_at + i) = *expected_at(&from, from_at + i);
+    const struct buffer target = buffer_from(buffer_in(&to), to_at);
+    const struct buffer source = buffer_from(buffer_in(&from), from_at);
+    buffer_copy(&target, &source, bytes);
+    check_and_free(&to);
+    check_and_free(&from);
+}
+
 TEST(any_range_is_copied_between_any_two_layouts)
 {
     for (int round = 0; round < 600; round++) {
         const size_t to_at = draw(2) ? draw(MOST) : 0, from_at = draw(2) ? draw(MOST) : to_at;
-        const size_t bytes = 1 + draw(MOST);
-        struct array to = array_of(draw_sample(), to_at + bytes);
-        struct array from = array_of(draw_sample(), from_at + bytes);
-        for (size_t i = 0; i < bytes; i++)
-            *expected_at(&to, to_at + i) = *expected_at(&from, from_at + i);
-        const struct buffer target = buffer_from(buffer_in(&to), to_at);
-        const struct buffer source = buffer_from(buffer_in(&from), from_at);
-        buffer_copy(&target, &source, bytes);
-        check_and_free(&to);
-        check_and_free(&from);
+        const struct sample target = draw_sample(), source = draw_sample();
+        check_copy(target, to_at, source, from_at, 1 + draw(MOST));
+    }
+}
+
+TEST(any_range_is_copied_between_subarrays_of_one_form)
+{
+    for (int round = 0; round < 300; round++) {
+        const size_t planes = 2 + draw(9), rows = 2 + draw(20), bytes = 1 + draw(70);
+        const struct sample target = vector(planes, vector(rows, block(bytes)));
+        const struct sample source = vector(planes + draw(2), vector(rows, block(bytes)));
+        const size_t at = draw(2) ? draw(target.size) : 0;
+        check_copy(target, at, source, at, draw(2) ? target.size - at : 1 + draw(target.size));
     }
 }
 
 RUN_TESTS(cmocka_unit_test(blocks_of_every_short_length_pack_and_unpack),
           cmocka_unit_test(any_range_of_a_face_an_index_list_or_a_struct_array_packs_and_unpacks),
-          cmocka_unit_test(any_range_is_copied_between_any_two_layouts))
+          cmocka_unit_test(arrays_of_small_structs_pack_and_unpack),
+          cmocka_unit_test(any_range_is_copied_between_any_two_layouts),
+          cmocka_unit_test(any_range_is_copied_between_subarrays_of_one_form))

@@ -33,6 +33,17 @@ static void displacements_of_bytes_may_be_addresses(void)
     CHECK_CALLS("MPI_Allgatherv", SERVED);
 }
 
+static void aliased_buffers_work_if_the_host_lets_them_pass(void)
+{
+    int all[TOPOLOGY_RANKS];
+    for (int rank = 0; rank < world_size; rank++)
+        all[rank] = 100 * world_rank + rank;
+    CHECK_SUCCESS(MPI_Alltoall(all, 1, MPI_INT, all, 1, MPI_INT, MPI_COMM_WORLD));
+    for (int rank = 0; rank < world_size; rank++)
+        CHECK_EQUAL(all[rank], 100 * rank + world_rank);
+    CHECK_CALLS("MPI_Alltoall", SERVED);
+}
+
 /* The root makes a plan, and the others take the shortcut. */
 static void messages_match_after_ranks_have_taken_different_paths(void)
 {
@@ -113,6 +124,8 @@ void habit_cases(void)
     RUN_SERVED(displacements_of_bytes_may_be_addresses);
     RUN(messages_match_after_ranks_have_taken_different_paths);
     RUN(empty_blocks_leave_nothing_behind);
+    if (getenv("MPIR_CVAR_COLL_ALIAS_CHECK"))
+        RUN_SERVED(aliased_buffers_work_if_the_host_lets_them_pass);
     if (level == MPI_THREAD_MULTIPLE && world_size > 2)
         RUN_SERVED(another_thread_may_free_the_type_of_a_blocking_call);
 }
