@@ -24,11 +24,15 @@ random_jobs = [
   ['2 ranks, with messages of the host', 4, ['-n', '2', counted, host_messages]],
 ]
 
+# The model checks every byte, which is ten times slower under the sanitizers. They run only these.
+brief_jobs = ['3 ranks, checked', '3 ranks, not crowded, small caches', '2 ranks, with messages of the host']
+
 seed = 0
 foreach job : random_jobs
   seed += 1000000
   test('random programs on ' + job[0], find_program('../mpi/launch'),
     args: ['--preload', libshmlane, job[2], random_programs,
            '--seed', seed.to_string(), '--programs', job[1].to_string()],
-    suite: 'random', is_parallel: false, timeout: 0)
+    suite: job[0] in brief_jobs ? 'random' : ['random', 'stress'],
+    is_parallel: false, timeout: 0)
 endforeach
