@@ -169,8 +169,32 @@ static void describe_output(struct trial *trial)
     state->arguments.out = trial->output = vector_allocate(&trial->vector, end);
 }
 
+/* MPICH 4.0 and Intel MPI keep stale state in a persistent scatter. On two ranks the second start
+ * loses its block, and on more the job aborts, so pairs of ranks try it first. */
+static bool host_restarts_a_scatter(void)
+{
+    MPI_Comm pair;
+    MPI_Request request;
+    int blocks[2], received = 0;
+    host_calls.Comm_split(MPI_COMM_WORLD, team.rank / 2, 0, &pair);
+    host_calls.Scatter_init(blocks, 1, MPI_INT, &received, 1, MPI_INT, 0, pair, MPI_INFO_NULL,
+                            &request);
+    for (int start = 1; start <= 2; start++) {
+        blocks[0] = blocks[1] = start;
+        host_calls.Start(&request);
+        host_calls.Wait(&request, MPI_STATUS_IGNORE);
+    }
+    host_calls.Request_free(&request);
+    host_calls.Comm_free(&pair);
+    return team_all(received == 2);
+}
+
 static const char *open_exchange(struct trial *trial)
 {
+    const struct issuer *issuer = &exchange_of(trial)->issuer;
+    if (issuer->issue == issue_scatter && issuer->form == PERSISTENT && team.size > 2 &&
+        !host_restarts_a_scatter())
+        return "the host aborts in this call";
     const bool on_ring = exchange_of(trial)->reach == NEIGHBOURS;
     struct state *state = trial->state = allocate(1, sizeof *state);
     state->peers = on_ring ? ring_degree() : team.size;

@@ -8,7 +8,11 @@ test_every_operation_is_measured_on_both_sides() {
     same "$(jq -r '.rows[].operation' run.json | uniq)" "$(bench --list | cut -d ' ' -f 1)"
     holds run.json '.ranks == 2 and .nodes == 1 and .host != "" and .machine.cpus > 0'
     holds run.json 'all(.rows[] | select(.operation | test("^(floor|forward)|create$") | not);
-        .baseline.answer == "right" and .shmlane.answer == "right")'
+        .shmlane.answer == "right")'
+    # MPICH 4.0 itself loses blocks when it restarts these three.
+    holds run.json 'all(.rows[] | select(.operation |
+        test("^(floor|forward)|create$|[.](allgather|gather|scatter)_init$") | not);
+        .baseline.answer == "right")'
     same "$(bench --show run.json | wc -l)" "$(wc -l <out)"
     xmllint --noout run.svg
 }

@@ -74,15 +74,25 @@ static unsigned char *values_of(const struct exchange *call, struct origin origi
     return values;
 }
 
-/* MPICH mixes up repeated edges. MPICH 4.0 also loses blocks in MPI_Gather_init and
- * MPI_Scatter_init, and in a nonblocking MPI_Alltoallw in place. */
+static bool has_unequal_degrees(const struct topology *topology)
+{
+    for (int rank = 0; rank < topology->size; rank++)
+        if (topology->sources[rank].count != topology->destinations[rank].count)
+            return true;
+    return false;
+}
+
+/* MPICH mixes up repeated edges, and in MPI_Neighbor_alltoallw 4.0 swaps the two degrees. It also
+ * loses blocks in MPI_Gather_init, MPI_Scatter_init and MPI_Allgather_init, and in a nonblocking
+ * MPI_Alltoallw in place. */
 static bool host_gets_it_wrong(const struct exchange *call)
 {
     const enum exchange_kind kind = call->pattern.kind;
     const enum form form = call->arguments.form;
     if (is_neighbourhood(kind))
-        return topology_repeats_an_edge(call->team->topology);
-    if (kind == GATHER || kind == SCATTER)
+        return topology_repeats_an_edge(call->team->topology) ||
+               (kind == NEIGHBOR_ALLTOALLW && has_unequal_degrees(call->team->topology));
+    if (kind == GATHER || kind == SCATTER || kind == ALLGATHER)
         return form == PERSISTENT;
     return kind == ALLTOALLW && call->in_place && form != BLOCKING;
 }
@@ -106,6 +116,10 @@ static void draw_arguments(struct exchange *call)
     call->element = element_draw(false);
     /* MPICH 4.0 cannot move derived types of these. */
     if (!exchange_is_ours(call) && call->element->handle == MPI_C_LONG_DOUBLE_COMPLEX)
+        call->element = user_element;
+    /* Nor can it swap padded pairs in place, with either form of the call. */
+    if (!exchange_is_ours(call) && call->in_place && is_alltoall(pattern->kind) &&
+        call->element->family == PAIR)
         call->element = user_element;
 
     /* Some limits apply to one block, and some to all of a rank's. */

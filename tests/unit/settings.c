@@ -52,7 +52,7 @@ TEST(a_bad_value_is_quoted_with_its_setting)
                                 "SHMLANE_SPLIT_NODE=0,,1",
                                 "SHMLANE_ALGORITHM=fast",
                                 "SHMLANE_ALGORITHM=bcast=ring",
-                                "SHMLANE_ALGORITHM=gather=flat",
+                                "SHMLANE_ALGORITHM=gossip=flat",
                                 "SHMLANE_ALGORITHM=scan="};
     for (size_t i = 0; i < LENGTH(bad); i++) {
         assert_false(READ(bad[i]));
@@ -131,7 +131,7 @@ TEST(a_bad_row_is_named_and_changes_nothing)
         {START "bcast 1 2 4k tree", "line 3: '4k'"},
         {START "bcast 1 2 18446744073709551616 tree", "line 3: '18446744073709551616'"},
         {START "bcast 3 2 1 tree", "line 3: MIN_RANKS"},
-        {START "\ngather 1 2 3 flat", "line 4: 'gather'"},
+        {START "\ngossip 1 2 3 flat", "line 4: 'gossip'"},
         {START "bcast 1 2 3 ring", "line 3: bcast has no algorithm 'ring'"},
     };
     assert_true(
