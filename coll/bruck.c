@@ -39,7 +39,8 @@ static void await_groups(const struct passage *passage, uint64_t sequence, int c
 {
     struct team *team = passage->team;
     int ranks[count];
-    for (int i = 0; i < count; i++)
+    ranks[0] = team->rank;
+    for (int i = 1; i < count; i++)
         ranks[i] = ring_after(team->topology, team->rank, -i * spacing);
     team_await_many(team, ranks, count, sequence, 0);
     for (int i = 0; i < count && !team->failed; i++) {

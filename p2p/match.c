@@ -69,7 +69,8 @@ static bool have_table(struct match_queue *queue, unsigned class)
     if (likely(up_to_date && queue->count <= 2 * table->size))
         return true;
     const size_t size = (size_t)2 << (63 - __builtin_clzl(queue->count));
-    struct link *buckets = size == table->size ? table->buckets : malloc(size * sizeof *buckets);
+    struct link *buckets =
+        size == table->size ? table->buckets : reallocarray(NULL, size, sizeof *buckets);
     if (!buckets)
         return up_to_date;
     if (buckets != table->buckets)

@@ -104,13 +104,14 @@ static void try_every_pattern(struct team *team)
         for (size_t way = 0; way < LENGTH(ways); way++) {
             const int root = number % rank_count;
             const size_t bytes = lengths[length];
-            const struct trial trials[] = {{number++, EVERYONE, EVERYONE, bytes, false, false},
-                                           {number++, EVERYONE, EVERYONE, bytes, true, false},
-                                           {number++, EVERYONE, EVERYONE, bytes, way % 2, true},
-                                           {number++, EVERYONE, root, bytes, length % 2, false},
-                                           {number++, root, EVERYONE, bytes, length % 2, false}};
+            const struct trial trials[] = {{number, EVERYONE, EVERYONE, bytes, false, false},
+                                           {number + 1, EVERYONE, EVERYONE, bytes, true, false},
+                                           {number + 2, EVERYONE, EVERYONE, bytes, way % 2, true},
+                                           {number + 3, EVERYONE, root, bytes, length % 2, false},
+                                           {number + 4, root, EVERYONE, bytes, length % 2, false}};
             for (size_t i = 0; i < LENGTH(trials); i++)
                 run_trial(team, &trials[i], ways[way]);
+            number += LENGTH(trials);
         }
     }
 }

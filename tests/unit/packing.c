@@ -112,7 +112,7 @@ static struct array array_of(struct sample sample, size_t bytes)
 {
     struct array array = {
         sample, .layout = layout_of(sample.shape, (ptrdiff_t)(sample.span + 8 * draw(2)))};
-    array.span = (bytes / sample.size + 1) * (size_t)array.layout.extent;
+    array.span = (bytes / larger(sample.size, 1) + 1) * (size_t)array.layout.extent;
     array.memory = zeros(array.span);
     array.expected = zeros(array.span);
     draw_bytes(array.memory, array.span);
