@@ -95,6 +95,33 @@
         }                                                                                          \
     }
 
+/* The pairs of MPI's C binding whose structs have padding. */
+#define PADDED_PAIRS(X)                                                                            \
+    X(SHORT_INT, int16_t, int32_t)                                                                 \
+    X(LONG_INT, int64_t, int32_t)                                                                  \
+    X(DOUBLE_INT, double, int32_t) X(LONG_DOUBLE_INT, long double, int32_t)
+
+#define PADDED_PAIR_KERNEL(E, V, I, OP, beats)                                                     \
+    static void OP##_of_padded_##E(void *inout, const void *in, size_t count)                      \
+    {                                                                                              \
+        struct pair {                                                                              \
+            V value;                                                                               \
+            I index;                                                                               \
+        };                                                                                         \
+        typedef V value_type __attribute__((aligned(1), may_alias));                               \
+        typedef I index_type __attribute__((aligned(1), may_alias));                               \
+        const size_t apart = offsetof(struct pair, index);                                         \
+        const char *a = in;                                                                        \
+        for (char *b = inout; count-- > 0; a += sizeof(struct pair), b += sizeof(struct pair)) {   \
+            const V left = *(const value_type *)a, right = *(const value_type *)b;                 \
+            if (right beats left || (right == left && *(const index_type *)(b + apart) <           \
+                                                          *(const index_type *)(a + apart)))       \
+                continue;                                                                          \
+            memcpy(b, a, sizeof(V));                                                               \
+            memcpy(b + apart, a + apart, sizeof(I));                                               \
+        }                                                                                          \
+    }
+
 #if defined(__AVX512F__)
 enum { VECTOR = 64 };
 #elif defined(__AVX2__)
@@ -126,12 +153,15 @@ enum { VECTOR = 16 };
 #define REAL_KERNELS(E, T) REAL_OPS(SCALAR_KERNEL, E, T)
 #define COMPLEX_KERNELS(E, T) SCALAR_KERNEL(E, T, SUM, a + b) COMPLEX_PRODUCT(E, T)
 #define PAIR_KERNELS(E, V, I) PAIR_KERNEL(E, V, I, MINLOC, <) PAIR_KERNEL(E, V, I, MAXLOC, >)
+#define PADDED_KERNELS(E, V, I)                                                                    \
+    PADDED_PAIR_KERNEL(E, V, I, MINLOC, <) PADDED_PAIR_KERNEL(E, V, I, MAXLOC, >)
 
 INTEGER_ELEMENTS(INTEGER_KERNELS)
 LOGICAL_ELEMENTS(LOGICAL_KERNELS)
 REAL_ELEMENTS(REAL_KERNELS)
 COMPLEX_ELEMENTS(COMPLEX_KERNELS)
 PAIR_ELEMENTS(PAIR_KERNELS)
+PADDED_PAIRS(PADDED_KERNELS)
 FETCHING_KERNEL(UINT32, uint32_t)
 FETCHING_KERNEL(UINT64, uint64_t)
 FETCHING_KERNEL(FLOAT, float)
@@ -143,6 +173,7 @@ FETCHING_KERNEL(DOUBLE, double)
 #define REAL_ENTRIES(E, T) REAL_OPS(ENTRY, E, T)
 #define COMPLEX_ENTRIES(E, T) ENTRY(E, T, SUM, ) ENTRY(E, T, PROD, )
 #define PAIR_ENTRIES(E, V, I) ENTRY(E, V, MINLOC, ) ENTRY(E, V, MAXLOC, )
+#define PADDED_ENTRIES(E, V, I) [ELEMENT_##E] = {MINLOC_of_padded_##E, MAXLOC_of_padded_##E},
 
 extern const struct kernel_table KERNEL_TABLE;
 // clang-format off
@@ -157,5 +188,7 @@ const struct kernel_table KERNEL_TABLE = {{
     [ELEMENT_INT64] = fetch_and_sum_UINT64, [ELEMENT_UINT64] = fetch_and_sum_UINT64,
     [ELEMENT_FLOAT] = fetch_and_sum_FLOAT, [ELEMENT_FLOAT_COMPLEX] = fetch_and_sum_FLOAT,
     [ELEMENT_DOUBLE] = fetch_and_sum_DOUBLE, [ELEMENT_DOUBLE_COMPLEX] = fetch_and_sum_DOUBLE,
+}, {
+    PADDED_PAIRS(PADDED_ENTRIES)
 }};
 // clang-format on

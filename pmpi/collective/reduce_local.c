@@ -8,6 +8,13 @@ static void apply(const struct local_reduction *local, const struct type *type,
                   const struct combiner *with)
 {
     const size_t count = (size_t)local->count;
+    padded_kernel *padded = type->basic && !type->adopted
+                                ? kernels->padded[type->element][op_of(local->op) == OP_MAXLOC]
+                                : NULL;
+    if (padded) {
+        padded(local->inout, local->in, count);
+        return;
+    }
     const struct buffer from = buffer_of(local->in, count, &type->layout);
     const struct buffer to = buffer_of(local->inout, count, &type->layout);
     reduce_buffers(with->kernel, with->unit, &from, &to, count * type->layout.size);

@@ -50,6 +50,11 @@ static void user_ops_keep_rank_order_and_holes(void)
         CHECK_CALLS(call_name(collective, BLOCKING), SERVED);
 }
 
+static bool is_in(struct field field, size_t offset)
+{
+    return field.format != ABSENT && offset - field.offset < field.size;
+}
+
 static void check_local(const struct operand *operand, int count, size_t misalignment)
 {
     size_t extent = operand->extent, bytes = (count + 1) * extent;
@@ -73,6 +78,10 @@ static void check_local(const struct operand *operand, int count, size_t misalig
                            operand->op);
     if (!operand->element)
         CHECK_BYTES(inout, expected, bytes);
+    /* Of a pair, only the value and the index may change. */
+    for (size_t at = 0; operand->element && !host_only() && at < bytes; at++)
+        CHECK(inout[at] == 0xee || is_in(operand->element->first, at % extent) ||
+              is_in(operand->element->second, at % extent));
     for (size_t at = 0; operand->element && at < bytes - extent; at += extent)
         CHECK_THAT(element_same(operand->element, inout + at, expected + at),
                    "element %zu is wrong", at / extent);
