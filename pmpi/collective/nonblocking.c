@@ -13,7 +13,7 @@
 
 struct nonblocking {
     struct request request;
-    struct nbc_log *log;
+    struct nbc_log *log; /* NULL on one rank */
     struct nbc_operation operation;
     struct plan plan;
     bool placed; /* plan_finish has run since it was started */
@@ -50,12 +50,23 @@ static int start_gathering(struct nonblocking *self)
                                    comm->handle, &self->gathering);
 }
 
+/* On one rank there is nobody to leave a contribution for. */
+static int finish_alone(struct nonblocking *self)
+{
+    if (self->plan.what.combiner)
+        team_reduce(self->request.comm->team, &self->plan.what);
+    atomic_store_explicit(&self->operation.state, NBC_DONE, memory_order_relaxed);
+    return MPI_SUCCESS;
+}
+
 static int start(struct request *request)
 {
     struct nonblocking *self = self_of(request);
     self->placed = false;
     if (unlikely(self->operands))
         return start_gathering(self);
+    if (unlikely(!self->log))
+        return finish_alone(self);
     return nbc_log_start(self->log, &self->operation) ? MPI_SUCCESS : out_of_memory(request);
 }
 
@@ -85,7 +96,7 @@ static bool test(struct request *request)
             return false;
         end_gathering(self, result);
     }
-    if (!self->operands && !nbc_log_test(self->log, &self->operation))
+    if (self->log && !nbc_log_test(self->log, &self->operation))
         return false;
     put_in_place(self);
     return true;
@@ -94,9 +105,9 @@ static bool test(struct request *request)
 static void await(struct request *request)
 {
     struct nonblocking *self = self_of(request);
-    if (likely(!self->operands))
+    if (likely(self->log))
         nbc_log_wait(self->log, &self->operation);
-    else if (!self->gathered)
+    else if (self->operands && !self->gathered)
         end_gathering(self, host_wait(&self->gathering, MPI_STATUS_IGNORE));
     put_in_place(self);
 }
@@ -167,9 +178,11 @@ static int prepare_log(struct nonblocking *self, const struct call *call)
     const struct comm *comm = self->request.comm;
     const struct plan *plan = &self->plan;
     struct nbc_operation *operation = &self->operation;
+    if (comm->size == 1)
+        return MPI_SUCCESS;
     operation->what = plan->what;
     operation->order = ALGORITHM_FLAT;
-    if (plan->what.combiner && comm->size > 1)
+    if (plan->what.combiner)
         operation->order = team_reduction_algorithm(comm->team, &plan->what);
     operation->signature = NULL;
     operation->is_short = false;

@@ -3,6 +3,7 @@
 #include "requests.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 static void check_results(MPI_Comm comm, const struct operand *operand)
 {
@@ -189,8 +190,33 @@ static void communicators_order_their_calls_independently(void)
     CHECK_CALLS("MPI_Iallreduce", SERVED);
 }
 
+/* Any access to the buffer would be a fault. */
+static void one_rank_in_place_touches_nothing(void)
+{
+    enum { BYTES = 1 << 20 };
+    void *buffer = mmap(NULL, BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MPI_Request request;
+    CHECK(buffer != MAP_FAILED);
+    MPI_Iallreduce(MPI_IN_PLACE, buffer, BYTES / 8, MPI_DOUBLE, MPI_SUM, MPI_COMM_SELF, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Scan_init(MPI_IN_PLACE, buffer, BYTES / 8, MPI_DOUBLE, MPI_SUM, MPI_COMM_SELF,
+                  MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
+    MPI_Ibcast(buffer, BYTES, MPI_BYTE, 0, MPI_COMM_SELF, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, buffer, BYTES, MPI_BYTE, MPI_COMM_SELF);
+    munmap(buffer, BYTES);
+    CHECK_CALLS("MPI_Iallreduce", SERVED);
+    CHECK_CALLS("MPI_Scan_init", SERVED);
+    CHECK_CALLS("MPI_Ibcast", SERVED);
+    CHECK_CALLS("MPI_Allgather", SERVED);
+}
+
 void nonblocking_cases(void)
 {
+    RUN_SERVED(one_rank_in_place_touches_nothing);
     RUN(results_are_those_of_the_blocking_calls);
     RUN(the_size_limit_is_four_mebibytes_over_all_ranks);
     RUN(sums_have_the_bits_of_the_blocking_calls);
