@@ -39,7 +39,10 @@ static struct arena {
     uint32_t used, most_used; /* pages; only essential blocks may go past the second */
     uint32_t bins[2][BINS];   /* clean runs have no pages behind them; dirty ones may */
     uint32_t slabs[SLAB_CLASSES + 1];
-    size_t dirty_pages;
+    size_t dirty_pages, most_dirty;
+    size_t given_back; /* pages that have gone to the kernel, and have not been asked for again */
+    bool has_given;    /* some have gone since the last clean run was taken */
+    int regrets;       /* how often clean pages were needed after some had gone */
 } arena;
 
 static void list_push(uint32_t *list, uint32_t page)
@@ -152,6 +155,8 @@ static void run_punch(uint32_t first, uint32_t length)
     memset(arena.start + from, 0, start - from);
     memset(arena.start + end, 0, to - end);
     run_insert(first, length, CLEAN);
+    arena.given_back += length;
+    arena.has_given = true;
     shrink();
 }
 
@@ -170,11 +175,11 @@ static void run_release(uint32_t first, uint32_t length)
 {
     arena.pages[first].use = INNER;
     arena.used -= length;
-    if (length > ARENA_RETAINED / PAGE) {
+    if (length > arena.most_dirty) {
         run_punch(first, length);
         return;
     }
-    trim(ARENA_RETAINED / PAGE - length);
+    trim(arena.most_dirty - length);
     run_insert(first, length, DIRTY);
 }
 
@@ -188,6 +193,19 @@ static uint32_t run_find(enum use use, uint32_t length, size_t tries)
                 return first;
     }
     return NO_PAGE;
+}
+
+/* Faulting pages in costs several times as much as writing them. A program that needs again what it
+ * has just freed, for the second time, is taken to be in a loop, and that much more is kept. */
+static void learn_from_clean_run(uint32_t length)
+{
+    enum { HABIT = 2 };
+    const size_t again = smaller(length, arena.given_back);
+    arena.regrets += arena.has_given && arena.regrets < HABIT;
+    arena.has_given = false;
+    arena.given_back -= again;
+    if (arena.regrets == HABIT)
+        arena.most_dirty = smaller(arena.most_dirty + again, ARENA_MOST_RETAINED / PAGE);
 }
 
 static uint32_t run_allocate(uint32_t length, size_t alignment, enum use purpose, unsigned flags)
@@ -216,6 +234,8 @@ static uint32_t run_allocate(uint32_t length, size_t alignment, enum use purpose
     run_insert(first, lead, was);
     run_insert(first + lead + length, found - lead - length, was);
     arena.used += length;
+    if (was == CLEAN && length <= ARENA_MOST_RETAINED / PAGE)
+        learn_from_clean_run(length);
     if ((flags & ARENA_FRESH_PAGES) && was == DIRTY)
         memset(arena.start + (size_t)(first + lead) * PAGE, 0, (size_t)length * PAGE);
     return first + lead;
@@ -329,6 +349,7 @@ bool arena_open(char *start, size_t bytes, size_t skipped, int fd)
                        .first_page = first,
                        .page_count = count,
                        .top = first,
+                       .most_dirty = ARENA_RETAINED / PAGE,
                        .most_used = count - first - (uint32_t)smaller(count / 8, MOST_RESERVED)};
     return mprotect(pages, table_bytes(first), PROT_READ | PROT_WRITE) == 0;
 }

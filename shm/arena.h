@@ -2,7 +2,8 @@
  *
  * Its page table is private, so nothing that a peer or the program writes can corrupt it. Long
  * blocks are runs of pages, joined with their neighbours when freed; short ones share a page. Up to
- * ARENA_RETAINED freed bytes keep their pages for reuse, and the rest go back to the kernel.
+ * ARENA_RETAINED freed bytes keep their pages for reuse, and the rest go back to the kernel. For a
+ * program that keeps needing them again, that limit rises as far as malloc's does.
  *
  * The segment's file and the page table are only as long as the blocks in use need. The kernel
  * therefore has little to lock under mlockall, and little to charge under strict overcommit. */
@@ -12,6 +13,7 @@
 #include "shm/base.h"
 
 #define ARENA_RETAINED (4 * MIB)
+#define ARENA_MOST_RETAINED (64 * MIB)
 
 /* Serves the segment of `bytes` that is mapped at `start` from the file `fd`, all but its first
  * `skipped` bytes. */

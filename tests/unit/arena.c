@@ -143,6 +143,25 @@ RANKS_TEST(freed_pages_go_back_to_the_kernel, 1)
     CHECK(resident_bytes() <= idle + ARENA_RETAINED);
 }
 
+/* Returns whether the block still held what the round before had written. */
+static bool use_and_free(size_t bytes)
+{
+    char *block = arena_allocate(bytes, 0);
+    CHECK(block);
+    const bool kept = block[0] == 1 && block[bytes - 1] == 1;
+    block[0] = block[bytes - 1] = 1;
+    CHECK(arena_free(block));
+    return kept;
+}
+
+RANKS_TEST(a_loop_keeps_its_pages, 1)
+{
+    if (!holes_can_be_punched())
+        rank_skip("MADV_REMOVE has no effect here");
+    for (int round = 0; round < 6; round++)
+        CHECK(use_and_free(3 * ARENA_RETAINED) == (round > 2));
+}
+
 RANKS_TEST(fresh_pages_are_zeros_whatever_was_there, 1)
 {
     if (!holes_can_be_punched())
@@ -219,6 +238,7 @@ RUN_TESTS(cmocka_unit_test(blocks_are_aligned_apart_and_kept),
           cmocka_unit_test(freed_neighbours_join_into_the_whole_arena),
           cmocka_unit_test(an_eighth_is_kept_for_essential_blocks),
           cmocka_unit_test(the_file_is_only_as_long_as_its_blocks_need),
+          cmocka_unit_test(a_loop_keeps_its_pages),
           cmocka_unit_test(fresh_pages_are_zeros_whatever_was_there),
           cmocka_unit_test(only_allocated_blocks_can_be_freed),
           cmocka_unit_test(freed_pages_go_back_to_the_kernel),

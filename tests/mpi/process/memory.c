@@ -100,6 +100,27 @@ static void blocks_are_packed_and_given_back(void)
     }
 }
 
+/* Each of the blocks alone would be kept. */
+static void a_loop_keeps_no_more_than_64_mebibytes(void)
+{
+    enum { BLOCKS = 8, BYTES = 16 * MIB };
+    void *blocks[BLOCKS];
+    MPI_Barrier(WORLD);
+    const long long before = usage_now().segments;
+    for (int round = 0; round < 5 && world_rank == 0; round++) {
+        for (int i = 0; i < BLOCKS; i++) {
+            MPI_Alloc_mem(BYTES, MPI_INFO_NULL, &blocks[i]);
+            memset(blocks[i], 1, BYTES);
+        }
+        for (int i = 0; i < BLOCKS; i++)
+            MPI_Free_mem(blocks[i]);
+    }
+    const long long held = usage_now().segments - before;
+    CHECK_THAT(world_rank != 0 || (held >= 32 * MIB && held <= 65 * MIB), "%lld bytes are held",
+               held);
+    MPI_Barrier(WORLD);
+}
+
 static void impossible_sizes_are_refused_and_the_job_goes_on(void)
 {
     const MPI_Aint pebibyte = (MPI_Aint)1 << 50;
@@ -159,11 +180,17 @@ static void errors_go_to_the_handler_of_self_or_else_to_the_worlds(void)
     CHECK_CALLS("MPI_Alloc_mem", SERVED);
 }
 
+/* These come first in their process, since the allocator learns from what it has seen. */
+static void retention_cases(void)
+{
+    RUN_SERVED(blocks_are_packed_and_given_back);
+    RUN_SERVED(a_loop_keeps_no_more_than_64_mebibytes);
+}
+
 static void allocator_cases(void)
 {
     RUN(blocks_from_several_threads_never_overlap);
     RUN_SERVED(the_alignment_hint_is_honoured);
-    RUN_SERVED(blocks_are_packed_and_given_back);
     RUN_SERVED(impossible_sizes_are_refused_and_the_job_goes_on);
     RUN_SERVED(errors_go_to_the_handler_of_self_or_else_to_the_worlds);
 }
@@ -412,8 +439,10 @@ static void growth_cases(void)
 
 int main(int argc, char **argv)
 {
-    static const struct group groups[] = {
-        {"bounds", bound_cases}, {"allocator", allocator_cases}, {"growth", growth_cases}};
+    static const struct group groups[] = {{"bounds", bound_cases},
+                                          {"allocator", allocator_cases},
+                                          {"retention", retention_cases},
+                                          {"growth", growth_cases}};
     test_init(&argc, &argv, MPI_THREAD_MULTIPLE);
     test_run_groups(argc, argv, groups, LENGTH(groups));
     return test_finalize();
