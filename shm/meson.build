@@ -8,6 +8,7 @@ shm_sources = files(
   'node.c',
   'progress.c',
   'remote.c',
+  'sharing.c',
   'sleep.c',
   'topology.c',
   'wait.c',

@@ -51,6 +51,8 @@ struct header { /* written at start-up, except as noted */
     /* A hint, on an oversubscribed node: the owner is in a yield or asleep. */
     alignas(CACHE_LINE) _Atomic bool gave_way;
     alignas(CACHE_LINE) _Atomic int dead_rank; /* first rank only: 1 + a rank found dead */
+    /* First rank only; see shm/sharing.h. */
+    alignas(CACHE_LINE) _Atomic uint16_t ranks_on_cpu[CPU_SETSIZE];
 };
 static_assert(sizeof(struct header) <= SEGMENT_HEADER_BYTES, "the header fits its page");
 

@@ -1,5 +1,6 @@
 #include "shm/progress.h"
 
+#include "shm/sharing.h"
 #include "shm/spin.h"
 
 enum {
@@ -44,6 +45,7 @@ bool progress_run(enum progress_class class)
  * passed. */
 static NEVER_INLINE void drive_all(uint64_t since)
 {
+    sharing_note_caller();
     progress_run(PROGRESS_OWN);
     for (uint64_t round = 0; round < smaller(since / HOST_EVERY, MOST_ROUNDS); round++)
         progress_run(PROGRESS_HOST);
@@ -75,7 +77,8 @@ INLINE_AT_LINK void polling_count(int calls)
     if ((pace.since_yield += calls) >=
         (node.oversubscribed ? POLLS_PER_YIELD_OVERSUBSCRIBED : POLLS_PER_YIELD)) {
         pace.since_yield = 0;
-        sched_yield();
+        if (core_is_shared())
+            sched_yield();
     }
 }
 

@@ -1,6 +1,7 @@
 #include "shm/wait.h"
 
 #include "shm/node.h"
+#include "shm/sharing.h"
 #include "shm/sleep.h"
 
 enum {
@@ -21,6 +22,7 @@ struct waiting waiting;
 
 void waiting_start(void)
 {
+    sharing_start();
     waiting.started = true;
     waiting.spins = node.oversubscribed ? 0 : SPINS;
 }
@@ -150,13 +152,14 @@ bool waiter_rest(struct waiter *waiter)
     waiter->spins = node.oversubscribed || may_sleep || !waiting.started ? 0 : SPINS_BETWEEN;
     if (now < waiter->awake_until) {
         if (node.oversubscribed || !waiting.started ||
-            now + SLEEP_AFTER - waiter->awake_until > YIELD_AFTER)
+            (now + SLEEP_AFTER - waiter->awake_until > YIELD_AFTER && core_is_shared()))
             give_way();
     } else if (waiting.started && waiting.sleep_inhibitors > 0) {
         enum { RESTS_PER_LOOK = 1 << 14 };
         if (waiter->rests % RESTS_PER_LOOK == 0)
             sleep_once(waiter, 0); /* only to learn whether the peer lives */
-        sched_yield();
+        if (core_is_shared())
+            sched_yield();
     } else if (waiting.started && eventcount_is_armed(waiter)) {
         sleep_once(waiter, smaller((now - waiter->since) / SLEEP_SHARE, LONGEST_SLEEP));
     } else {

@@ -29,10 +29,22 @@ static void multinode_free(struct multinode *multinode)
     free(multinode);
 }
 
+/* No message of the host's would wake a sleeper, and its sender may be waiting for an answer. The
+ * host's own waits spin, so staying awake costs a node with enough cores nothing new. */
+static void keep_awake_for_host(struct comm *comm)
+{
+    comm->keeps_awake = comm->messages != SERVED && (comm->size > 1 || comm->facts.is_inter) &&
+                        !node.oversubscribed;
+    if (comm->keeps_awake)
+        waiting.sleep_inhibitors++;
+}
+
 void comm_release(struct comm *comm)
 {
     if (!comm || --comm->references > 0)
         return;
+    if (comm->keeps_awake)
+        waiting.sleep_inhibitors--;
     multinode_free(comm->multinode);
     if (comm->team)
         team_leave(comm->team);
@@ -199,11 +211,13 @@ static struct comm *comm_learn(MPI_Comm handle, bool known_origin)
     if (size == 1) /* the others get theirs when they are set up */
         comm->context = comm_fresh_context();
     struct comm *entered = handles_add(&comms, handle, comm);
-    if (entered != comm)
+    if (entered != comm) {
         free(comm);
-    else
-        watch(handle);
-    return entered;
+        return entered;
+    }
+    keep_awake_for_host(comm);
+    watch(handle);
+    return comm;
 }
 
 /* Its ranks and attributes differ from thread to thread, so all such share one record. */
@@ -244,6 +258,7 @@ struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent)
     comm->facts = parent->facts;
     if (comm_is_ours(&comm->facts))
         comm->facts.obstacle = REASON_NOT_SET_UP;
+    keep_awake_for_host(comm);
     handles_set(&comms, handle, comm); /* it has inherited our attribute */
     return comm;
 }

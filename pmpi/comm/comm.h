@@ -41,6 +41,7 @@ struct comm {
     size_t exchange_blocks;
 
     enum reason messages; /* SERVED if they are ours; it never changes once the program has it */
+    bool keeps_awake;     /* it is one of the sleep inhibitors */
     uint64_t context;     /* tells its messages from those of every other communicator */
     uint64_t duplicates;  /* that have been made of it */
     uint16_t peers[];     /* the node rank of each of its ranks, if it lies within the node */

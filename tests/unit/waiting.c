@@ -1,6 +1,9 @@
 /* Eventcounts, progress and leases. */
 #include "ranks.h"
+#include "shm/sharing.h"
 #include "shm/sleep.h"
+
+#include <pthread.h>
 
 /* Each side hands over plain data only once the other is ready to sleep. */
 static void take_turns_asleep(void)
@@ -86,6 +89,41 @@ RANKS_TEST(calls_that_never_wait_drive_the_host_by_the_clock, 1)
     }
 }
 
+static void move_to_cpu(int index)
+{
+    const cpu_set_t *allowed = &node_header(0)->affinity;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, allowed) && index-- == 0)
+            CPU_SET(cpu, &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    core_is_shared(); /* asking moves its count */
+    meet();
+}
+
+static void *call_once(void *unused)
+{
+    progress_tick();
+    return unused;
+}
+
+RANKS_TEST(a_core_is_shared_with_another_rank_or_a_calling_thread, 2)
+{
+    if (CPU_COUNT(&node_header(0)->affinity) < 2 || peer_of(0) == peer_of(1))
+        rank_skip("needs two CPUs and two processes");
+    node.oversubscribed = false;
+    for (int round = 0; round < 4; round++) {
+        const bool together = round % 2 == 0;
+        move_to_cpu(together ? round / 2 : my_rank);
+        CHECK(core_is_shared() == together);
+        meet();
+    }
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, call_once, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    CHECK(core_is_shared());
+}
+
 struct loan {
     struct lease lease;
     _Atomic bool released;
@@ -159,4 +197,5 @@ RUN_TESTS(cmocka_unit_test(a_long_wait_needs_no_node),
           cmocka_unit_test(an_eventcount_that_nobody_awaits_is_not_written),
           cmocka_unit_test(waiting_drives_the_host_unless_quiet),
           cmocka_unit_test(calls_that_never_wait_drive_the_host_by_the_clock),
+          cmocka_unit_test(a_core_is_shared_with_another_rank_or_a_calling_thread),
           cmocka_unit_test(a_lease_lasts_until_the_last_member_leaves_and_holds_up_no_other))

@@ -5,6 +5,8 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -58,6 +60,35 @@ static void long_waits_sleep(void)
     MPI_Win_free(&window);
     CHECK_CALLS("MPI_Barrier", SERVED);
     CHECK_CALLS("MPI_Iallreduce", SERVED);
+}
+
+/* How often this thread blocks in a barrier for which rank 0 is late. A sleep lasts at most 2 ms.
+ */
+static long sleeps_in_barrier(void)
+{
+    struct rusage before, after;
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 0)
+        sleep_seconds(NAP);
+    getrusage(RUSAGE_THREAD, &before);
+    MPI_Barrier(MPI_COMM_WORLD);
+    getrusage(RUSAGE_THREAD, &after);
+    return after.ru_nvcsw - before.ru_nvcsw;
+}
+
+/* The messages of an intercommunicator are the host's, and would not wake a sleeper. */
+static void a_rank_stays_awake_while_the_host_may_bring_messages(void)
+{
+    MPI_Comm half, between;
+    const int side = world_rank % 2;
+    MPI_Comm_split(MPI_COMM_WORLD, side, 0, &half);
+    MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, !side, 0, &between);
+    MPI_Barrier(between);
+    const long sleeps = sleeps_in_barrier();
+    CHECK_THAT(sleeps < 30, "the wait blocked %ld times", sleeps);
+    MPI_Comm_free(&between);
+    MPI_Comm_free(&half);
+    check_sleeps_in(barrier);
 }
 
 /* The delays sweep over the moment at which a waiter falls asleep. */
@@ -118,6 +149,9 @@ int main(int argc, char **argv)
     test_init(&argc, &argv, MPI_THREAD_SINGLE);
     beacons_open();
     RUN_SERVED(long_waits_sleep);
+    const char *crowded = getenv("SHMLANE_CROWDED");
+    if (crowded && *crowded == '0')
+        RUN_SERVED(a_rank_stays_awake_while_the_host_may_bring_messages);
     RUN(a_late_rank_always_wakes_the_others);
     RUN(a_storm_of_signals_changes_nothing);
     RUN(a_stopped_rank_is_not_taken_for_dead);
