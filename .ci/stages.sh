@@ -89,7 +89,7 @@ stage_test() {
 
 stage_sanitizers() {
     configure build-ci/sanitizers -Db_sanitize=address,undefined -Db_coverage=true -Db_lundef=false \
-        -Doptimization=1 -Dc_args='-fno-sanitize-recover=all -g1'
+        -Doptimization=1 -Dc_args='-fno-sanitize-recover=all -g1 -fprofile-exclude-files=tests/'
     ninja -C build-ci/sanitizers
     find build-ci/sanitizers -name '*.gcda' -delete
     local status=0 run=(meson test -C build-ci/sanitizers --print-errorlogs --timeout-multiplier 3)

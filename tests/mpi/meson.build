@@ -2,11 +2,15 @@
 launch = find_program('launch')
 expect = find_program('expect')
 
+# The sanitizers are there for the library. They would spend most of their time in these programs,
+# which check every byte.
+plain_code = get_option('b_sanitize') == 'none' ? [] : ['-O2', '-fno-sanitize=all']
+
 mpi_test_support = declare_dependency(
   link_with: static_library('mpi-test-support',
     'harness.c', 'support/arguments.c', 'support/elements.c', 'support/layouts.c',
     'support/pattern.c', 'support/system.c', 'support/topology.c', 'support/workload.c',
-    include_directories: public_headers, dependencies: mpich),
+    include_directories: public_headers, dependencies: mpich, c_args: plain_code),
   include_directories: [include_directories('.'), public_headers],
   dependencies: [mpich, threads, dl, libm])
 
@@ -27,12 +31,13 @@ foreach name, parts : {
   foreach part : parts
     sources += name / part + '.c'
   endforeach
-  mpi_programs += {name: executable('test-' + name, sources, dependencies: mpi_test_support)}
+  mpi_programs += {name: executable('test-' + name, sources, dependencies: mpi_test_support,
+    c_args: plain_code)}
 endforeach
 foreach name : ['counted', 'death', 'fork', 'host_extensions', 'lifecycle', 'limits', 'live',
     'memory', 'progress', 'restricted', 'reuse', 'scarce', 'splits', 'waiting', 'yielding']
   mpi_programs += {name: executable('test-' + name, 'process' / name + '.c',
-    dependencies: mpi_test_support)}
+    dependencies: mpi_test_support, c_args: plain_code)}
 endforeach
 
 # Counting calls lets a test assert that each was served, but is not the path that users run.
@@ -162,13 +167,14 @@ jobs = {
   'collectives, standing aside': [2, standing_aside, 'collectives', coll],
   'yielding calls, standing aside': [2, standing_aside, 'yielding', []],
 
-  'waiting': [2, [counted], 'waiting', []],
+  'waiting': [2, [counted, not_crowded], 'waiting', []],
   'waiting, io_uring denied': [3, [counted], 'waiting', ['without-io-uring']],
   'waiting, io_uring off': [2, ['SHMLANE_IO_URING=0', 'TEST_CASE=wakes'], 'waiting', []],
   'yielding calls, crowded': [5, [counted, host_blocking_calls, crowded], 'yielding', []],
   'yielding calls, not crowded': [2, [host_blocking_calls, not_crowded], 'yielding', []],
   'splits, crowded': [3, [counted, crowded], 'splits', []],
   'memory': [2, [counted], 'memory', ['bounds', 'allocator']],
+  'memory that was freed': [2, [counted], 'memory', ['retention']],
   'memory, small caches': [2, [counted, small_caches], 'memory', ['bounds']],
   'memory, large caches': [2, [counted, large_caches], 'memory', ['bounds']],
   'progress of the host': [2, [host_messages, not_crowded], 'progress', []],

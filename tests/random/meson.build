@@ -3,7 +3,7 @@ random_programs = executable('random-programs',
   'message.c', 'region.c', 'requests.c', 'shape.c', 'team.c', 'window.c', '../mpi/harness.c',
   '../mpi/support/arguments.c', '../mpi/support/pattern.c', '../mpi/support/topology.c',
   include_directories: [public_headers, '../mpi'],
-  dependencies: [mpich, threads])
+  dependencies: [mpich, threads], c_args: plain_code)
 
 # Name, number of programs, and the arguments of the job. The work is fixed, so that every machine
 # runs the same seeds. Calls are counted only under SHMLANE_REPORT, which some jobs leave out so that
@@ -24,7 +24,7 @@ random_jobs = [
   ['2 ranks, with messages of the host', 4, ['-n', '2', counted, host_messages]],
 ]
 
-# The model checks every byte, which is ten times slower under the sanitizers. They run only these.
+# The sanitizers have time for only these.
 brief_jobs = ['3 ranks, checked', '3 ranks, not crowded, small caches', '2 ranks, with messages of the host']
 
 seed = 0
