@@ -32,6 +32,10 @@ static inline bool is_offered(enum collective collective, enum algorithm algorit
         return algorithm == ALGORITHM_TREE;
     if (collective == COLLECTIVE_SCAN)
         return algorithm == ALGORITHM_CHAIN;
+    if (algorithm == ALGORITHM_BRUCK)
+        return collective == COLLECTIVE_ALLTOALL;
+    if (algorithm == ALGORITHM_PAIRWISE)
+        return collective > COLLECTIVE_SCAN;
     return collective < COLLECTIVE_SCAN && algorithm <= ALGORITHM_RING;
 }
 
