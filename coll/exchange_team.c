@@ -84,12 +84,15 @@ ALWAYS_INLINE void publish(struct step *step, enum algorithm algorithm)
     struct exchange *exchange = step->exchange;
     const struct note note = note_for(step, algorithm);
     const int readers = exchange->send_count == 1 ? exchange->sends->rank : EVERYONE;
-    unsigned char *slot =
-        team_claim(team, step->sequence, room_beside_note(slot_bytes(note, team->size)), readers);
+    const size_t room = room_beside_note(slot_bytes(note, team->size));
+    unsigned char *slot = team_claim(team, step->sequence, room, readers);
+    if (room > CELL_BYTES)
+        own_lines(slot, smaller(room, OWNED_BEFORE_A_COPY));
     step->form = note.form;
     if (note.form < BY_MESSAGES)
         fill_slot(step, slot);
     team_publish_with_note(team, step->sequence, &note);
+    team_expect(team, step->sequence, room);
     /* In place, each block is sent once its receiver's note has come. */
     if (note.form == BY_MESSAGES)
         exchange_send_all(exchange);

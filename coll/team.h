@@ -16,6 +16,7 @@
 #include "coll/choice.h"
 #include "coll/control_block.h"
 #include "coll/topology.h"
+#include "shm/copy.h"
 
 /* The readers of a slot: a single rank, or else all members or the writer's tree neighbours. */
 enum { EVERYONE = -1, NEIGHBOURS = -2 };
@@ -134,6 +135,14 @@ ALWAYS_INLINE unsigned char *team_claim(struct team *team, uint64_t sequence, si
 static inline bool team_has_claimed(const struct team *team, uint64_t sequence)
 {
     return team->cell_uses[sequence % CELLS].sequence == sequence;
+}
+
+/* A hint, once a step is published: the next is likely to be as long. */
+static inline void team_expect(const struct team *team, uint64_t sequence, size_t bytes)
+{
+    if (bytes > OWNED_BEFORE_A_COPY && bytes <= OWNED_WHEN_BUSY && !node.oversubscribed &&
+        team->long_uses[(sequence + 1) % LONG_SLOTS].sequence <= team->settled)
+        own_lines(team_slot(team, team->own, sequence + 1, bytes), bytes);
 }
 
 /* Advances one of this member's counters; pairs with team_reach. */

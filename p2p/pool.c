@@ -1,5 +1,7 @@
 #include "p2p/pool.h"
 
+#include "shm/copy.h"
+
 #include <stdlib.h>
 
 static struct pool {
@@ -53,13 +55,18 @@ static bool move_to(int block)
     return true;
 }
 
+/* More would crowd the program's data out of the caches, and fewer would stall a stream. Ranks that
+ * share a core also share its caches. */
+static int rotating_blocks(void)
+{
+    enum { ROTATING = 16, ROTATING_OVERSUBSCRIBED = 2 };
+    return (int)smaller((size_t)pool.blocks,
+                        node.oversubscribed ? ROTATING_OVERSUBSCRIBED : ROTATING);
+}
+
 static NEVER_INLINE bool advance(void)
 {
-    /* More would crowd the program's data out of the caches, and fewer would stall a stream. Ranks
-     * that share a core also share its caches. */
-    enum { ROTATING = 16, ROTATING_OVERSUBSCRIBED = 2 };
-    const int rotating =
-        (int)smaller((size_t)pool.blocks, node.oversubscribed ? ROTATING_OVERSUBSCRIBED : ROTATING);
+    const int rotating = rotating_blocks();
     if (move_to((pool.current + 1) % rotating))
         return true;
     for (int i = 0; i < channels.known_count; i++)
@@ -81,7 +88,21 @@ void *pool_take(struct channel *channel, size_t bytes)
     pool.pins[pool.current]++;
     pinner->chunks++;
     pinner->block_of[channel->sent % RING_CELLS] = (uint8_t)(pool.current + 1);
+    own_lines(chunk, smaller(bytes, OWNED_BEFORE_A_COPY));
     return chunk;
+}
+
+NEVER_INLINE void pool_expect(size_t bytes)
+{
+    if (node.oversubscribed ||
+        (bytes > OWNED_WHEN_BUSY &&
+         atomic_load_explicit(&channels.area->has_receives, memory_order_relaxed)))
+        return;
+    bytes = smaller(bytes, OWNED_WHEN_IDLE);
+    const bool fits = pool.used + bytes <= POOL_BLOCK;
+    const int block = fits ? pool.current : (pool.current + 1) % rotating_blocks();
+    if (fits || pool.pins[block] == 0)
+        own_lines(pool.memory + (size_t)block * POOL_BLOCK + (fits ? pool.used : 0), bytes);
 }
 
 bool pool_waits_for(const struct channel *channel)

@@ -31,6 +31,10 @@ ALWAYS_INLINE bool channel_has_room(struct channel *channel, uint32_t most)
  */
 void *pool_take(struct channel *channel, size_t bytes);
 
+/* A hint, once a message has left: the next is likely to be as long, and its lines can be won back
+ * from their last reader while this one travels. */
+void pool_expect(size_t bytes);
+
 /* Whether the last pool_take failed, and this channel pins a block. */
 bool pool_waits_for(const struct channel *channel);
 

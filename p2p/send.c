@@ -130,6 +130,7 @@ static bool push_message(struct channel *channel, struct p2p_operation *send)
     while (send->moved < send->wanted)
         if (!push_chunk(channel, send, CELL_MORE))
             return false;
+    pool_expect(send->wanted);
     send->stage = STAGE_SENT;
     return true;
 }
