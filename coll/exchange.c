@@ -17,7 +17,7 @@ static struct p2p_operation *describe(struct p2p_operation *operation,
     operation->buffer = block->buffer;
     operation->bytes = block->bytes;
     operation->peer = exchange->peers[block->rank];
-    operation->synchronous = false;
+    operation->synchronous = operation->attended = false;
     return operation;
 }
 

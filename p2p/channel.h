@@ -50,7 +50,10 @@ struct ring_cell {
              * read it where it is, and otherwise 0. */
             uint64_t place;
             uint64_t send_ticket; /* 0 if the sender wants no answer */
-            uint64_t receive_ticket;
+            union {
+                uint64_t receive_ticket;
+                uint64_t address; /* in an offer: of data that may be pulled, or 0 */
+            };
         };
     };
 };

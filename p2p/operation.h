@@ -28,6 +28,7 @@ struct p2p_operation {
     size_t bytes; /* to send, or of room */
     int peer;     /* a node rank; ANY_PEER for a receive from any source */
     bool synchronous;
+    bool attended; /* of a send: its caller waits for it, and has nothing else to do */
 
     _Atomic bool ended;
     bool cancelled;

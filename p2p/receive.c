@@ -2,6 +2,7 @@
 
 #include "p2p/send.h"
 #include "p2p/spare.h"
+#include "shm/remote.h"
 
 #include <stdlib.h>
 
@@ -86,11 +87,30 @@ ALWAYS_INLINE void take_first(struct channel *channel, struct p2p_operation *rec
         receiver.inflows[channel->peer].receive = receive;
 }
 
+/* A stream takes two copies, which overlap only while the sender has nothing else to do. Where
+ * lines move slowly, other long messages do better with one copy by the kernel. Returns false if
+ * the data must be streamed. */
+static bool pull(int peer, const struct p2p_operation *receive, uint64_t address)
+{
+    struct inflow *inflow = &receiver.inflows[peer];
+    if (receive->wanted < receiver.least_pulled || !address || receive->buffer.layout ||
+        inflow->unreadable || remote_calls_are_filtered())
+        return false;
+    inflow->unreadable = !remote_copy(peer, READING, receive->buffer.base,
+                                      (void *)(uintptr_t)address, receive->wanted);
+    return !inflow->unreadable;
+}
+
 static void take_offer(struct channel *channel, struct p2p_operation *receive, uint64_t send_ticket,
-                       uint64_t place)
+                       uint64_t place, uint64_t address)
 {
     receive->wanted = smaller(receive->message_bytes, receive->bytes);
     const bool from_self = channel->peer == node.rank;
+    if (!place && !from_self && pull(channel->peer, receive, address)) {
+        answer(channel, receive, send_ticket, 0);
+        operation_meet(receive);
+        return;
+    }
     if (receive->wanted > 0 && !place && !from_self) {
         receiver.inflows[channel->peer].streams++;
         receiver.streams++;
@@ -122,7 +142,7 @@ void receive_message(struct p2p_operation *receive, struct p2p_message *message)
     operation_begin(receive);
     accept(receive, &message->entry.envelope, message->bytes);
     if (message->offered)
-        take_offer(channel, receive, message->send_ticket, message->place);
+        take_offer(channel, receive, message->send_ticket, message->place, message->address);
     else
         take_first(channel, receive, message->send_ticket, message->data, message->arrived);
     spare_give(let_go(message), footprint(message->offered, message->bytes));
@@ -174,6 +194,7 @@ static NEVER_INLINE bool hold(struct channel *channel, const struct ring_cell *c
     message->peer = channel->peer;
     message->offered = offered;
     message->place = offered ? cell->place : 0;
+    message->address = offered ? cell->address : 0;
     message->send_ticket = is_short ? 0 : cell->send_ticket;
     message->arrived = cell->header.bytes;
     copy_bytes(message->data, is_short ? cell->data : node_at(cell->place), message->arrived);
@@ -203,7 +224,7 @@ ALWAYS_INLINE bool take_envelope(struct channel *channel, const struct ring_cell
     if (cell->header.kind == CELL_FIRST)
         take_first(channel, receive, cell->send_ticket, node_at(cell->place), cell->header.bytes);
     else
-        take_offer(channel, receive, cell->send_ticket, cell->place);
+        take_offer(channel, receive, cell->send_ticket, cell->place, cell->address);
     return true;
 }
 

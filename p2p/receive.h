@@ -16,7 +16,7 @@ struct p2p_message { /* an unexpected one */
     size_t bytes;
     int peer;
     bool offered; /* its data is still with the sender */
-    uint64_t place, send_ticket;
+    uint64_t place, address, send_ticket;
     size_t arrived;
     struct notice notice;
     unsigned char data[];
@@ -30,12 +30,14 @@ struct receiver {
      * rounds are sparing, so that a sender cannot run ever further ahead of a slow receiver. */
     bool sparing;
     uint64_t relieved_at; /* when the program last received one during congestion */
+    size_t least_pulled;  /* the shortest message that may be read through the kernel */
     struct inflow {
         /* Where the chunks of CELL_MORE go; at most one is set. */
         struct p2p_operation *receive;
         struct p2p_message *message;
-        int streams; /* that have been asked for and have not ended */
-    } * inflows;     /* by node rank */
+        int streams;     /* that have been asked for and have not ended */
+        bool unreadable; /* the kernel has once refused to read this peer's memory */
+    } * inflows;         /* by node rank */
 };
 extern HIDDEN struct receiver receiver;
 

@@ -71,7 +71,10 @@ static void publish_part(struct channel *channel, struct p2p_operation *send, en
     cell->total = send->bytes;
     cell->place = place;
     cell->send_ticket = send->awaits_answer ? ticket_of(send) : 0;
-    cell->receive_ticket = send->receive_ticket;
+    if (kind == CELL_OFFER)
+        cell->address = send->buffer.layout || send->attended ? 0 : (uintptr_t)send->buffer.base;
+    else
+        cell->receive_ticket = send->receive_ticket;
     send->moved += bytes;
     channel_publish(channel, cell);
 }

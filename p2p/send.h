@@ -64,7 +64,7 @@ ALWAYS_INLINE bool send_at_once(struct channel *channel, const struct envelope *
                                         (uint16_t)envelope->source, envelope->tag, (uint32_t)bytes};
     cell->context = envelope->context;
     channel_publish(channel, cell);
-    if (bytes > INLINE_BYTES && owning_lines_pays())
+    if (bytes > INLINE_BYTES && lines_move_slowly())
         pool_expect(bytes);
     return true;
 }

@@ -32,17 +32,10 @@ ALWAYS_INLINE void move_bytes(void *to, const void *from, size_t bytes)
 enum { FETCH_IN_PIECES_TO = 16 << 10 };
 void fetch_in_pieces(void *to, const void *from, size_t bytes);
 
-/* Asks for lines that a peer has read and that this core is about to write. On Intel's servers the
- * stores of a copy win them back only a few at a time, and this takes a fifth off a message of
- * 1 to 32 KiB. AMD's processors have measured no gain. */
-enum {
-    OWNED_BEFORE_A_COPY = 2 << 10,
-    /* For the next copy: by a rank that has data of its own on the way, and by one that has not. */
-    OWNED_WHEN_BUSY = 8 << 10,
-    OWNED_WHEN_IDLE = 32 << 10,
-};
-
-ALWAYS_INLINE bool owning_lines_pays(void)
+/* On Intel's servers a line takes long to move from core to core, and the stores of a copy win
+ * lines back from their readers only a few at a time. What helps there has measured no gain on
+ * AMD's processors. */
+ALWAYS_INLINE bool lines_move_slowly(void)
 {
 #if defined(__x86_64__)
     return __builtin_cpu_is("intel");
@@ -51,9 +44,18 @@ ALWAYS_INLINE bool owning_lines_pays(void)
 #endif
 }
 
+enum {
+    OWNED_BEFORE_A_COPY = 2 << 10,
+    /* For the next copy: by a rank that has data of its own on the way, and by one that has not. */
+    OWNED_WHEN_BUSY = 8 << 10,
+    OWNED_WHEN_IDLE = 32 << 10,
+};
+
+/* Asks for lines that a peer has read and that this core is about to write. That takes about a
+ * fifth off a message of 1 to 32 KiB. */
 ALWAYS_INLINE void own_lines(const void *start, size_t bytes)
 {
-    if (owning_lines_pays())
+    if (lines_move_slowly())
         for (size_t at = 0; at < bytes; at += CACHE_LINE)
             prefetch_for_writing((const char *)start + at);
 }

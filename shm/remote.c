@@ -58,3 +58,8 @@ bool remote_self_reachable(void)
 {
     return prctl(PR_GET_DUMPABLE, 0, 0, 0, 0) == 1;
 }
+
+bool remote_calls_are_filtered(void)
+{
+    return prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0;
+}

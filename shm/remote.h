@@ -24,4 +24,7 @@ bool remote_probe(int peer, bool afresh);
 bool remote_calls_allowed(void);
 bool remote_self_reachable(void);
 
+/* Whether this thread has a seccomp filter, which might answer those calls by killing it. */
+bool remote_calls_are_filtered(void);
+
 #endif

@@ -29,6 +29,7 @@ static NEVER_INLINE int send_and_wait(enum call_name name, enum send_mode mode, 
         return result;
     }
     transfer.operation.synchronous = mode == SEND_SYNCHRONOUS;
+    transfer.operation.attended = true;
     transfer_start(&transfer, SENDS);
     return finish(&transfer, SENDS, MPI_STATUS_IGNORE, name, handle);
 }

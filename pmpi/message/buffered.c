@@ -58,7 +58,7 @@ int buffered_send(const struct transfer *transfer, enum call_name name, struct c
     operation->entry.envelope = given->entry.envelope;
     operation->peer = given->peer;
     operation->bytes = given->bytes;
-    operation->synchronous = false;
+    operation->synchronous = operation->attended = false;
     pending->copy = packed_copy(given);
     operation->buffer = buffer_packed(pending->copy);
     result = pending->copy ? find_room(pending)

@@ -110,7 +110,7 @@ ALWAYS_INLINE int transfer_open(struct transfer *transfer, enum call_name name,
                                 enum direction direction)
 {
     struct p2p_operation *operation = &transfer->operation;
-    operation->synchronous = false;
+    operation->synchronous = operation->attended = false;
     if (unlikely(!is_plain(side, comm, direction, &operation->bytes))) {
         operation->peer = NULL_PEER;
         operation->buffer.layout = NULL;

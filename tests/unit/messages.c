@@ -3,8 +3,10 @@
 #include "p2p/engine.h"
 #include "p2p/p2p.h"
 #include "ranks.h"
+#include "shm/remote.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 
 enum { CONTEXT = 7, GUARD_BYTES = 64, UNTOUCHED = 0xa5, LONG = 3 * EAGER_BYTES + 5 };
 
@@ -29,11 +31,21 @@ static const size_t lengths[] = {0,
     }                                                                                              \
     static void name##_with_engine(void)
 
+/* The engine's own choice depends on the processor. */
+static void pull_from(size_t bytes)
+{
+    const bool as_owner = biased_lock(&engine.lock);
+    receiver.least_pulled = bytes;
+    biased_unlock(&engine.lock, as_owner);
+    meet();
+}
+
 static void run_with_engine(void (*body)(void))
 {
     CHECK(p2p_open());
     meet();
     p2p_connect();
+    pull_from(SIZE_MAX);
     body();
     meet();
     p2p_stop_helper();
@@ -211,6 +223,43 @@ ENGINE_TEST(a_posted_receive_gets_as_much_as_it_has_room_for, 2)
 ENGINE_TEST(an_unexpected_message_waits_for_its_receive, 2)
 {
     for_each_protocol(swap_unexpected_messages);
+}
+
+/* Returns how many bytes rank 0 had to stream to rank 1, which gets the data either way. */
+static size_t streamed_of(int protection, bool attended)
+{
+    if (my_rank == 1) {
+        expect(start_receive(0, 0, LONG), 0, 0, LONG);
+        return value_of(0, 0);
+    }
+    unsigned char *data =
+        mmap(NULL, LONG, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(data != MAP_FAILED);
+    fill(data, LONG, scramble(0));
+    CHECK(mprotect(data, LONG, protection) == 0);
+    struct p2p_operation send = {.entry.envelope = {CONTEXT, 0, 0},
+                                 .buffer = buffer_packed(data),
+                                 .bytes = LONG,
+                                 .peer = 1,
+                                 .attended = attended};
+    p2p_send(&send);
+    CHECK(p2p_wait(&send));
+    munmap(data, LONG);
+    return value_of(0, send.moved);
+}
+
+ENGINE_TEST(a_long_message_is_pulled_unless_the_kernel_refuses, 2)
+{
+    if (remote_calls_are_filtered() || !remote_probe(!my_rank, true))
+        rank_skip("needs cross-process access");
+    pull_from(1);
+    for_each_protocol(swap_with_posted_receives);
+    for_each_protocol(swap_unexpected_messages);
+    CHECK(streamed_of(PROT_READ, false) == 0);
+    CHECK(streamed_of(PROT_READ, true) == LONG);
+    /* The processor reads writable pages, but the kernel does not read them for a peer. */
+    CHECK(streamed_of(PROT_WRITE, false) == LONG);
+    CHECK(streamed_of(PROT_READ, false) == LONG);
 }
 
 ENGINE_TEST(a_rank_can_send_to_itself, 1)
@@ -529,6 +578,7 @@ ENGINE_TEST(a_probed_message_goes_to_the_one_thread_that_took_it, 2)
 
 RUN_TESTS(cmocka_unit_test(a_posted_receive_gets_as_much_as_it_has_room_for),
           cmocka_unit_test(an_unexpected_message_waits_for_its_receive),
+          cmocka_unit_test(a_long_message_is_pulled_unless_the_kernel_refuses),
           cmocka_unit_test(a_rank_can_send_to_itself),
           cmocka_unit_test(a_rank_that_awaits_nothing_holds_a_flood_back),
           cmocka_unit_test(a_flood_is_held_and_keeps_its_order),
