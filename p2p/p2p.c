@@ -43,7 +43,8 @@ void p2p_connect(void)
 {
     static struct progress_hook always = {.run = p2p_tend}, when_idle = {.run = p2p_progress};
     const bool as_owner = biased_lock(&engine.lock);
-    receiver.least_pulled = lines_move_slowly() && !node.oversubscribed ? 256 * KIB : SIZE_MAX;
+    /* Shorter data is still in its sender's cache, from where a stream is faster. */
+    receiver.least_pulled = lines_move_slowly() && !node.oversubscribed ? MIB : SIZE_MAX;
     channels_connect();
     biased_unlock(&engine.lock, as_owner);
     progress_register(PROGRESS_OWN, &always);

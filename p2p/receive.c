@@ -205,6 +205,13 @@ static NEVER_INLINE bool hold(struct channel *channel, const struct ring_cell *c
     return true;
 }
 
+/* A pull is left to a call that waits. Any other may be about to start sends, which the peer would
+ * then have to wait for. */
+static bool is_put_off(const struct ring_cell *offer)
+{
+    return receiver.sparing && offer->address && offer->total >= receiver.least_pulled;
+}
+
 ALWAYS_INLINE bool take_envelope(struct channel *channel, const struct ring_cell *cell)
 {
     const struct envelope envelope = envelope_in(cell);
@@ -299,17 +306,19 @@ static NEVER_INLINE void take_other(struct channel *channel, const struct ring_c
 }
 
 /* It stops after half a ring, so that this rank also sends. It also stops once the last posted
- * receive has its message, since the next may then be received without a copy. */
+ * receive has its message and the last send its answer, since the next message may then be
+ * received without a copy. */
 bool receive_cells(struct channel *channel)
 {
     const uint32_t first = channel->received;
     for (const struct ring_cell *cell; (cell = channel_peek(channel));) {
         const enum cell_kind kind = cell->header.kind;
-        const bool was_awaited =
-            receiver.posted.count > 0 || receiver.inflows[channel->peer].receive;
+        const bool was_awaited = receiver.posted.count > 0 ||
+                                 receiver.inflows[channel->peer].receive ||
+                                 (kind == CELL_MATCHED && unanswered_sends == 1);
         if (kind != CELL_SHORT && kind != CELL_FIRST && kind != CELL_OFFER)
             take_other(channel, cell);
-        else if (!take_envelope(channel, cell))
+        else if ((kind == CELL_OFFER && is_put_off(cell)) || !take_envelope(channel, cell))
             break;
         channel->received++;
         if (channel->received - first == RING_CELLS / 2 ||

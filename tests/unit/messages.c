@@ -416,6 +416,28 @@ static void cancel_both_sides(int tag, size_t bytes, enum manner manner)
         finish(transfer);
 }
 
+/* The receiver's calls never wait, so they put the pull off and its helper must do it. */
+static void send_to_busy_receiver(int tag, size_t bytes, enum manner manner)
+{
+    if (my_rank == 0) {
+        CHECK(!finish(start_send(1, tag, bytes, manner)));
+        return;
+    }
+    struct transfer *receive = start_receive(0, tag, bytes);
+    for (; !p2p_has_ended(&receive->operation); sched_yield())
+        p2p_tend();
+    expect(receive, 0, tag, bytes);
+}
+
+ENGINE_TEST(a_pull_needs_no_waiting_call_and_may_race_with_a_cancel, 2)
+{
+    pull_from(1);
+    for_each_protocol(send_to_absent_receiver);
+    for_each_protocol(receive_from_absent_sender);
+    for_each_protocol(send_to_busy_receiver);
+    for_each_protocol(cancel_both_sides);
+}
+
 ENGINE_TEST(a_cancel_that_races_with_the_match_ends_alike_on_both_sides, 2)
 {
     for_each_protocol(cancel_both_sides);
@@ -587,6 +609,7 @@ RUN_TESTS(cmocka_unit_test(a_posted_receive_gets_as_much_as_it_has_room_for),
           cmocka_unit_test(short_sends_are_buffered_while_their_receiver_makes_no_call),
           cmocka_unit_test(a_helper_rings_for_the_ranks_that_pin_its_pool),
           cmocka_unit_test(an_unmatched_send_is_cancelled_while_its_receiver_makes_no_call),
+          cmocka_unit_test(a_pull_needs_no_waiting_call_and_may_race_with_a_cancel),
           cmocka_unit_test(a_cancel_that_races_with_the_match_ends_alike_on_both_sides),
           cmocka_unit_test(sends_are_cancelled_anywhere_in_the_backlog),
           cmocka_unit_test(each_of_many_senders_keeps_its_order),
