@@ -105,23 +105,23 @@ static void take_offer(struct channel *channel, struct p2p_operation *receive, u
                        uint64_t place, uint64_t address)
 {
     receive->wanted = smaller(receive->message_bytes, receive->bytes);
-    const bool from_self = channel->peer == node.rank;
-    if (!place && !from_self && pull(channel->peer, receive, address)) {
+    const bool from_self = channel->peer == node.rank, is_mapped = from_self || place;
+    if (is_mapped) {
+        const struct buffer from =
+            from_self ? operation_of(send_ticket)->buffer : buffer_packed(node_at(place));
+        buffer_copy(&receive->buffer, &from, receive->wanted);
+    }
+    /* After a death the sender may have given up and reused its buffer, which a stream finds out.
+     */
+    if (from_self || receive->wanted == 0 ||
+        ((is_mapped || pull(channel->peer, receive, address)) && waiting_dead_rank() < 0)) {
         answer(channel, receive, send_ticket, 0);
         operation_meet(receive);
         return;
     }
-    if (receive->wanted > 0 && !place && !from_self) {
-        receiver.inflows[channel->peer].streams++;
-        receiver.streams++;
-        answer(channel, receive, send_ticket, receive->wanted);
-        return;
-    }
-    const struct buffer from =
-        from_self ? operation_of(send_ticket)->buffer : buffer_packed(node_at(place));
-    buffer_copy(&receive->buffer, &from, receive->wanted);
-    answer(channel, receive, send_ticket, 0);
-    operation_meet(receive);
+    receiver.inflows[channel->peer].streams++;
+    receiver.streams++;
+    answer(channel, receive, send_ticket, receive->wanted);
 }
 
 /* Returns the message, which no longer counts and is no longer written to. */
@@ -205,11 +205,20 @@ static NEVER_INLINE bool hold(struct channel *channel, const struct ring_cell *c
     return true;
 }
 
-/* A pull is left to a call that waits. Any other may be about to start sends, which the peer would
- * then have to wait for. */
-static bool is_put_off(const struct ring_cell *offer)
+/* For a short while a pull is left to a call that waits. Any other may be about to start sends,
+ * which the peer would then have to wait for. */
+static bool is_put_off(struct inflow *inflow, const struct ring_cell *offer)
 {
-    return receiver.sparing && offer->address && offer->total >= receiver.least_pulled;
+    enum { PATIENCE = 100000 };
+    if (receiver.sparing && offer->address && offer->total >= receiver.least_pulled) {
+        const uint64_t now = nanoseconds();
+        if (inflow->put_off_until == 0)
+            inflow->put_off_until = now + PATIENCE;
+        if (now < inflow->put_off_until)
+            return true;
+    }
+    inflow->put_off_until = 0;
+    return false;
 }
 
 ALWAYS_INLINE bool take_envelope(struct channel *channel, const struct ring_cell *cell)
@@ -318,7 +327,8 @@ bool receive_cells(struct channel *channel)
                                  (kind == CELL_MATCHED && unanswered_sends == 1);
         if (kind != CELL_SHORT && kind != CELL_FIRST && kind != CELL_OFFER)
             take_other(channel, cell);
-        else if ((kind == CELL_OFFER && is_put_off(cell)) || !take_envelope(channel, cell))
+        else if ((kind == CELL_OFFER && is_put_off(&receiver.inflows[channel->peer], cell)) ||
+                 !take_envelope(channel, cell))
             break;
         channel->received++;
         if (channel->received - first == RING_CELLS / 2 ||

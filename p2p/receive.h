@@ -35,9 +35,10 @@ struct receiver {
         /* Where the chunks of CELL_MORE go; at most one is set. */
         struct p2p_operation *receive;
         struct p2p_message *message;
-        int streams;     /* that have been asked for and have not ended */
-        bool unreadable; /* the kernel has once refused to read this peer's memory */
-    } * inflows;         /* by node rank */
+        int streams;            /* that have been asked for and have not ended */
+        uint64_t put_off_until; /* for the offer at the head of its ring, or 0 */
+        bool unreadable;        /* the kernel has once refused to read this peer's memory */
+    } * inflows;                /* by node rank */
 };
 extern HIDDEN struct receiver receiver;
 

@@ -416,7 +416,7 @@ static void cancel_both_sides(int tag, size_t bytes, enum manner manner)
         finish(transfer);
 }
 
-/* The receiver's calls never wait, so they put the pull off and its helper must do it. */
+/* The receiver's calls never wait, so they put the pull off, but not for ever. */
 static void send_to_busy_receiver(int tag, size_t bytes, enum manner manner)
 {
     if (my_rank == 0) {
@@ -434,8 +434,9 @@ ENGINE_TEST(a_pull_needs_no_waiting_call_and_may_race_with_a_cancel, 2)
     pull_from(1);
     for_each_protocol(send_to_absent_receiver);
     for_each_protocol(receive_from_absent_sender);
-    for_each_protocol(send_to_busy_receiver);
     for_each_protocol(cancel_both_sides);
+    p2p_stop_helper();
+    for_each_protocol(send_to_busy_receiver);
 }
 
 ENGINE_TEST(a_cancel_that_races_with_the_match_ends_alike_on_both_sides, 2)
