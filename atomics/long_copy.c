@@ -1,6 +1,7 @@
 #include "atomics/long_copy.h"
 
 #include "atomics/mailbox.h"
+#include "ops/fill.h"
 #include "shm/node.h"
 #include "shm/wait.h"
 
@@ -38,7 +39,7 @@ static struct remote_op *write_piece(const struct copy *copy, size_t at, size_t 
                                     .action = puts ? ACTION_PUT : ACTION_GET,
                                     .op = puts ? OP_REPLACE : OP_NO_OP};
     if (puts)
-        buffer_read(remote_op + 1, &(struct buffer){.base = copy->local}, at, remote_op->bytes);
+        fill(remote_op + 1, &(struct buffer){.base = copy->local}, at, remote_op->bytes);
     return remote_op;
 }
 

@@ -9,7 +9,6 @@ coll_sources = files(
   'reduce_ring.c',
   'reduce_tree.c',
   'replay.c',
-  'result.c',
   'topology.c',
   'spread.c',
   'nbc_log.c',

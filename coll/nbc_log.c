@@ -2,6 +2,7 @@
 
 #include "coll/payload.h"
 #include "coll/replay.h"
+#include "ops/fill.h"
 #include "shm/arena.h"
 #include "shm/spin.h"
 
@@ -165,11 +166,10 @@ static void write_contribution(const struct nbc_operation *operation, unsigned c
 {
     const struct reduction *what = &operation->what;
     if (what->collective == COLLECTIVE_REDUCE_SCATTER && reads_own_input(operation)) {
-        buffer_read(to, &what->in, 0, what->keep_from); /* nobody else needs this member's block */
-        buffer_read(to + what->keep_to, &what->in, what->keep_to, what->bytes - what->keep_to);
+        fill(to, &what->in, 0, what->keep_from); /* nobody else needs this member's block */
+        fill(to + what->keep_to, &what->in, what->keep_to, what->bytes - what->keep_to);
     } else {
-        buffer_read(to, what->collective == COLLECTIVE_BCAST ? &what->out : &what->in, 0,
-                    what->bytes);
+        fill(to, what->collective == COLLECTIVE_BCAST ? &what->out : &what->in, 0, what->bytes);
     }
 }
 

@@ -1,6 +1,8 @@
 /* Chooses a reduction's algorithm, and holds those that combine in rank order. */
 #include "coll/reduction.h"
 
+#include "ops/fill.h"
+
 /* Each rank in turn broadcasts its piece, and whoever keeps that piece combines them. */
 static void reduce_large_piece(struct team *team, const struct reduction *reduction,
                                struct piece piece)
@@ -130,7 +132,7 @@ void reduce_flat(struct team *team, const struct reduction *reduction)
         if (is_read) {
             void *slot = team_claim(team, sequence, piece.bytes, reduction->root);
             if (reduction->collective != COLLECTIVE_REDUCE_SCATTER || kept.bytes < piece.bytes)
-                buffer_read(slot, &reduction->in, position, piece.bytes);
+                fill(slot, &reduction->in, position, piece.bytes);
             team_publish(team, sequence);
         }
         if (kept.bytes > 0)
@@ -214,8 +216,7 @@ void reduce_slices(struct team *team, const struct reduction *reduction)
         for (int owner = 0; owner < (int)owners; owner++) {
             const struct piece piece = block_piece(&blocks, owner, done, most);
             if (owner != team->rank)
-                buffer_read(slot + (size_t)owner * most, &reduction->in, piece.position,
-                            piece.bytes);
+                fill(slot + (size_t)owner * most, &reduction->in, piece.position, piece.bytes);
         }
         team_publish(team, operands.sequence);
 
@@ -244,7 +245,7 @@ void reduce_chain(struct team *team, const struct reduction *reduction)
         if (team->failed)
             return;
         if (!before)
-            buffer_read(prefix, &reduction->in, position, piece.bytes);
+            fill(prefix, &reduction->in, position, piece.bytes);
         else if (!is_last || !reduction->exclusive)
             combine(reduction->combiner, prefix, before, own_input(team, reduction, piece),
                     piece.bytes);

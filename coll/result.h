@@ -9,14 +9,12 @@ enum {
     LONG_COPY = 8 << 10,
 };
 
-void stream_out(void *to, const void *from, size_t bytes);
-
 /* Writes part of a result of `total` bytes. Streaming saves reading the lines that it replaces. */
 ALWAYS_INLINE void store_result(const struct buffer *to, size_t position, const void *from,
                                 size_t bytes, size_t total)
 {
     if (unlikely(total >= PAST_THE_CACHES) && bytes >= LONG_COPY && !to->layout)
-        stream_out(to->base + position, from, bytes);
+        stream_bytes(to->base + position, from, bytes);
     else
         buffer_write(to, position, from, bytes);
 }

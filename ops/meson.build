@@ -1,4 +1,5 @@
 ops_sources = files(
+  'fill.c',
   'indexed.c',
   'isa.c',
   'layout.c',

@@ -6,6 +6,7 @@
 #ifndef P2P_SEND_H
 #define P2P_SEND_H
 
+#include "ops/fill.h"
 #include "p2p/operation.h"
 #include "p2p/pool.h"
 
@@ -55,7 +56,10 @@ ALWAYS_INLINE bool send_at_once(struct channel *channel, const struct envelope *
         void *chunk = pool_take(channel, bytes);
         if (unlikely(!chunk))
             return false;
-        read_whole(chunk, *buffer, bytes);
+        if (fill_may_stream(bytes))
+            fill_long(chunk, *buffer, 0, bytes);
+        else
+            read_whole(chunk, *buffer, bytes);
         cell->total = bytes;
         cell->place = node_offset(chunk);
         cell->send_ticket = 0;

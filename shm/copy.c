@@ -22,3 +22,32 @@ NEVER_INLINE void fetch_in_pieces(void *to, const void *from, size_t bytes)
     for (size_t done = 0; done < bytes; done += MOVSB_FROM)
         memmove((char *)to + done, (const char *)from + done, smaller(bytes - done, MOVSB_FROM));
 }
+
+/* ThreadSanitizer does not see streaming stores. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#include <emmintrin.h>
+
+void stream_bytes(void *to, const void *from, size_t bytes)
+{
+    const size_t lead = smaller(-(uintptr_t)to % CACHE_LINE, bytes);
+    const size_t end = lead + round_down(bytes - lead, CACHE_LINE);
+    memcpy(to, from, lead);
+    for (size_t at = lead; at < end; at += CACHE_LINE) {
+        __m128i parts[CACHE_LINE / sizeof(__m128i)];
+        for (size_t i = 0; i < LENGTH(parts); i++)
+            parts[i] = _mm_loadu_si128((const __m128i *)((const char *)from + at) + i);
+        for (size_t i = 0; i < LENGTH(parts); i++)
+            _mm_stream_si128((__m128i *)((char *)to + at) + i, parts[i]);
+    }
+    _mm_sfence(); /* a release store does not order them */
+    memcpy((char *)to + end, (const char *)from + end, bytes - end);
+}
+
+#else
+
+void stream_bytes(void *to, const void *from, size_t bytes)
+{
+    copy_bytes(to, from, bytes);
+}
+
+#endif
