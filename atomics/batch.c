@@ -138,7 +138,7 @@ static void write_remote_op(void *context, const struct runs *runs)
                                     (uint16_t)runs->bytes,   (uint16_t)runs->count,
                                     (uint8_t)access->action, (uint8_t)access->element,
                                     (uint8_t)access->op};
-    fill(remote_op + 1, &access->origin, writer->position, operands);
+    fill_shared(remote_op + 1, &access->origin, writer->position, operands);
     batch->cma_pieces += cma_pieces(remote_op);
     if (fetches)
         batch->space->fetches[batch->fetch_count++] =

@@ -39,7 +39,7 @@ static struct remote_op *write_piece(const struct copy *copy, size_t at, size_t 
                                     .action = puts ? ACTION_PUT : ACTION_GET,
                                     .op = puts ? OP_REPLACE : OP_NO_OP};
     if (puts)
-        fill(remote_op + 1, &(struct buffer){.base = copy->local}, at, remote_op->bytes);
+        fill_shared(remote_op + 1, &(struct buffer){.base = copy->local}, at, remote_op->bytes);
     return remote_op;
 }
 

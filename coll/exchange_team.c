@@ -71,7 +71,7 @@ ALWAYS_INLINE void fill_slot(const struct step *step, unsigned char *slot)
     size_t end = lists ? list_bytes(exchange->send_count) : 0;
     for (int i = 0; i < exchange->send_count; i++) {
         const size_t bytes = piece_of(step, &exchange->sends[i]);
-        fill(slot + end, &exchange->sends[i].buffer, step->done, bytes);
+        fill_shared(slot + end, &exchange->sends[i].buffer, step->done, bytes);
         end += bytes;
         if (lists)
             memcpy(slot + (size_t)i * sizeof(uint32_t), &(uint32_t){(uint32_t)end},

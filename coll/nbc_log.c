@@ -166,10 +166,11 @@ static void write_contribution(const struct nbc_operation *operation, unsigned c
 {
     const struct reduction *what = &operation->what;
     if (what->collective == COLLECTIVE_REDUCE_SCATTER && reads_own_input(operation)) {
-        fill(to, &what->in, 0, what->keep_from); /* nobody else needs this member's block */
-        fill(to + what->keep_to, &what->in, what->keep_to, what->bytes - what->keep_to);
+        fill_shared(to, &what->in, 0, what->keep_from); /* nobody else needs this member's block */
+        fill_shared(to + what->keep_to, &what->in, what->keep_to, what->bytes - what->keep_to);
     } else {
-        fill(to, what->collective == COLLECTIVE_BCAST ? &what->out : &what->in, 0, what->bytes);
+        fill_shared(to, what->collective == COLLECTIVE_BCAST ? &what->out : &what->in, 0,
+                    what->bytes);
     }
 }
 

@@ -132,7 +132,7 @@ void reduce_flat(struct team *team, const struct reduction *reduction)
         if (is_read) {
             void *slot = team_claim(team, sequence, piece.bytes, reduction->root);
             if (reduction->collective != COLLECTIVE_REDUCE_SCATTER || kept.bytes < piece.bytes)
-                fill(slot, &reduction->in, position, piece.bytes);
+                fill_shared(slot, &reduction->in, position, piece.bytes);
             team_publish(team, sequence);
         }
         if (kept.bytes > 0)
@@ -216,7 +216,8 @@ void reduce_slices(struct team *team, const struct reduction *reduction)
         for (int owner = 0; owner < (int)owners; owner++) {
             const struct piece piece = block_piece(&blocks, owner, done, most);
             if (owner != team->rank)
-                fill(slot + (size_t)owner * most, &reduction->in, piece.position, piece.bytes);
+                fill_shared(slot + (size_t)owner * most, &reduction->in, piece.position,
+                            piece.bytes);
         }
         team_publish(team, operands.sequence);
 
@@ -245,7 +246,7 @@ void reduce_chain(struct team *team, const struct reduction *reduction)
         if (team->failed)
             return;
         if (!before)
-            fill(prefix, &reduction->in, position, piece.bytes);
+            fill_shared(prefix, &reduction->in, position, piece.bytes);
         else if (!is_last || !reduction->exclusive)
             combine(reduction->combiner, prefix, before, own_input(team, reduction, piece),
                     piece.bytes);

@@ -70,7 +70,7 @@ bool team_bcast(struct team *team, const struct buffer *buffer, size_t bytes, in
         if (passes_on) {
             void *slot = team_claim(team, sequence, room_beside_note(length), readers);
             const struct buffer received = buffer_packed(data);
-            fill(slot, data ? &received : buffer, data ? 0 : position, length);
+            fill_shared(slot, data ? &received : buffer, data ? 0 : position, length);
             team_publish_with_note(team, sequence, &sent);
         }
         if (data && buffer && sent == bytes && !team->failed)

@@ -8,8 +8,6 @@ enum {
     STAGING_BYTES = 8 << 10,
 };
 
-static THREAD_LOCAL struct fill_history own_history;
-
 void fill_learn(struct fill_history *history, enum fill_way way, size_t bytes, uint64_t elapsed)
 {
     /* A page fault or a lost time slice says nothing about the way, so a cost rises only slowly. */
@@ -31,16 +29,16 @@ static void copy(enum fill_way way, void *to, const void *from, size_t bytes)
         move_bytes(to, from, bytes);
 }
 
-static void time_copy(enum fill_way way, void *to, const void *from, size_t bytes)
+static void time_copy(struct fill_history *history, enum fill_way way, void *to, const void *from,
+                      size_t bytes)
 {
     const uint64_t began = nanoseconds();
     copy(way, to, from, bytes);
     atomic_thread_fence(memory_order_seq_cst); /* the stores have left the core */
-    fill_learn(&own_history, way, bytes, nanoseconds() - began);
+    fill_learn(history, way, bytes, nanoseconds() - began);
 }
 
-/* The loops of a layout have only ordinary stores, so they pack into a buffer that stays in the L1.
- */
+/* A layout's loops have only ordinary stores, so they pack into a buffer that stays in the L1. */
 static NEVER_INLINE void stream_layout(char *to, const struct buffer *from, size_t position,
                                        size_t bytes)
 {
@@ -53,31 +51,38 @@ static NEVER_INLINE void stream_layout(char *to, const struct buffer *from, size
 }
 
 /* It times at most STAGING_BYTES of a layout, without their packing. Returns how many it copied. */
-static NEVER_INLINE size_t take_sample(void *to, const struct buffer *from, size_t position,
-                                       size_t bytes)
+static NEVER_INLINE size_t take_sample(struct fill_history *history, void *to,
+                                       const struct buffer *from, size_t position, size_t bytes)
 {
-    const bool is_trial = own_history.copies % TRIAL_EVERY == 0;
+    const bool is_trial = history->copies % TRIAL_EVERY == 0;
     const enum fill_way way =
-        is_trial == (own_history.way == FILL_CACHED) ? FILL_STREAMED : FILL_CACHED;
+        is_trial == (history->way == FILL_CACHED) ? FILL_STREAMED : FILL_CACHED;
     if (!from->layout) {
-        time_copy(way, to, address_plus(from->base, (ptrdiff_t)position), bytes);
+        time_copy(history, way, to, address_plus(from->base, (ptrdiff_t)position), bytes);
         return bytes;
     }
     alignas(CACHE_LINE) char staging[STAGING_BYTES];
     bytes = smaller(bytes, STAGING_BYTES);
     layout_pack(staging, from, position, bytes);
-    time_copy(way, to, staging, bytes);
+    time_copy(history, way, to, staging, bytes);
     return bytes;
+}
+
+void fill_by_history(struct fill_history *history, void *to, const struct buffer *from,
+                     size_t position, size_t bytes)
+{
+    const size_t done =
+        ++history->copies % TIMED_EVERY == 0 ? take_sample(history, to, from, position, bytes) : 0;
+    if (history->way == FILL_CACHED || done == bytes)
+        buffer_read((char *)to + done, from, position + done, bytes - done);
+    else if (from->layout)
+        stream_layout((char *)to + done, from, position + done, bytes - done);
+    else
+        stream_bytes(to, address_plus(from->base, (ptrdiff_t)position), bytes);
 }
 
 NEVER_INLINE void fill_long(void *to, struct buffer from, size_t position, size_t bytes)
 {
-    const size_t done =
-        ++own_history.copies % TIMED_EVERY == 0 ? take_sample(to, &from, position, bytes) : 0;
-    if (own_history.way == FILL_CACHED || done == bytes)
-        buffer_read((char *)to + done, &from, position + done, bytes - done);
-    else if (from.layout)
-        stream_layout((char *)to + done, &from, position + done, bytes - done);
-    else
-        stream_bytes(to, address_plus(from.base, (ptrdiff_t)position), bytes);
+    static THREAD_LOCAL struct fill_history history;
+    fill_by_history(&history, to, &from, position, bytes);
 }

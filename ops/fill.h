@@ -25,6 +25,11 @@ struct fill_history {
 /* Takes in the time of one copy, and chooses the way of those that follow. */
 void fill_learn(struct fill_history *history, enum fill_way way, size_t bytes, uint64_t elapsed);
 
+/* Copies at least LONG_FILL bytes in the history's way, and now and then adds to the history. */
+void fill_by_history(struct fill_history *history, void *to, const struct buffer *from,
+                     size_t position, size_t bytes);
+
+/* The same with the calling thread's history. */
 void fill_long(void *to, struct buffer from, size_t position, size_t bytes);
 
 /* On Intel's processors, streaming stores have measured no gain. */
@@ -39,7 +44,7 @@ ALWAYS_INLINE bool fill_may_stream(size_t bytes)
 }
 
 /* buffer_read into shared memory. */
-ALWAYS_INLINE void fill(void *to, const struct buffer *from, size_t position, size_t bytes)
+ALWAYS_INLINE void fill_shared(void *to, const struct buffer *from, size_t position, size_t bytes)
 {
     if (fill_may_stream(bytes))
         fill_long(to, *from, position, bytes);

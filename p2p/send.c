@@ -90,7 +90,7 @@ static bool push_chunk(struct channel *channel, struct p2p_operation *send, enum
                       : NULL;
     if (!chunk)
         return false;
-    fill(chunk, &send->buffer, streams ? stream_position(send, bytes) : send->moved, bytes);
+    fill_shared(chunk, &send->buffer, streams ? stream_position(send, bytes) : send->moved, bytes);
     publish_part(channel, send, kind, node_offset(chunk), bytes);
     return true;
 }

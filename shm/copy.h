@@ -32,8 +32,7 @@ ALWAYS_INLINE void move_bytes(void *to, const void *from, size_t bytes)
 enum { FETCH_IN_PIECES_TO = 16 << 10 };
 void fetch_in_pieces(void *to, const void *from, size_t bytes);
 
-/* memcpy with streaming stores, where the processor has them. They go to memory, past the caches.
- */
+/* memcpy with streaming stores, which go past the caches, where the processor has them. */
 void stream_bytes(void *to, const void *from, size_t bytes);
 
 /* On Intel's servers a line takes long to move from core to core, and the stores of a copy win
