@@ -21,19 +21,14 @@ void fill_learn(struct fill_history *history, enum fill_way way, size_t bytes, u
     history->way = streamed > 0 && 2 * cached > 3 * streamed ? FILL_STREAMED : FILL_CACHED;
 }
 
-static void copy(enum fill_way way, void *to, const void *from, size_t bytes)
-{
-    if (way == FILL_STREAMED)
-        stream_bytes(to, from, bytes);
-    else
-        move_bytes(to, from, bytes);
-}
-
 static void time_copy(struct fill_history *history, enum fill_way way, void *to, const void *from,
                       size_t bytes)
 {
     const uint64_t began = nanoseconds();
-    copy(way, to, from, bytes);
+    if (way == FILL_STREAMED)
+        stream_bytes(to, from, bytes);
+    else
+        move_bytes(to, from, bytes);
     atomic_thread_fence(memory_order_seq_cst); /* the stores have left the core */
     fill_learn(history, way, bytes, nanoseconds() - began);
 }
@@ -54,9 +49,8 @@ static NEVER_INLINE void stream_layout(char *to, const struct buffer *from, size
 static NEVER_INLINE size_t take_sample(struct fill_history *history, void *to,
                                        const struct buffer *from, size_t position, size_t bytes)
 {
-    const bool is_trial = history->copies % TRIAL_EVERY == 0;
-    const enum fill_way way =
-        is_trial == (history->way == FILL_CACHED) ? FILL_STREAMED : FILL_CACHED;
+    const enum fill_way other = history->way == FILL_CACHED ? FILL_STREAMED : FILL_CACHED;
+    const enum fill_way way = history->copies % TRIAL_EVERY == 0 ? other : history->way;
     if (!from->layout) {
         time_copy(history, way, to, address_plus(from->base, (ptrdiff_t)position), bytes);
         return bytes;
@@ -71,12 +65,18 @@ static NEVER_INLINE size_t take_sample(struct fill_history *history, void *to,
 void fill_by_history(struct fill_history *history, void *to, const struct buffer *from,
                      size_t position, size_t bytes)
 {
-    const size_t done =
-        ++history->copies % TIMED_EVERY == 0 ? take_sample(history, to, from, position, bytes) : 0;
-    if (history->way == FILL_CACHED || done == bytes)
-        buffer_read((char *)to + done, from, position + done, bytes - done);
+    if (++history->copies % TIMED_EVERY == 0) {
+        const size_t done = take_sample(history, to, from, position, bytes);
+        if (done == bytes)
+            return;
+        to = (char *)to + done;
+        position += done;
+        bytes -= done;
+    }
+    if (history->way == FILL_CACHED)
+        buffer_read(to, from, position, bytes);
     else if (from->layout)
-        stream_layout((char *)to + done, from, position + done, bytes - done);
+        stream_layout(to, from, position, bytes);
     else
         stream_bytes(to, address_plus(from->base, (ptrdiff_t)position), bytes);
 }
