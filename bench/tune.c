@@ -1,4 +1,6 @@
-/* Times each algorithm of each collective, on a communicator of its own, and records the best. */
+/* Times each algorithm of each collective, `host` among them, on a communicator of its own, and
+ * records the best. */
+#include <assert.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -48,13 +50,18 @@ static size_t count_sizes(const struct tunable *tunable, const struct options *o
     return operation_named(tunable->operation)->traits & SIZED ? options->sizes.count : 1;
 }
 
+/* The last contender is `host`. It too must win by the margin, and at every size anew. */
 static size_t choose(const struct contender *contenders, size_t count, size_t previous)
 {
+    static_assert(ALGORITHM_HOST == ALGORITHM_COUNT - 1, "the host is the last contender");
+    size_t host = count - 1;
     size_t best = 0;
-    for (size_t i = 1; i < count; i++)
+    for (size_t i = 1; i < host; i++)
         if (contenders[i].timing.median < contenders[best].timing.median)
             best = i;
-    bool stands = previous < count &&
+    if (MARGIN * contenders[host].timing.median < contenders[best].timing.median)
+        return host;
+    bool stands = previous < host &&
                   contenders[previous].timing.median <= MARGIN * contenders[best].timing.median;
     return stands ? previous : best;
 }
@@ -137,7 +144,7 @@ static bool can_tune(struct tuning *tuning, char *path, size_t size)
     if (team.size < 2 || team.nodes > 1)
         return fail(error, "--tune needs two or more ranks, all on one node");
     struct side side;
-    side_open(&side, &shmlane_calls, NULL);
+    side_open(&side, &shmlane_calls, "flat"); /* whatever the present tuning file says */
     const char *reason = why_comm_declined(side.world);
     side_close(&side);
     if (reason)

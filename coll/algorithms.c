@@ -27,5 +27,6 @@ const struct algorithm_row algorithms[] = {
     [ALGORITHM_CHAIN] = {"chain", SCANS, RANK_ORDER, WHOLE, "each rank extends its predecessor's prefix"},
     [ALGORITHM_PAIRWISE] = {"pairwise", EXCHANGES, RANK_ORDER, WHOLE, "each block travels as a message"},
     [ALGORITHM_BRUCK] = {"bruck", ALLTOALLS, RANK_ORDER, WHOLE, "blocks travel in groups, in two steps"},
+    [ALGORITHM_HOST] = {"host", ALL, RANK_ORDER, WHOLE, "forward the call to the host MPI"},
 };
 // clang-format on

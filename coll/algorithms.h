@@ -30,6 +30,7 @@ enum algorithm {
     ALGORITHM_CHAIN,
     ALGORITHM_PAIRWISE,
     ALGORITHM_BRUCK,
+    ALGORITHM_HOST, /* not one of ours: the call is forwarded */
     ALGORITHM_COUNT
 };
 

@@ -69,28 +69,73 @@ static const struct rule oversubscribed[] = {
     {COLLECTIVE_ALLTOALL, ALGORITHM_FLAT, 1, ANY, 32 * KIB},
 };
 
+static bool applies(const struct rule *rule, enum collective collective, size_t ranks)
+{
+    return rule->collective == collective && ranks >= rule->least_ranks &&
+           ranks <= rule->most_ranks;
+}
+
 static enum algorithm first_fit(const struct rule *rules, size_t count, enum collective collective,
                                 size_t ranks, size_t bytes)
 {
     for (const struct rule *rule = rules; rule < rules + count; rule++)
-        if (rule->collective == collective && ranks >= rule->least_ranks &&
-            ranks <= rule->most_ranks && bytes <= rule->most_bytes)
+        if (applies(rule, collective, ranks) && bytes <= rule->most_bytes)
             return rule->algorithm;
     return ALGORITHM_AUTO;
+}
+
+static enum algorithm forced_algorithm(const struct forced *forced, enum collective collective)
+{
+    return forced->algorithm[collective] ? forced->algorithm[collective]
+                                         : tuning.forced.algorithm[collective];
 }
 
 enum algorithm algorithm_for(const struct forced *forced, enum collective collective, int ranks,
                              size_t bytes, bool ordered)
 {
-    enum algorithm algorithm = forced->algorithm[collective];
-    if (!algorithm)
-        algorithm = tuning.forced.algorithm[collective];
+    enum algorithm algorithm = forced_algorithm(forced, collective);
     if (!algorithm)
         algorithm = first_fit(tuning.rules, tuning.rule_count, collective, (size_t)ranks, bytes);
+    if (algorithm == ALGORITHM_HOST)
+        algorithm = ALGORITHM_AUTO;
     if (!algorithm && node.oversubscribed)
         algorithm =
             first_fit(oversubscribed, LENGTH(oversubscribed), collective, (size_t)ranks, bytes);
     if (!algorithm)
         algorithm = first_fit(built_in, LENGTH(built_in), collective, (size_t)ranks, bytes);
     return ordered && !algorithms[algorithm].in_rank_order ? ALGORITHM_SLICES : algorithm;
+}
+
+/* In this function and the next, a row decides the lengths from `least` to its own limit, and
+ * leaves the longer ones to the rows after it. */
+bool host_is_chosen(const struct forced *forced, enum collective collective, int ranks,
+                    size_t least, size_t most)
+{
+    if (forced_algorithm(forced, collective) || ranks == 0)
+        return forced_algorithm(forced, collective) == ALGORITHM_HOST;
+    for (const struct rule *rule = tuning.rules; rule < tuning.rules + tuning.rule_count; rule++) {
+        if (!applies(rule, collective, (size_t)ranks) || rule->most_bytes < least)
+            continue;
+        if (rule->algorithm != ALGORITHM_HOST || rule->most_bytes >= most)
+            return rule->algorithm == ALGORITHM_HOST;
+        least = rule->most_bytes + 1;
+    }
+    return false;
+}
+
+size_t host_is_chosen_from(const struct forced *forced, enum collective collective, int ranks)
+{
+    if (forced_algorithm(forced, collective) || ranks == 0)
+        return forced_algorithm(forced, collective) == ALGORITHM_HOST ? 0 : ANY;
+    size_t least = 0;
+    for (const struct rule *rule = tuning.rules; rule < tuning.rules + tuning.rule_count; rule++) {
+        if (!applies(rule, collective, (size_t)ranks) || rule->most_bytes < least)
+            continue;
+        if (rule->algorithm == ALGORITHM_HOST)
+            return least;
+        if (rule->most_bytes == ANY)
+            break;
+        least = rule->most_bytes + 1;
+    }
+    return ANY;
 }

@@ -25,9 +25,18 @@ struct tuning {
 /* The same on all ranks, and constant after start-up. */
 extern HIDDEN struct tuning tuning;
 
-/* `ordered` asks for one that combines ranks from left to right. */
+/* One of our own algorithms. It passes over `host`, because the library's own steps, and calls that
+ * cannot be forwarded, need an answer too. `ordered` asks for one that combines ranks from left to
+ * right. */
 enum algorithm algorithm_for(const struct forced *forced, enum collective collective, int ranks,
                              size_t bytes, bool ordered);
+
+/* Whether `host` is the choice at every length from `least` to `most`. With 0 ranks, the tuning
+ * file has no say. */
+bool host_is_chosen(const struct forced *forced, enum collective collective, int ranks,
+                    size_t least, size_t most);
+/* The least length at which it is, or SIZE_MAX. */
+size_t host_is_chosen_from(const struct forced *forced, enum collective collective, int ranks);
 
 /* These read "ring" or "allreduce=ring,bcast=tree", and the text of a tuning file. On failure they
  * change nothing and write what is wrong into `problem`, of PROBLEM_BYTES. */

@@ -27,9 +27,10 @@ int shmlane_win_served(MPI_Win win, int *served, const char **reason);
 int shmlane_comm_served(MPI_Comm comm, int *served, const char **reason);
 
 /* Local. The same for a call such as "MPI_Iallreduce" or "MPI_Win_allocate" on a communicator,
- * where `bytes` is the length of each rank's vector. A call that would be served may still be
- * forwarded for its datatype or its op, or for lack of memory. It is MPI_ERR_ARG to name a call
- * that follows its window or its request, or one that shmlane never serves. */
+ * where `bytes` is the length of each rank's vector, or of all its blocks together. A call that
+ * would be served may still be forwarded for its datatype or its op, or for lack of memory. It is
+ * MPI_ERR_ARG to name a call that follows its window or its request, or one that shmlane never
+ * serves. */
 int shmlane_call_served(const char *name, MPI_Comm comm, MPI_Count bytes, int *served,
                         const char **reason);
 

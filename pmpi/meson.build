@@ -49,6 +49,7 @@ pmpi_sources = files(
   'comm/annotations.c',
   'comm/comm.c',
   'comm/constructors.c',
+  'comm/host_choice.c',
   'comm/neighbours.c',
   'comm/set_up.c',
   'type/checks.c',

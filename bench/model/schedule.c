@@ -352,7 +352,8 @@ bool schedule_exists(enum collective collective, enum algorithm algorithm)
         return collective == COLLECTIVE_BARRIER || collective == COLLECTIVE_ALLREDUCE;
     if (collective == COLLECTIVE_GATHER || collective == COLLECTIVE_SCATTER)
         return false;
-    return algorithm != ALGORITHM_PAIRWISE && algorithm_runs(algorithm, collective);
+    return algorithm != ALGORITHM_PAIRWISE && algorithm != ALGORITHM_HOST &&
+           algorithm_runs(algorithm, collective);
 }
 
 enum algorithm schedule_chosen(const struct machine *machine, enum collective collective,

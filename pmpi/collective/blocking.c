@@ -4,6 +4,7 @@
 #include "pmpi/collective/multinode.h"
 #include "pmpi/collective/reproducible.h"
 #include "pmpi/collective/signature.h"
+#include "pmpi/comm/host_choice.h"
 #include "pmpi/comm/set_up.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/settings.h"
@@ -36,6 +37,9 @@ static void carry_out(struct call *call, const struct comm *comm, const struct p
     const bool spans_nodes = comm->facts.spans_nodes;
     if (spans_nodes && plan_is_reproducible(plan))
         reason = SERVED;
+    else if (!reason && host_choice_holds(comm, call->collective, plan->what.bytes) &&
+             !plan_is_reproducible(plan))
+        reason = REASON_ALGORITHM;
     else if (!reason && spans_nodes && plan->what.combiner && !plan->reducer.commutes)
         reason = REASON_ORDER;
     else if (!reason && plan->needs_agreement && !team_all(comm->team, plan->has_memory) &&

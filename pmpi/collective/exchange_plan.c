@@ -1,5 +1,6 @@
 #include "pmpi/collective/exchange_plan.h"
 
+#include "pmpi/comm/host_choice.h"
 #include "pmpi/comm/neighbours.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/settings.h"
@@ -250,6 +251,30 @@ static NEVER_INLINE void plan_neighbours(struct exchange_plan *plan, bool sends_
             own++;
         }
     }
+}
+
+size_t exchange_common_bytes(const struct exchange_call *call, const struct comm *comm)
+{
+    const bool is_allgatherv = call->pattern == ALLGATHER && call->receive.kind == VARIED;
+    if (!is_allgatherv && (call->send.kind != UNIFORM || call->receive.kind != UNIFORM))
+        return UNEVEN_BYTES;
+    /* Hosts let a receive be longer than its block, so the sending side counts where it exists. */
+    const bool sends = call->pattern == SCATTER
+                           ? call->root == comm->rank
+                           : call->send.buffer != MPI_IN_PLACE && !is_allgatherv;
+    const struct blocks *blocks = sends ? &call->send : &call->receive;
+    if (is_allgatherv && !blocks->counts.values)
+        return UNEVEN_BYTES;
+    size_t count = 0, bytes;
+    bool wrong = !is_allgatherv && __builtin_mul_overflow(blocks->count, comm->size, &count);
+    for (int rank = 0; is_allgatherv && rank < comm->size; rank++)
+        wrong |= __builtin_add_overflow(count, number_at(blocks->counts, rank), &count);
+    if (wrong || count == 0)
+        return wrong ? UNEVEN_BYTES : 0;
+    const struct type *type = type_known(blocks->type);
+    if (!type)
+        type = type_in_collective(blocks->type, call->comm);
+    return !type || __builtin_mul_overflow(count, type->layout.size, &bytes) ? UNEVEN_BYTES : bytes;
 }
 
 size_t exchange_blocks(const struct exchange_call *call, struct comm *comm)

@@ -16,6 +16,10 @@ struct exchange_plan {
     const char *problem, *argument;
 };
 
+/* The bytes of all a rank's blocks together, where MPI makes that the same on all ranks. Otherwise,
+ * and if an argument is wrong, UNEVEN_BYTES. Not for the neighbourhood collectives. */
+size_t exchange_common_bytes(const struct exchange_call *call, const struct comm *comm);
+
 /* The most blocks that the call can have, sent and received together. */
 size_t exchange_blocks(const struct exchange_call *call, struct comm *comm);
 

@@ -36,8 +36,9 @@ ALWAYS_INLINE bool exchange_try_shortcut(enum pattern pattern, struct blocks sen
         ((pattern > SCATTER || root == team->rank) &&
          !are_plain_sides(send, receive, (scatters - gathers) * own)))
         return false;
-    if (team_algorithm(team, collective_of(pattern), bytes * (size_t)team->size, false) !=
-            ALGORITHM_FLAT ||
+    const size_t total = bytes * (size_t)team->size;
+    if (!is_below_host_choice(known, collective_of(pattern), total) ||
+        team_algorithm(team, collective_of(pattern), total, false) != ALGORITHM_FLAT ||
         !team_run_short_exchange(team, &(struct short_exchange){send.buffer, (char *)receive.buffer,
                                                                 bytes, root, scatters, gathers}))
         return false;

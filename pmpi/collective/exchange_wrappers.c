@@ -2,6 +2,7 @@
  * nonblocking and persistent form. */
 #include "pmpi/collective/exchange_blocking.h"
 #include "pmpi/collective/exchange_forward.h"
+#include "pmpi/collective/exchange_plan.h"
 #include "pmpi/collective/exchange_request.h"
 #include "pmpi/collective/exchange_shortcut.h"
 #include "pmpi/core/report.h"
@@ -9,7 +10,11 @@
 static NEVER_INLINE int serve_or_forward(const struct exchange_call *call)
 {
     struct comm *comm = comm_of(call->comm);
-    const enum reason reason = route(call_facts[call->form.name].service, facts_of(comm), 0);
+    enum reason reason = route(call_facts[call->form.name].service, facts_of(comm), 0);
+    if (!reason && !is_of_neighbours(call) &&
+        unlikely(host_choice_is_possible(comm, collective_of(call->pattern))) &&
+        host_choice_holds(comm, collective_of(call->pattern), exchange_common_bytes(call, comm)))
+        reason = REASON_ALGORITHM;
     if (unlikely(reason)) {
         report_forwarded(reason);
         return exchange_forward(call, comm);

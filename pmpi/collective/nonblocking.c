@@ -2,6 +2,7 @@
 
 #include "pmpi/collective/reproducible.h"
 #include "pmpi/collective/signature.h"
+#include "pmpi/comm/host_choice.h"
 #include "pmpi/comm/set_up.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/host_wait.h"
@@ -213,6 +214,9 @@ static void prepare(struct nonblocking *self, struct call *call)
     const enum reason reason = route(SERVICE_NONBLOCKING, &comm->facts, total);
     if (reason && !plan_is_reproducible(&self->plan))
         call->reason = reason;
+    else if (host_choice_holds(comm, call->collective, call->bytes) &&
+             !plan_is_reproducible(&self->plan))
+        call->reason = REASON_ALGORITHM;
     else if (!keep(&self->kept_op, call->op) || !keep(&self->kept_type, call->type))
         call->result = out_of_memory(&self->request);
     else

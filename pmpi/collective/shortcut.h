@@ -4,7 +4,7 @@
 #ifndef PMPI_COLLECTIVE_SHORTCUT_H
 #define PMPI_COLLECTIVE_SHORTCUT_H
 
-#include "pmpi/comm/comm.h"
+#include "pmpi/comm/host_choice.h"
 #include "pmpi/core/world.h"
 
 ALWAYS_INLINE struct team *fast_team(const struct comm *comm)

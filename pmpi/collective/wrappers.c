@@ -62,7 +62,8 @@ ALWAYS_INLINE bool is_short(enum call_name name, enum collective collective, con
                                 .in = send == MPI_IN_PLACE ? receive : send,
                                 .out = keeps ? receive : NULL,
                                 .root = root};
-    return team_takes_short(team, collective, call->bytes);
+    return is_below_host_choice(known, collective, call->bytes) &&
+           team_takes_short(team, collective, call->bytes);
 }
 
 ALWAYS_INLINE int run_short(const struct short_call *call, MPI_Comm comm)
@@ -89,8 +90,9 @@ static NEVER_INLINE int barrier(struct form form, MPI_Comm comm)
 
 int wrap_MPI_Barrier(MPI_Comm comm)
 {
-    struct team *team = fast_team(comm_known(comm));
-    if (likely(team))
+    const struct comm *known = comm_known(comm);
+    struct team *team = fast_team(known);
+    if (likely(team && is_below_host_choice(known, COLLECTIVE_BARRIER, 0)))
         return end_shortcut(team_barrier(team), comm, CALL_Barrier);
     return barrier(blocking(CALL_Barrier), comm);
 }
@@ -121,10 +123,13 @@ static NEVER_INLINE int bcast(struct form form, void *buffer, MPI_Count count, M
 
 int wrap_MPI_Bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm)
 {
-    struct team *team = fast_team(comm_known(comm));
+    const struct comm *known = comm_known(comm);
+    struct team *team = fast_team(known);
     const struct type *builtin = type_builtin(type);
-    if (likely(team && builtin && (uint64_t)count <= INT32_MAX &&
-               (unsigned)root < (unsigned)team->size && is_address(buffer))) {
+    if (likely(
+            team && builtin && (uint64_t)count <= INT32_MAX &&
+            (unsigned)root < (unsigned)team->size && is_address(buffer) &&
+            is_below_host_choice(known, COLLECTIVE_BCAST, (size_t)count * builtin->layout.size))) {
         const struct buffer packed = buffer_packed(buffer);
         return end_shortcut(team_bcast(team, &packed, (size_t)count * builtin->layout.size, root),
                             comm, CALL_Bcast);

@@ -1,6 +1,7 @@
 #include "pmpi/comm/comm.h"
 
 #include "pmpi/abi/quirks.h"
+#include "pmpi/comm/host_choice.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/settings.h"
 
@@ -274,6 +275,7 @@ void comm_update_fast(struct comm *comm)
     const bool plain = route(SERVICE_COLLECTIVE_ON_NODE, &comm->facts, 0) == SERVED &&
                        !settings.check && !comm->extensions && comm->size > 1;
     comm->fast = plain ? comm->team : NULL;
+    host_choice_update(comm);
 }
 
 int comm_end(MPI_Comm *handle, bool disconnects)

@@ -34,6 +34,8 @@ struct comm {
      * handler works. For our requests, this unstarted one of the host's has the same effect. */
     MPI_Request anchor;
     struct multinode *multinode;
+    /* No shorter call has the algorithm `host`; see host_choice.h. They are 0 without a team. */
+    size_t host_from[COLLECTIVE_COUNT];
 
     struct neighbours *neighbours; /* once a call has needed them; see neighbours.h */
     uint64_t exchanges;            /* how many of the collectives that move data it has had */
@@ -91,7 +93,7 @@ static inline bool comm_is_served_on_node(const struct comm *comm)
     return comm && comm->team && !comm->facts.spans_nodes;
 }
 
-/* Call when the team or the extensions have changed. */
+/* Call when the team, its algorithms or the extensions have changed. */
 void comm_update_fast(struct comm *comm);
 
 /* MPI_Comm_free or MPI_Comm_disconnect. */

@@ -58,6 +58,8 @@ static const struct {
     [REASON_BEING_FREED] =
         {"the first blocking collective on the communicator is in a delete callback",
          "make one before MPI_Comm_free"},
+    [REASON_ALGORITHM] = {"the chosen algorithm is host",
+                          "see SHMLANE_ALGORITHM, the key shmlane_algorithm and the tuning file"},
     [REASON_CONSTRUCTOR] =
         {"the host makes such communicators",
          "with a core for each rank that takes microseconds; with fewer, make few of them"},

@@ -1,5 +1,5 @@
 /* The functions of shmlane.h that ask what the library does. */
-#include "pmpi/comm/comm.h"
+#include "pmpi/comm/host_choice.h"
 #include "pmpi/window/window.h"
 
 const char *shmlane_version(void)
@@ -31,7 +31,9 @@ int shmlane_comm_served(MPI_Comm handle, int *served, const char **reason)
                              "shmlane_comm_served: comm is not a communicator");
     if (!served)
         return error_on_comm(handle, MPI_ERR_ARG, "shmlane_comm_served: served is null");
-    return answer(route(SERVICE_COLLECTIVE, facts_of(comm_of(handle)), 0), served, reason);
+    const struct comm *comm = comm_of(handle);
+    const enum reason why = route(SERVICE_COLLECTIVE, facts_of(comm), 0);
+    return answer(!why && host_choice_holds_for_all(comm) ? REASON_ALGORITHM : why, served, reason);
 }
 
 /* Returns CALL_COUNT if there is none. */
@@ -65,7 +67,10 @@ int shmlane_call_served(const char *name, MPI_Comm handle, MPI_Count bytes, int 
     size_t total;
     if (__builtin_mul_overflow(bytes, comm ? comm->size : 0, &total))
         total = SIZE_MAX;
-    return answer(route(call_facts[call].service, facts_of(comm), total), served, reason);
+    enum reason why = route(call_facts[call].service, facts_of(comm), total);
+    if (!why && comm && host_choice_holds_for_call(comm, call, (size_t)bytes))
+        why = REASON_ALGORITHM;
+    return answer(why, served, reason);
 }
 
 int shmlane_call_counts(const char *name, MPI_Count *accelerated, MPI_Count *forwarded)

@@ -108,15 +108,18 @@ test_tuning_writes_a_file_that_the_library_loads() {
     exits 0 job 2 "XDG_CONFIG_HOME=$PWD/config" -- --tune -s 8,512,32K "${quickly[@]}"
     local file=config/shmlane/tuning collective chosen
     same "$(head -n 1 "$file")" 'shmlane-tuning 1'
-    has "$file" '^barrier +2 +2 +\* (flat|tree)$'
+    has "$file" '^barrier +2 +2 +\* (flat|tree|host)$'
     for collective in bcast reduce allreduce reduce_scatter scan allgather gather scatter \
         alltoall; do
         chosen=$(sed -En "s/^$collective +32 KiB.* ([a-z]+) +[0-9.]+ [num]?s\*.*/\1/p" out)
         has "$file" "^$collective +2 +2 +32768 $chosen\$"
     done
-    has out '^alltoall .* flat .* pairwise .* bruck '
+    has out '^alltoall .* flat .* pairwise .* bruck .* host '
+    # The library follows each choice, whichever way the timings fell.
+    chosen=$(sed -En 's/^allreduce +(8 B|32 KiB).* ([a-z]+) +[0-9.]+ [num]?s\*.*/\2/p' out |
+        sed 's/^host$/forwarded/; /forwarded/!s/.*/served/' | xargs)
     exits 0 job 2 "SHMLANE_TUNING=$file" -- allreduce -s 8,32K "${quickly[@]}" --json run.json
-    same "$(paths)$(<err)" 'served served'
+    same "$(paths)$(<err)" "$chosen"
 }
 
 test_tuning_keeps_other_rows() {
@@ -126,7 +129,7 @@ test_tuning_keeps_other_rows() {
     same "$(sed 3d tuning)" "$(printf '%s\n' 'shmlane-tuning 1' '# mine' 'bcast 8 8 * tree # big' \
         'scan 2 2 * chain' 'bcast 2 * * flat')"
     sed -n 3p tuning >new
-    has new '^bcast +2 +2 +64 (flat|tree)$'
+    has new '^bcast +2 +2 +64 (flat|tree|host)$'
 }
 
 test_tuning_refuses_what_would_mislead() {

@@ -26,7 +26,7 @@ static inline char *text_of(const uint8_t *data, size_t size)
 /* Whether a collective can run an algorithm, as the manual lists them. */
 static inline bool is_offered(enum collective collective, enum algorithm algorithm)
 {
-    if (algorithm == ALGORITHM_AUTO || algorithm == ALGORITHM_FLAT)
+    if (algorithm == ALGORITHM_AUTO || algorithm == ALGORITHM_FLAT || algorithm == ALGORITHM_HOST)
         return true;
     if (collective == COLLECTIVE_BARRIER || collective == COLLECTIVE_BCAST)
         return algorithm == ALGORITHM_TREE;

@@ -34,8 +34,9 @@ foreach name, parts : {
   mpi_programs += {name: executable('test-' + name, sources, dependencies: mpi_test_support,
     c_args: plain_code)}
 endforeach
-foreach name : ['counted', 'death', 'fork', 'host_extensions', 'lifecycle', 'limits', 'live',
-    'memory', 'progress', 'restricted', 'reuse', 'scarce', 'splits', 'waiting', 'yielding']
+foreach name : ['counted', 'death', 'fork', 'host_algorithm', 'host_extensions', 'lifecycle',
+    'limits', 'live', 'memory', 'progress', 'restricted', 'reuse', 'scarce', 'splits',
+    'waiting', 'yielding']
   mpi_programs += {name: executable('test-' + name, 'process' / name + '.c',
     dependencies: mpi_test_support, c_args: plain_code)}
 endforeach
@@ -62,6 +63,7 @@ crowded = 'SHMLANE_CROWDED=1'
 host_messages = 'SHMLANE_DISABLE=p2p'
 host_collectives = 'SHMLANE_DISABLE=coll,nbc'
 host_blocking_calls = 'SHMLANE_DISABLE=p2p,coll'
+host_rows = 'SHMLANE_TUNING=' + meson.current_source_dir() / 'tuning-with-host'
 # A stream takes one of the host's channels, of which it has none to spare unless asked.
 spare_channels = 'MPIR_CVAR_CH4_RESERVE_VCIS=2'
 
@@ -87,6 +89,13 @@ jobs = {
   'collectives, one algorithm': [3, [counted, 'SHMLANE_ALGORITHM=tree'], 'collectives', ['types']],
   'collectives, tuned': [3, [counted, 'SHMLANE_TUNING=' + meson.current_source_dir() / 'tuning'],
                          'collectives', ['blocking']],
+  'the algorithm host, forced': [2, [counted, 'SHMLANE_ALGORITHM=host'], 'host_algorithm', ['forced']],
+  'the algorithm host, tuned': [2, [counted, host_rows], 'host_algorithm', ['tuned']],
+  'the algorithm host, crowded': [3, [counted, host_rows, crowded], 'host_algorithm', ['tuned']],
+  'the algorithm host, checked': [2, [counted, host_rows, 'SHMLANE_CHECK=1'], 'host_algorithm',
+                                  ['tuned-and-checked']],
+  'the algorithm host, reproducible': [2, [counted, 'SHMLANE_ALGORITHM=host', 'SHMLANE_REPRODUCIBLE=1'],
+                                       'host_algorithm', ['reproducible']],
   'reproducible sums': [6, [counted, 'SHMLANE_REPRODUCIBLE=1', four_numa_nodes], 'collectives',
                         ['reproducible']],
 

@@ -119,6 +119,34 @@ TEST(version_1_is_read_and_its_first_matching_row_wins)
     assert_int_equal(algorithm_for(&own, COLLECTIVE_ALLREDUCE, 2, 8, false), ALGORITHM_FLAT);
 }
 
+TEST(host_is_chosen_by_the_first_row_that_fits)
+{
+    const struct forced none = {0}, flat = {.algorithm[COLLECTIVE_GATHER] = ALGORITHM_FLAT};
+    tuning.forced = none;
+    assert_true(tuning_parse(&tuning,
+                             "shmlane-tuning 1\n"
+                             "gather 2 2 100 flat\ngather 2 2 50 host\ngather 2 4 200 host\n"
+                             "gather 4 4 * host\ngather 2 2 300 pairwise\ngather 2 2 * host\n",
+                             message));
+    for (size_t bytes = 0; bytes < 400; bytes++) {
+        assert_int_equal(host_is_chosen(&none, COLLECTIVE_GATHER, 2, bytes, bytes),
+                         (bytes > 100 && bytes <= 200) || bytes > 300);
+        assert_int_equal(chosen(COLLECTIVE_GATHER, 2, bytes),
+                         bytes > 200 && bytes <= 300 ? ALGORITHM_PAIRWISE : ALGORITHM_FLAT);
+    }
+    const size_t from[] = {SIZE_MAX, SIZE_MAX, 101, 0, 0, SIZE_MAX};
+    for (int ranks = 0; ranks < (int)LENGTH(from); ranks++) {
+        assert_int_equal(host_is_chosen_from(&none, COLLECTIVE_GATHER, ranks), from[ranks]);
+        assert_int_equal(host_is_chosen(&none, COLLECTIVE_GATHER, ranks, 0, SIZE_MAX), ranks == 4);
+    }
+    assert_false(host_is_chosen(&flat, COLLECTIVE_GATHER, 4, 8, 8));
+    assert_false(host_is_chosen(&none, COLLECTIVE_SCATTER, 4, 8, 8));
+    assert_true(forced_parse(&tuning.forced, "host", message));
+    assert_true(host_is_chosen(&none, COLLECTIVE_SCATTER, 0, 0, SIZE_MAX));
+    assert_false(host_is_chosen(&flat, COLLECTIVE_GATHER, 4, 8, 8));
+    tuning.forced = none;
+}
+
 TEST(a_bad_row_is_named_and_changes_nothing)
 {
 #define START "shmlane-tuning 1\nscan 1 2 3 flat\n"
@@ -180,6 +208,7 @@ RUN_TESTS(cmocka_unit_test(unset_and_empty_settings_have_their_defaults),
           cmocka_unit_test(an_algorithm_is_forced_wherever_it_applies),
           cmocka_unit_test(the_built_in_choice_is_one_that_the_collective_has),
           cmocka_unit_test(version_1_is_read_and_its_first_matching_row_wins),
+          cmocka_unit_test(host_is_chosen_by_the_first_row_that_fits),
           cmocka_unit_test(a_bad_row_is_named_and_changes_nothing),
           cmocka_unit_test(rows_after_a_bare_carriage_return_are_not_lost_silently),
           scratch_test(only_a_tuning_file_that_was_asked_for_must_exist))
