@@ -48,10 +48,16 @@ struct control_block { /* one per member, in its own segment */
     struct log_head head;
     alignas(CACHE_LINE) _Atomic uint64_t finished; /* it has read all it needs up to this step */
     alignas(CACHE_LINE) _Atomic uint64_t stage;    /* its progress round the ring */
+    alignas(2 * CACHE_LINE) uint64_t slots;        /* their node offset, which never changes */
     alignas(2 * CACHE_LINE) struct cell cells[CELLS];
+};
+
+/* These lie apart from the control block, so that the control blocks of many teams and peers share
+ * pages and page tables. They have no pages until they are used. */
+struct slots {
     unsigned char short_slots[CELLS][SHORT_SLOT_BYTES];
     /* LONG_SLOTS chunks, then the scratch slots, then the migrating one. */
-    alignas(4096) unsigned char long_slots[]; /* no pages until they are used */
+    alignas(4096) unsigned char long_slots[];
 };
 
 #endif

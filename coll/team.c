@@ -20,6 +20,7 @@ void team_discard(struct team *team)
     if (team->log)
         team->free_log(team->log);
     arena_free(team->own);
+    arena_free(team->slots);
     team_topology_release(team->topology);
     free(team);
 }
@@ -32,19 +33,22 @@ static void release(struct lease *lease)
 struct team *team_new(struct team_topology *topology, bool with_slots)
 {
     const size_t size = (size_t)topology->size, chunk = chunk_bytes();
-    const size_t flag_bytes = offsetof(struct control_block, short_slots);
+    const size_t slot_bytes =
+        sizeof(struct slots) + (LONG_SLOTS + SCRATCH_SLOTS + MIGRATING_SLOTS) * chunk;
     lease_sweep();
     struct team *team = calloc(1, sizeof *team + 2 * size * sizeof(uint64_t));
-    struct control_block *control_block = arena_allocate(
-        with_slots ? sizeof *control_block + (LONG_SLOTS + SCRATCH_SLOTS + MIGRATING_SLOTS) * chunk
-                   : flag_bytes,
-        alignof(struct control_block));
-    if (!team || !control_block) {
+    struct control_block *control_block =
+        arena_allocate(sizeof *control_block, alignof(struct control_block));
+    struct slots *slots = with_slots ? arena_allocate(slot_bytes, alignof(struct slots)) : NULL;
+    if (!team || !control_block || (with_slots && !slots)) {
         free(team);
         arena_free(control_block);
+        arena_free(slots);
         return NULL;
     }
-    memset(control_block, 0, flag_bytes);
+    memset(control_block, 0, sizeof *control_block);
+    control_block->slots = slots ? node_offset(slots) : 0;
+    team->slots = slots;
     team->lease = (struct lease){.head = &control_block->head.lease, .release = release};
     team->topology = team_topology_share(topology);
     team->own = control_block;

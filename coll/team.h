@@ -30,6 +30,7 @@ struct team {
     struct lease lease;
     struct team_topology *topology;
     struct control_block *own;
+    struct slots *slots; /* its own, or NULL */
     int size, rank;
     bool failed;       /* a member has died */
     size_t chunk;      /* the length of a long slot */
@@ -67,6 +68,11 @@ static inline struct control_block *team_control_block(const struct team *team, 
     return node_at(team->control_blocks[rank]);
 }
 
+static inline struct slots *slots_of(const struct control_block *control_block)
+{
+    return node_at(control_block->slots);
+}
+
 static inline enum algorithm team_algorithm(struct team *team, enum collective collective,
                                             size_t bytes, bool ordered)
 {
@@ -87,20 +93,21 @@ static inline unsigned char *team_slot(const struct team *team, struct control_b
     if (bytes <= CELL_BYTES)
         return control_block->cells[sequence % CELLS].payload;
     if (bytes <= SHORT_SLOT_BYTES)
-        return control_block->short_slots[sequence % CELLS];
-    return control_block->long_slots + sequence % LONG_SLOTS * team->chunk;
+        return slots_of(control_block)->short_slots[sequence % CELLS];
+    return slots_of(control_block)->long_slots + sequence % LONG_SLOTS * team->chunk;
 }
 
 /* A chunk of memory for this member's own use. */
 static inline unsigned char *team_scratch(const struct team *team, size_t index)
 {
-    return team->own->long_slots + (LONG_SLOTS + index) * team->chunk;
+    return slots_of(team->own)->long_slots + (LONG_SLOTS + index) * team->chunk;
 }
 
 /* A chunk that is handed from member to member; see reduce_ring.c. */
 static inline unsigned char *team_migrating_slot(const struct team *team, int rank)
 {
-    return team_control_block(team, rank)->long_slots + (LONG_SLOTS + SCRATCH_SLOTS) * team->chunk;
+    return slots_of(team_control_block(team, rank))->long_slots +
+           (LONG_SLOTS + SCRATCH_SLOTS) * team->chunk;
 }
 
 static inline struct waiter team_waiter(const struct team *team, int rank)
