@@ -30,9 +30,9 @@ static void release(struct lease *lease)
     team_discard((struct team *)lease);
 }
 
-struct team *team_new(struct team_topology *topology, bool with_slots)
+struct team *team_prepare(int most_members, bool with_slots)
 {
-    const size_t size = (size_t)topology->size, chunk = chunk_bytes();
+    const size_t size = (size_t)most_members, chunk = chunk_bytes();
     const size_t slot_bytes =
         sizeof(struct slots) + (LONG_SLOTS + SCRATCH_SLOTS + MIGRATING_SLOTS) * chunk;
     lease_sweep();
@@ -50,12 +50,24 @@ struct team *team_new(struct team_topology *topology, bool with_slots)
     control_block->slots = slots ? node_offset(slots) : 0;
     team->slots = slots;
     team->lease = (struct lease){.head = &control_block->head.lease, .release = release};
-    team->topology = team_topology_share(topology);
     team->own = control_block;
-    team->size = topology->size;
-    team->rank = topology->rank;
     team->chunk = chunk;
     team->known = team->control_blocks + size;
+    return team;
+}
+
+void team_adopt(struct team *team, struct team_topology *topology)
+{
+    team->topology = team_topology_share(topology);
+    team->size = topology->size;
+    team->rank = topology->rank;
+}
+
+struct team *team_new(struct team_topology *topology, bool with_slots)
+{
+    struct team *team = team_prepare(topology->size, with_slots);
+    if (team)
+        team_adopt(team, topology);
     return team;
 }
 

@@ -53,6 +53,9 @@ struct team {
 /* Returns NULL without memory. A team without slots can only run barriers. The caller gathers
  * everybody's team_address into `control_blocks`, or else all members call team_discard. */
 struct team *team_new(struct team_topology *topology, bool with_slots);
+/* The same in two steps, for a caller that gives out its address before it knows the members. */
+struct team *team_prepare(int most_members, bool with_slots);
+void team_adopt(struct team *team, struct team_topology *topology);
 void team_discard(struct team *team);
 /* Local. The control block is freed once every member has left. */
 void team_leave(struct team *team);

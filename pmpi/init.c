@@ -29,7 +29,6 @@ static void stop_serving(void)
     world.inactive = REASON_NOT_RUNNING;
     proxy_window_shut_down();
     comms_shut_down();
-    host.Group_free(&world.group);
     atomic_store(&node_header(node.rank)->finished, true);
 }
 
@@ -64,7 +63,6 @@ static void start_serving(void)
     host_progress_start();
     fork_watch();
     spill_start();
-    host.Comm_group(MPI_COMM_WORLD, &world.group);
     comms_start();
     requests_start();
     comm_of(MPI_COMM_SELF); /* its messages must stay ours after the shut-down */

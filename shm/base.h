@@ -49,6 +49,20 @@ static inline size_t round_up(size_t value, size_t step)
     return round_down(value + step - 1, step);
 }
 
+/* Where `value` is among `count` ascending numbers, or -1. */
+static inline int index_in_ascending(const int *numbers, int count, int value)
+{
+    int low = 0;
+    for (int high = count; low < high;) {
+        const int middle = low + (high - low) / 2;
+        if (numbers[middle] < value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < count && numbers[low] == value ? low : -1;
+}
+
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__)

@@ -157,17 +157,19 @@ bool machine_can_back(size_t bytes)
     return bytes <= available * KIB && bytes <= cgroup_free_memory(CGROUP_ROOT, text);
 }
 
+void machine_affinity(struct cpu_mask *mask)
+{
+    if (sched_getaffinity(0, sizeof *mask, (cpu_set_t *)mask->words) != 0)
+        *mask = (struct cpu_mask){0};
+}
+
 void machine_cores(struct cores *cores)
 {
-    enum { MOST_CPUS = 8192 };
-    uint64_t affinity[MOST_CPUS / 64] = {0};
     char membership[TEXT_BYTES];
     *cores = (struct cores){0};
-    sched_getaffinity(0, sizeof affinity, (cpu_set_t *)affinity);
-    for (size_t i = 0; i < LENGTH(affinity); i++) {
-        cores->mask[i % LENGTH(cores->mask)] |= affinity[i];
-        cores->count += (uint32_t)__builtin_popcountll(affinity[i]);
-    }
+    machine_affinity(&cores->mask);
+    for (size_t i = 0; i < LENGTH(cores->mask.words); i++)
+        cores->count += (uint32_t)__builtin_popcountll(cores->mask.words[i]);
     machine_read("/proc/self/cgroup", membership, sizeof membership);
     cores->quota = cgroup_quota(CGROUP_ROOT, membership, &cores->cgroup);
 }
@@ -177,8 +179,8 @@ bool machine_oversubscribed(const struct cores *mine, const struct cores *all, i
     uint32_t on_cores = 0, on_quota = 0;
     for (int i = 0; i < count; i++) {
         uint64_t outside = 0;
-        for (size_t word = 0; word < LENGTH(mine->mask); word++)
-            outside |= all[i].mask[word] & ~mine->mask[word];
+        for (size_t word = 0; word < LENGTH(mine->mask.words); word++)
+            outside |= all[i].mask.words[word] & ~mine->mask.words[word];
         on_cores += outside == 0;
         on_quota += all[i].quota > 0 && all[i].cgroup == mine->cgroup;
     }

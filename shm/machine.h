@@ -14,10 +14,26 @@ size_t machine_file_limit(void);
  * process. Short requests are only added up, and looked into when the sum is worth the time. */
 bool machine_can_back(size_t bytes);
 
+/* The most that Linux can be built for. A cpu_set_t holds 1,024, and on a machine that could have
+ * more the kernel refuses to fill one. */
+enum { MOST_CPUS = 8192 };
+
+struct cpu_mask {
+    uint64_t words[MOST_CPUS / 64];
+};
+
+static inline bool cpu_mask_has(const struct cpu_mask *mask, int cpu)
+{
+    return mask->words[cpu / 64] >> cpu % 64 & 1;
+}
+
+/* That of the calling thread; empty if the kernel does not say. */
+void machine_affinity(struct cpu_mask *mask);
+
 /* The cores that a rank may use, in a form that ranks can exchange. */
 struct cores {
-    uint64_t mask[8]; /* CPU numbers modulo 512 */
-    uint64_t cgroup;  /* tells apart the cgroups that set quotas */
+    struct cpu_mask mask;
+    uint64_t cgroup; /* tells apart the cgroups that set quotas */
     uint32_t count;
     uint32_t quota; /* whole cores' worth of time, or 0 for no limit */
 };

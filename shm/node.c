@@ -1,7 +1,6 @@
 #include "shm/node.h"
 
 #include "shm/arena.h"
-#include "shm/machine.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -72,13 +71,13 @@ const char *node_prepare(struct segment_address *address, int world_rank)
                             .pid = address->pid,
                             .world_rank = world_rank,
                             .place = {-1, -1, -1}};
-    if (sched_getaffinity(0, sizeof header.affinity, &header.affinity) != 0)
-        CPU_ZERO(&header.affinity);
+    const size_t written = offsetof(struct header, ranks_on_cpu); /* the rest needs no pages yet */
+    machine_affinity(&header.affinity);
     address->fd = node.fd = memfd_create("shmlane", MFD_CLOEXEC);
     if (node.fd < 0)
         return "memfd_create is refused";
     if (fchmod(node.fd, S_IRUSR | S_IWUSR) != 0 || ftruncate(node.fd, SEGMENT_ARENA_START) != 0 ||
-        pwrite(node.fd, &header, sizeof header, 0) != sizeof header)
+        pwrite(node.fd, &header, written, 0) != (ssize_t)written)
         return "the shared segment cannot be written";
     return NULL;
 }

@@ -10,15 +10,15 @@
 #ifndef SHM_NODE_H
 #define SHM_NODE_H
 
-#include "shm/base.h"
+#include "shm/machine.h"
 
 #include <sched.h>
 
 /* A shared byte has the same address modulo this in every process. */
 #define SEGMENT_ALIGNMENT (2 * MIB)
 /* A segment is a header, an area with a fixed place for the layers above, then the arena. */
-#define SEGMENT_HEADER_BYTES (4 * KIB)
-#define SEGMENT_ARENA_START (64 * KIB)
+#define SEGMENT_HEADER_BYTES (20 * KIB)
+#define SEGMENT_ARENA_START (SEGMENT_HEADER_BYTES + 60 * KIB)
 
 struct segment_address {
     uint64_t machine;       /* the same under one kernel */
@@ -40,7 +40,7 @@ struct header { /* written at start-up, except as noted */
     uint64_t probe;        /* peers overwrite it to try cross-process access */
     uint64_t message_area; /* its node offset; see p2p/channel.h */
     int pid, world_rank;
-    cpu_set_t affinity;
+    struct cpu_mask affinity;
     struct place place;
     size_t private_cache;                      /* bytes of cache per core; first rank only */
     _Atomic bool oversubscribed;               /* first rank only; any rank sets it */
@@ -52,9 +52,9 @@ struct header { /* written at start-up, except as noted */
     alignas(CACHE_LINE) _Atomic bool gave_way;
     alignas(CACHE_LINE) _Atomic int dead_rank; /* first rank only: 1 + a rank found dead */
     /* First rank only; see shm/sharing.h. */
-    alignas(CACHE_LINE) _Atomic uint16_t ranks_on_cpu[CPU_SETSIZE];
+    alignas(CACHE_LINE) _Atomic uint16_t ranks_on_cpu[MOST_CPUS];
 };
-static_assert(sizeof(struct header) <= SEGMENT_HEADER_BYTES, "the header fits its page");
+static_assert(sizeof(struct header) <= SEGMENT_HEADER_BYTES, "the header fits its place");
 
 struct node {
     char *base;

@@ -8,7 +8,7 @@ static _Atomic int counted_on = NOWHERE, callers;
 
 static _Atomic uint16_t *ranks_on(int cpu)
 {
-    return &node_header(0)->ranks_on_cpu[(unsigned)cpu % CPU_SETSIZE];
+    return &node_header(0)->ranks_on_cpu[(unsigned)cpu % MOST_CPUS];
 }
 
 static void move_count(int cpu)

@@ -10,6 +10,7 @@ static_assert(HWLOC_API_VERSION >> 16 == 2, "the soname below is that of hwloc 2
 #define HWLOC_FUNCTIONS(X)                                                                         \
     X(topology_init)                                                                               \
     X(topology_set_synthetic)                                                                      \
+    X(topology_set_flags)                                                                          \
     X(topology_set_components)                                                                     \
     X(topology_set_all_types_filter)                                                               \
     X(topology_set_type_filter)                                                                    \
@@ -45,6 +46,9 @@ struct topology *topology_load(const char *synthetic)
         free(hwloc);
         return NULL;
     }
+    /* Launchers such as Slurm can give each rank a cpuset of its own, and hwloc would leave out
+     * the cores of all the others. */
+    hwloc->topology_set_flags(hwloc->machine, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     /* The x86 component would move this thread to every core in turn. */
     hwloc->topology_set_components(hwloc->machine, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
     hwloc->topology_set_all_types_filter(hwloc->machine, HWLOC_TYPE_FILTER_KEEP_NONE);
@@ -120,11 +124,11 @@ static struct place place_of(const struct topology *hwloc, const int *cpus, int 
                           holder_of(hwloc, HWLOC_OBJ_L3CACHE, cpus, count)};
 }
 
-struct place topology_place_of_mask(const struct topology *topology, const cpu_set_t *mask)
+struct place topology_place_of_mask(const struct topology *topology, const struct cpu_mask *mask)
 {
-    int cpus[CPU_SETSIZE], count = 0;
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, mask))
+    int cpus[MOST_CPUS], count = 0;
+    for (int cpu = 0; cpu < MOST_CPUS; cpu++)
+        if (cpu_mask_has(mask, cpu))
             cpus[count++] = cpu;
     return place_of(topology, cpus, count);
 }

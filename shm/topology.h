@@ -10,8 +10,9 @@
 
 struct topology;
 
-/* Loads this machine, or the one that `synthetic` describes unless that is NULL or empty.
- * Returns NULL if hwloc is missing or rejects the description. */
+/* Loads this whole machine, whatever the cpuset of the caller, or the one that `synthetic`
+ * describes unless that is NULL or empty. Returns NULL if hwloc is missing or rejects the
+ * description. */
 struct topology *topology_load(const char *synthetic);
 void topology_free(struct topology *topology);
 
@@ -21,7 +22,7 @@ struct topology_summary {
 };
 struct topology_summary topology_summarize(const struct topology *topology);
 
-struct place topology_place_of_mask(const struct topology *topology, const cpu_set_t *mask);
+struct place topology_place_of_mask(const struct topology *topology, const struct cpu_mask *mask);
 /* Cores are numbered as hwloc does, and over again past the last. */
 struct place topology_place_of_core(const struct topology *topology, int core);
 

@@ -58,8 +58,8 @@ static int barrier(const struct comm *comm)
 static int bcast(const struct comm *comm, const struct reduction *what)
 {
     struct team *team = comm->team;
-    const struct node_and_rank root = comm->multinode->ranks_on_nodes[what->root];
-    const bool at_root = root.node == comm->multinode->ranks_on_nodes[comm->rank].node;
+    const struct node_and_rank root = multinode_locate(comm->multinode, what->root);
+    const bool at_root = root.node == multinode_locate(comm->multinode, comm->rank).node;
     const bool stages = team->rank == 0 && what->out.layout;
     char *packed = stages ? malloc(smaller(what->bytes, STEP_BYTES) + 1) : NULL;
     int result = MPI_SUCCESS;
@@ -128,12 +128,12 @@ static int reduce_piece(const struct comm *comm, const struct plan *plan,
                                       .keep_to = team->rank == 0 ? piece.bytes : 0,
                                       .root = 0};
     const int root =
-        what->root == EVERYONE ? EVERYONE : comm->multinode->ranks_on_nodes[what->root].node;
+        what->root == EVERYONE ? EVERYONE : multinode_locate(comm->multinode, what->root).node;
     int result = team_reduce(team, &on_node) ? MPI_SUCCESS : MPI_ERR_PROC_ABORTED;
     if (team->rank == 0 && result == MPI_SUCCESS)
         result = leaders_reduce(step->partial, step->total, (int)count, unit->handle, step->op,
                                 root, comm->multinode->leaders);
-    if (root != EVERYONE && root != comm->multinode->ranks_on_nodes[comm->rank].node)
+    if (root != EVERYONE && root != multinode_locate(comm->multinode, comm->rank).node)
         return result;
     const struct buffer total = buffer_of(step->total, count, &unit->layout);
     if ((result = shared_result(team, result)) != MPI_SUCCESS)

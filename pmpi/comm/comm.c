@@ -1,6 +1,7 @@
 #include "pmpi/comm/comm.h"
 
 #include "pmpi/abi/quirks.h"
+#include "pmpi/comm/across_nodes.h"
 #include "pmpi/comm/host_choice.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/settings.h"
@@ -8,7 +9,6 @@
 #include <stdlib.h>
 
 struct handles comms;
-_Atomic int leader_comms;
 struct biased_lock request_lock;
 static int comm_key = MPI_KEYVAL_INVALID;
 
@@ -20,16 +20,6 @@ static THREAD_LOCAL struct freeing {
     struct freeing *outer;
 } * freeing;
 
-static void multinode_free(struct multinode *multinode)
-{
-    if (multinode && multinode->leaders != MPI_COMM_NULL) {
-        leader_comms--;
-        if (world.everyone != MPI_COMM_NULL) /* otherwise the host is finalizing */
-            host.Comm_free(&multinode->leaders);
-    }
-    free(multinode);
-}
-
 /* No message of the host's would wake a sleeper, and its sender may be waiting for an answer. The
  * host's own waits spin, so staying awake costs a node with enough cores nothing new. */
 static void keep_awake_for_host(struct comm *comm)
@@ -40,6 +30,15 @@ static void keep_awake_for_host(struct comm *comm)
         waiting.sleep_inhibitors++;
 }
 
+/* Members make the same calls, so if this one has made none, nobody has read its control block. */
+static void end_team(struct team *team)
+{
+    if (team->sequence == 0 && !team->log)
+        team_discard(team);
+    else
+        team_leave(team);
+}
+
 void comm_release(struct comm *comm)
 {
     if (!comm || --comm->references > 0)
@@ -48,7 +47,7 @@ void comm_release(struct comm *comm)
         waiting.sleep_inhibitors--;
     multinode_free(comm->multinode);
     if (comm->team)
-        team_leave(comm->team);
+        end_team(comm->team);
     free(comm->neighbours);
     free(comm->exchange_memory);
     free(comm);
@@ -120,58 +119,82 @@ static void watch(MPI_Comm handle)
         host.Comm_set_attr(handle, comm_key, NULL);
 }
 
-int *comm_world_ranks(MPI_Comm handle, bool remote, int *size)
+struct survey {
+    int size;
+    int on_node;   /* how many of the group's processes */
+    bool in_world; /* all are */
+};
+
+/* Goes through a communicator's group, or its remote one, a few ranks at a time. */
+static struct survey survey(MPI_Comm handle, bool remote, int *ranks, int *peers)
 {
-    MPI_Group group;
+    enum { AT_ONCE = 256 };
+    struct survey found = {.in_world = true};
+    MPI_Group group, everybody;
     (remote ? host.Comm_remote_group : host.Comm_group)(handle, &group);
-    host.Group_size(group, size);
-    int *ranks = calloc(2 * (size_t)*size, sizeof *ranks);
-    if (ranks) {
-        for (int i = 0; i < *size; i++)
-            ranks[*size + i] = i;
-        host.Group_translate_ranks(group, *size, ranks + *size, world.group, ranks);
+    host.Comm_group(MPI_COMM_WORLD, &everybody);
+    host.Group_size(group, &found.size);
+    for (int first = 0, count; first < found.size; first += count) {
+        int some[AT_ONCE], in_world[AT_ONCE];
+        count = found.size - first < AT_ONCE ? found.size - first : AT_ONCE;
+        for (int i = 0; i < count; i++)
+            some[i] = first + i;
+        host.Group_translate_ranks(group, count, some, everybody, in_world);
+        for (int i = 0; i < count; i++) {
+            const int peer = index_in_ascending(world.node_ranks, node.size, in_world[i]);
+            found.in_world &= in_world[i] >= 0;
+            if (peer >= 0 && found.on_node < node.size) {
+                ranks[found.on_node] = first + i;
+                peers[found.on_node++] = peer;
+            }
+        }
     }
     host.Group_free(&group);
-    return ranks;
+    host.Group_free(&everybody);
+    return found;
 }
 
-static bool survey(struct comm *comm, bool remote)
+/* The host keeps a table of all the processes of each group that it is asked for, so the common
+ * cases do not ask. */
+int comm_members_on_node(const struct comm *comm, int *ranks, int *peers)
 {
-    int size, *ranks = comm_world_ranks(comm->handle, remote, &size);
-    for (int i = 0; ranks && i < size && comm->facts.in_world; i++) {
-        comm->facts.in_world = ranks[i] >= 0;
-        comm->facts.spans_nodes |= comm->facts.in_world && world.locations[ranks[i]].node !=
-                                                               world.locations[world.rank].node;
-        if (comm->facts.in_world && !comm->facts.spans_nodes && !remote && comm->size <= node.size)
-            comm->peers[i] = (uint16_t)world.locations[ranks[i]].peer;
+    if (comm->size == 1) {
+        ranks[0] = 0;
+        peers[0] = node.rank;
+        return 1;
     }
-    bool surveyed = ranks != NULL;
-    if (surveyed && comm->facts.in_world && comm->facts.spans_nodes) {
-        bool *seen = calloc((size_t)world.size, sizeof *seen);
-        for (int i = 0; seen && i < size; i++) {
-            comm->facts.shares_a_node |= seen[world.locations[ranks[i]].node];
-            seen[world.locations[ranks[i]].node] = true;
-        }
-        surveyed = seen != NULL;
-        free(seen);
+    if (!comm->like_world)
+        return survey(comm->handle, false, ranks, peers).on_node;
+    for (int peer = 0; peer < node.size; peer++) {
+        ranks[peer] = world.node_ranks[peer];
+        peers[peer] = peer;
     }
-    free(ranks);
-    return surveyed;
+    return node.size;
 }
 
-static bool describe(struct comm *comm)
+static void describe(struct comm *comm, const struct comm *parent)
 {
-    int is_inter;
+    struct comm_facts *facts = &comm->facts;
+    int is_inter, ranks[node.size], peers[node.size];
     host.Comm_test_inter(comm->handle, &is_inter);
     host.Comm_rank(comm->handle, &comm->rank);
-    comm->facts.is_inter = is_inter;
-    comm->facts.in_world = true;
-    if (!survey(comm, false) || (is_inter && !survey(comm, true)))
-        return false;
-    comm->facts.obstacle = is_inter               ? REASON_INTERCOMM
-                           : comm->facts.in_world ? REASON_NOT_SET_UP
-                                                  : REASON_FOREIGN;
-    return true;
+    comm->like_world = comm->handle == MPI_COMM_WORLD;
+    struct survey local = {.size = comm->size, .in_world = true};
+    if (comm->size > 1 && !comm->like_world && !(parent && parent->facts.in_world))
+        local = survey(comm->handle, false, ranks, peers);
+    else if (comm->size <= node.size)
+        local.on_node = comm_members_on_node(comm, ranks, peers);
+    for (int rank = 0; local.on_node == comm->size && rank < comm->size; rank++)
+        comm->peers[rank] = (uint16_t)peers[rank];
+    const struct survey remote =
+        is_inter ? survey(comm->handle, true, ranks, peers) : (struct survey){.in_world = true};
+    facts->is_inter = is_inter;
+    facts->in_world = local.in_world && remote.in_world;
+    facts->spans_nodes = local.on_node < local.size || remote.on_node < remote.size;
+    facts->shares_a_node = world.shares_a_node && comm->size > 2;
+    facts->obstacle = is_inter          ? REASON_INTERCOMM
+                      : facts->in_world ? REASON_NOT_SET_UP
+                                        : REASON_FOREIGN;
 }
 
 static size_t bytes_of_peers(int size)
@@ -194,18 +217,17 @@ static struct comm *comm_new(MPI_Comm handle, int size)
 uint64_t comm_fresh_context(void)
 {
     static _Atomic uint64_t given;
-    return ++given * (uint64_t)node.size + (uint64_t)node.rank;
+    return ++given * (uint64_t)world.size + (uint64_t)world.rank;
 }
 
 /* We serve only the communicators whose constructors we know. Any other may have a stream or the
  * like attached, on which only the host's own calls make progress. */
-static struct comm *comm_learn(MPI_Comm handle, bool known_origin)
+static struct comm *comm_learn(MPI_Comm handle, const struct comm *parent, bool known_origin)
 {
     int size;
     host.Comm_size(handle, &size);
     struct comm *comm = comm_new(handle, size);
-    if (!describe(comm))
-        die_without_memory(handle);
+    describe(comm, parent);
     if (!known_origin && comm->facts.obstacle == REASON_NOT_SET_UP)
         comm->facts.obstacle = REASON_HOST_EXTENSION;
     comm->messages = route(SERVICE_MESSAGE, &comm->facts, 0);
@@ -239,12 +261,12 @@ struct comm *comm_of(MPI_Comm handle)
     if (host.Comm_test_inter(handle, &is_inter) != MPI_SUCCESS)
         return NULL;
     return host_comm_is_of_threads(handle) ? &of_threads
-                                           : comm_learn(handle, handle_is_builtin(handle));
+                                           : comm_learn(handle, NULL, handle_is_builtin(handle));
 }
 
-struct comm *comm_of_new(MPI_Comm handle)
+struct comm *comm_of_new(MPI_Comm handle, const struct comm *parent)
 {
-    return comm_learn(handle, true);
+    return comm_learn(handle, parent, true);
 }
 
 struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent)
@@ -256,6 +278,7 @@ struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent)
     comm->messages = parent->messages;
     comm->context = derived_context(parent, ++parent->duplicates);
     comm->rank = parent->rank;
+    comm->like_world = parent->like_world;
     comm->facts = parent->facts;
     if (comm_is_ours(&comm->facts))
         comm->facts.obstacle = REASON_NOT_SET_UP;

@@ -9,15 +9,25 @@
 #include "pmpi/core/world.h"
 #include "shm/biased_lock.h"
 
-/* Of a served communicator that spans nodes. */
+#include <limits.h>
+
+/* Of a served communicator that spans nodes; see across_nodes.h. */
 struct multinode {
     MPI_Comm leaders; /* MPI_COMM_NULL but on each node's first rank */
-    struct node_and_rank {
-        int node, local; /* ranks among the leaders, and in the node's team */
-    } ranks_on_nodes[];
+    /* On a leader: the size of `leaders` and its rank there. Launchers deal ranks to the nodes in
+     * turn, `block` at a time, so only for other placements does it need a table. */
+    int nodes, node, block;
+    int *node_of;
+    int member_count;
+    int members[]; /* the communicator's ranks on this node, ascending */
 };
-/* How many `leaders` this process has. Each takes one of the host's communicators. */
-extern HIDDEN _Atomic int leader_comms;
+
+struct node_and_rank {
+    int node;  /* the leader's rank; the others only learn whether it equals that of their own */
+    int local; /* the rank in the team, or -1 on another node */
+};
+enum { ANOTHER_NODE = INT_MAX };
+struct node_and_rank multinode_locate(const struct multinode *multinode, int rank);
 
 struct comm {
     MPI_Comm handle;   /* MPI_COMM_NULL once it is freed */
@@ -26,6 +36,7 @@ struct comm {
     int size, rank;
     struct comm_facts facts;
     bool extensions;
+    bool like_world; /* its ranks are those of the world, in their order */
     _Atomic int references;
     /* These three are under `request_lock`. */
     int requests;  /* of ours that are on it */
@@ -58,9 +69,10 @@ ALWAYS_INLINE struct comm *comm_known(MPI_Comm handle)
 
 /* Returns NULL if the handle is not valid or if the library is not active. */
 struct comm *comm_of(MPI_Comm handle);
-/* These make the record of a communicator that a constructor has just returned. The second does not
- * call the host, so the duplicate may still be unfinished. */
-struct comm *comm_of_new(MPI_Comm handle);
+/* These make the record of a communicator that a constructor has just returned. The first takes a
+ * `parent` that holds all its processes, or NULL. The second does not call the host, so the
+ * duplicate may still be unfinished. */
+struct comm *comm_of_new(MPI_Comm handle, const struct comm *parent);
 struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent);
 
 /* A context that no rank has been given before. */
@@ -134,8 +146,8 @@ void comm_end_outlived(struct comm *comm);
 /* Raises the error for a collective on the communicator's team that has returned false. */
 int comm_team_error(MPI_Comm handle, const char *call);
 
-/* The world ranks of a communicator's group, or of its remote one; negative for other processes. */
-int *comm_world_ranks(MPI_Comm handle, bool remote, int *size);
+/* Lists a communicator's ranks on this node, ascending, and their node ranks. Returns how many. */
+int comm_members_on_node(const struct comm *comm, int *ranks, int *peers);
 
 void comms_start(void);
 void comms_shut_down(void);

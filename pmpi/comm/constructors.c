@@ -7,12 +7,17 @@
 
 /* The host's constructors spin, and most have no nonblocking form. So on an oversubscribed node the
  * ranks first wait for one another in our loop, and none spins while others still work. */
-static MPI_Comm after_all_arrive(MPI_Comm handle)
+static struct construction begin_with_info(MPI_Comm handle, MPI_Info info)
 {
-    const struct comm *comm = world.yield_in_host_calls ? comm_known(handle) : NULL;
-    if (comm && comm->team)
-        team_barrier(comm->team);
-    return handle;
+    struct comm *parent = comm_of(handle);
+    if (world.yield_in_host_calls && parent && parent->team)
+        team_barrier(parent->team);
+    return construction_begin(parent, info != MPI_INFO_NULL);
+}
+
+static struct construction begin(MPI_Comm handle)
+{
+    return begin_with_info(handle, MPI_INFO_NULL);
 }
 
 static bool has_made_one(int result, const MPI_Comm *made)
@@ -20,23 +25,28 @@ static bool has_made_one(int result, const MPI_Comm *made)
     return result == MPI_SUCCESS && library_is_active() && *made != MPI_COMM_NULL;
 }
 
-/* Follows a constructor that has returned `result`. */
-static int set_up(int result, const MPI_Comm *made)
+/* These follow a constructor that has returned `result`. */
+
+static int end(struct construction *construction, int result, const MPI_Comm *made)
 {
-    if (has_made_one(result, made))
-        comm_set_up(comm_of_new(*made), WITHIN_A_NODE);
+    construction_end(construction,
+                     has_made_one(result, made) ? comm_of_new(*made, construction->parent) : NULL);
     return result;
 }
 
-static int set_up_duplicate(int result, const MPI_Comm *made, struct comm *parent)
+static int end_duplicate(struct construction *construction, int result, const MPI_Comm *made)
 {
-    if (!parent || !has_made_one(result, made))
-        return result;
-    struct comm *comm = comm_of_duplicate(*made, parent);
-    if (comm_is_served_on_node(parent))
-        comm_set_up_duplicate(comm, parent);
-    else
-        comm_set_up(comm, WITHIN_A_NODE);
+    struct comm *parent = construction->parent;
+    construction_end(construction, parent && has_made_one(result, made)
+                                       ? comm_of_duplicate(*made, parent)
+                                       : NULL);
+    return result;
+}
+
+static int end_without_parent(int result, const MPI_Comm *made)
+{
+    if (has_made_one(result, made))
+        comm_set_up(comm_of_new(*made, NULL), WITHIN_A_NODE);
     return result;
 }
 
@@ -57,20 +67,24 @@ static int note_duplicate(int result, const MPI_Comm *made, struct comm *parent)
 int wrap_MPI_Comm_dup(MPI_Comm comm, MPI_Comm *made)
 {
     struct comm *parent = comm_of(comm);
+    struct construction construction = construction_begin(parent, false);
     MPI_Request request = MPI_REQUEST_NULL;
-    if (!route_to_nonblocking_form(facts_of(parent), false) || parent->facts.is_inter ||
-        (parent->size == 1 && quirks.idup_spins_on_one_rank))
-        return set_up_duplicate(forward_MPI_Comm_dup(comm, made), made, parent);
-    return set_up_duplicate(host_finish(forward_MPI_Comm_idup(comm, made, &request), &request),
-                            made, parent);
+    const bool yields = route_to_nonblocking_form(facts_of(parent), false) &&
+                        !parent->facts.is_inter &&
+                        !(parent->size == 1 && quirks.idup_spins_on_one_rank);
+    const int result = yields ? host_finish(forward_MPI_Comm_idup(comm, made, &request), &request)
+                              : forward_MPI_Comm_dup(comm, made);
+    return end_duplicate(&construction, result, made);
 }
 
 int wrap_MPI_Comm_dup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *made)
 {
-    struct comm *parent = comm_of(comm);
-    const int result = set_up_duplicate(
-        forward_MPI_Comm_dup_with_info(after_all_arrive(comm), info, made), made, parent);
-    return result ? result : comm_take_info(result, *made, info, CALL_Comm_dup_with_info);
+    struct construction construction = begin_with_info(comm, info);
+    const int result =
+        end_duplicate(&construction, forward_MPI_Comm_dup_with_info(comm, info, made), made);
+    return result || !construction.any_info
+               ? result
+               : comm_take_info(result, *made, info, CALL_Comm_dup_with_info);
 }
 
 int wrap_MPI_Comm_idup(MPI_Comm comm, MPI_Comm *made, MPI_Request *request)
@@ -88,66 +102,81 @@ int wrap_MPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *made, M
 int wrap_MPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm *made)
 {
     report_forwarded(REASON_CONSTRUCTOR);
-    return set_up(forward_MPI_Comm_split(after_all_arrive(comm), color, key, made), made);
+    struct construction construction = begin(comm);
+    return end(&construction, forward_MPI_Comm_split(comm, color, key, made), made);
 }
 
 int wrap_MPI_Comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *made)
 {
+    struct construction construction = begin_with_info(comm, info);
     const int result =
-        set_up(forward_MPI_Comm_split_type(after_all_arrive(comm), type, key, info, made), made);
-    return result ? result : comm_take_info(result, *made, info, CALL_Comm_split_type);
+        end(&construction, forward_MPI_Comm_split_type(comm, type, key, info, made), made);
+    return result || !construction.any_info
+               ? result
+               : comm_take_info(result, *made, info, CALL_Comm_split_type);
 }
 
 int wrap_MPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *made)
 {
     report_forwarded(REASON_CONSTRUCTOR);
-    return set_up(forward_MPI_Comm_create(after_all_arrive(comm), group, made), made);
+    struct construction construction = begin(comm);
+    return end(&construction, forward_MPI_Comm_create(comm, group, made), made);
 }
 
 int wrap_MPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made)
 {
-    return set_up(forward_MPI_Comm_create_group(comm, group, tag, made), made);
+    const int result = forward_MPI_Comm_create_group(comm, group, tag, made);
+    if (has_made_one(result, made)) {
+        const struct comm *parent = comm_of(comm);
+        comm_set_up_subgroup(comm_of_new(*made, parent), parent, tag);
+    }
+    return result;
 }
 
 int wrap_MPI_Comm_create_from_group(MPI_Group group, const char *tag, MPI_Info info,
                                     MPI_Errhandler handler, MPI_Comm *made)
 {
     world.may_have_sessions = true;
-    return set_up(forward_MPI_Comm_create_from_group(group, tag, info, handler, made), made);
+    return end_without_parent(forward_MPI_Comm_create_from_group(group, tag, info, handler, made),
+                              made);
 }
 
 int wrap_MPI_Intercomm_merge(MPI_Comm comm, int high, MPI_Comm *made)
 {
-    return set_up(forward_MPI_Intercomm_merge(comm, high, made), made);
+    return end_without_parent(forward_MPI_Intercomm_merge(comm, high, made), made);
 }
 
 int wrap_MPI_Cart_create(MPI_Comm comm, int count, const int *sizes, const int *periods,
                          int reorder, MPI_Comm *made)
 {
-    return set_up(
-        forward_MPI_Cart_create(after_all_arrive(comm), count, sizes, periods, reorder, made),
-        made);
+    struct construction construction = begin(comm);
+    return end(&construction, forward_MPI_Cart_create(comm, count, sizes, periods, reorder, made),
+               made);
 }
 
 int wrap_MPI_Cart_sub(MPI_Comm comm, const int *kept, MPI_Comm *made)
 {
-    return set_up(forward_MPI_Cart_sub(after_all_arrive(comm), kept, made), made);
+    struct construction construction = begin(comm);
+    return end(&construction, forward_MPI_Cart_sub(comm, kept, made), made);
 }
 
 int wrap_MPI_Graph_create(MPI_Comm comm, int count, const int *index, const int *edges, int reorder,
                           MPI_Comm *made)
 {
-    return set_up(
-        forward_MPI_Graph_create(after_all_arrive(comm), count, index, edges, reorder, made), made);
+    struct construction construction = begin(comm);
+    return end(&construction, forward_MPI_Graph_create(comm, count, index, edges, reorder, made),
+               made);
 }
 
 int wrap_MPI_Dist_graph_create(MPI_Comm comm, int count, const int *sources, const int *degrees,
                                const int *destinations, const int *weights, MPI_Info info,
                                int reorder, MPI_Comm *made)
 {
-    return set_up(forward_MPI_Dist_graph_create(after_all_arrive(comm), count, sources, degrees,
-                                                destinations, weights, info, reorder, made),
-                  made);
+    struct construction construction = begin(comm);
+    return end(&construction,
+               forward_MPI_Dist_graph_create(comm, count, sources, degrees, destinations, weights,
+                                             info, reorder, made),
+               made);
 }
 
 int wrap_MPI_Dist_graph_create_adjacent(MPI_Comm comm, int in, const int *sources,
@@ -155,10 +184,12 @@ int wrap_MPI_Dist_graph_create_adjacent(MPI_Comm comm, int in, const int *source
                                         const int *out_weights, MPI_Info info, int reorder,
                                         MPI_Comm *made)
 {
-    return set_up(forward_MPI_Dist_graph_create_adjacent(after_all_arrive(comm), in, sources,
-                                                         in_weights, out, destinations, out_weights,
-                                                         info, reorder, made),
-                  made);
+    struct construction construction = begin(comm);
+    return end(&construction,
+               forward_MPI_Dist_graph_create_adjacent(comm, in, sources, in_weights, out,
+                                                      destinations, out_weights, info, reorder,
+                                                      made),
+               made);
 }
 
 int wrap_MPI_Comm_free(MPI_Comm *comm)

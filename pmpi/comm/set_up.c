@@ -1,186 +1,142 @@
 #include "pmpi/comm/set_up.h"
 
-#include "coll/exchange_team.h"
+#include "pmpi/comm/across_nodes.h"
 #include "pmpi/core/errors.h"
-#include "pmpi/core/host_wait.h"
 
-#include <stdlib.h>
+/* Keeps the contexts of MPI_Comm_create_group's tags apart from those of duplicates and exchanges.
+ */
+#define FIRST_TAG_NUMBER ((uint64_t)1 << 62)
 
-/* Each takes one of the 2,046 communicators that the host has for the program. */
-enum { MOST_LEADER_COMMS = 64 };
-
-/* What a rank tells the others: its team's address, or else why the host must keep the
- * communicator. No address is as low as a reason. */
-static uint64_t offer_of(const struct team *team)
+static void conclude(struct comm *comm, enum reason obstacle)
 {
-    return team ? team_address(team) : REASON_NO_ROOM;
-}
-
-static enum reason obstacle_in(const uint64_t *offers, int count)
-{
-    for (int rank = 0; rank < count; rank++)
-        if (offers[rank] < REASON_COUNT)
-            return (enum reason)offers[rank];
-    return SERVED;
-}
-
-/* Each rank has filled in its own `count` words. */
-static bool gather_by_host(const struct comm *comm, uint64_t *words, int count)
-{
-    MPI_Request request = MPI_REQUEST_NULL;
-    uint64_t own[count];
-    memcpy(own, words + (ptrdiff_t)comm->rank * count, sizeof own);
-    return comm->size == 1 || host_finish(host.Iallgather(own, count, MPI_UINT64_T, words, count,
-                                                          MPI_UINT64_T, comm->handle, &request),
-                                          &request) == MPI_SUCCESS;
-}
-
-static enum reason exchange_by_host(const struct comm *comm, uint64_t offer, uint64_t *offers)
-{
-    offers[comm->rank] = offer;
-    return gather_by_host(comm, offers, 1) ? obstacle_in(offers, comm->size) : REASON_NO_ROOM;
-}
-
-static void conclude(struct comm *comm, struct team *team, enum reason obstacle)
-{
-    if (obstacle)
-        team_discard(team);
-    else
-        comm->team = team;
     comm->facts.obstacle = obstacle;
     comm_update_fast(comm);
 }
 
-static void conclude_on_node(struct comm *comm, struct team *team, enum reason obstacle,
-                             const uint64_t *offers)
+static struct offer offer_of(const struct team *team, bool has_info)
 {
-    if (!obstacle && team)
-        memcpy(team->control_blocks, offers, (size_t)comm->size * sizeof *offers);
-    conclude(comm, team, obstacle);
+    return (struct offer){team_address(team), comm_fresh_context(), has_info};
 }
 
-/* Returns NULL without memory. */
-static struct team *team_of_peers(int size, int rank, const int *peers)
+static void widen_peers(const struct comm *comm, int *peers)
 {
-    struct team_topology *topology = team_topology_new(size, rank, peers, NULL, TREE_FAN_IN);
-    struct team *team = topology ? team_new(topology, true) : NULL;
-    team_topology_release(topology);
-    return team;
-}
-
-static void set_up_on_node(struct comm *comm)
-{
-    int peers[comm->size];
     for (int rank = 0; rank < comm->size; rank++)
         peers[rank] = comm->peers[rank];
-    struct team *team = team_of_peers(comm->size, comm->rank, peers);
-    uint64_t offers[comm->size], pairs[comm->size][2];
-    pairs[comm->rank][0] = offer_of(team);
-    pairs[comm->rank][1] = comm_fresh_context();
-    if (!gather_by_host(comm, pairs[0], 2)) {
-        comm->messages = comm->context || comm->messages ? comm->messages : REASON_NO_ROOM;
-        conclude(comm, team, REASON_NO_ROOM);
+}
+
+/* The caller releases it. `parent` may be NULL. */
+static struct team_topology *topology_of(const struct comm *comm, const struct comm *parent)
+{
+    if (comm_is_served_on_node(parent) && parent->size == comm->size &&
+        memcmp(parent->peers, comm->peers, (size_t)comm->size * sizeof *comm->peers) == 0)
+        return team_topology_share(parent->team->topology);
+    int peers[comm->size];
+    widen_peers(comm, peers);
+    return team_topology_new(comm->size, comm->rank, peers, NULL, TREE_FAN_IN);
+}
+
+/* Takes over the team, which may be NULL. `offers` is NULL if they could not be gathered. */
+static void accept_offers(struct comm *comm, const struct comm *parent, struct team *team,
+                          const struct offer *offers)
+{
+    bool all_have_room = team && offers;
+    for (int rank = 0; all_have_room && rank < comm->size; rank++)
+        all_have_room = offers[rank].control_block != 0;
+    if (!comm->context && offers)
+        comm->context = offers[0].context;
+    else if (!comm->context && !comm->messages)
+        comm->messages = REASON_NO_ROOM;
+    if (!all_have_room) {
+        team_discard(team);
+        conclude(comm, REASON_NO_ROOM);
         return;
     }
-    if (!comm->context)
-        comm->context = pairs[0][1];
-    for (int rank = 0; rank < comm->size; rank++)
-        offers[rank] = pairs[rank][0];
-    conclude_on_node(comm, team, obstacle_in(offers, comm->size), offers);
-}
-
-void comm_set_up_duplicate(struct comm *comm, const struct comm *parent)
-{
-    struct team *team = team_new(parent->team->topology, true);
-    uint64_t offers[parent->size], offer = offer_of(team);
-    const bool alive = team_exchange(parent->team, &offer, offers, sizeof offer);
-    conclude_on_node(comm, team, alive ? obstacle_in(offers, parent->size) : REASON_NO_ROOM,
-                     offers);
-}
-
-/* Finds each rank's node and its rank there, and returns the team of this node's ranks. */
-static struct team *locate_ranks(const struct comm *comm, struct node_and_rank *located)
-{
-    int size, *ranks = comm_world_ranks(comm->handle, false, &size), nodes = 0, peers[node.size];
-    struct node_and_rank *next = calloc((size_t)world.size, sizeof *next); /* by node */
-    struct team *team = NULL;
-    if (ranks && next) {
-        const int here = world.locations[world.rank].node;
-        for (int rank = 0; rank < size; rank++) {
-            const struct location home = world.locations[ranks[rank]];
-            if (next[home.node].local == 0)
-                next[home.node].node = nodes++;
-            located[rank] = next[home.node];
-            if (home.node == here)
-                peers[located[rank].local] = home.peer;
-            next[home.node].local++;
-        }
-        team = team_of_peers(next[here].local, located[comm->rank].local, peers);
-    }
-    free(ranks);
-    free(next);
-    return team;
-}
-
-/* Running out of the host's communicators is no error of the program's, and may strike the leaders
- * alone. */
-static bool split_off_leaders(const struct comm *comm, bool leads, MPI_Comm *leaders)
-{
-    MPI_Errhandler handler;
-    host.Comm_get_errhandler(comm->handle, &handler);
-    host.Comm_set_errhandler(comm->handle, MPI_ERRORS_RETURN);
-    const int result =
-        host.Comm_split(comm->handle, leads ? 0 : MPI_UNDEFINED, comm->rank, leaders);
-    host.Comm_set_errhandler(comm->handle, handler);
-    host.Errhandler_free(&handler);
-    int failed = result != MPI_SUCCESS;
-    MPI_Request request = MPI_REQUEST_NULL;
-    host_finish(host.Iallreduce(MPI_IN_PLACE, &failed, 1, MPI_INT, MPI_LOR, comm->handle, &request),
-                &request);
-    if (failed && result == MPI_SUCCESS && leads)
-        host.Comm_free(leaders);
-    return !failed;
-}
-
-static void set_up_on_nodes(struct comm *comm)
-{
-    const size_t size = (size_t)comm->size;
-    uint64_t *offers = malloc(size * sizeof *offers);
-    if (!offers)
+    struct team_topology *topology = topology_of(comm, parent);
+    if (!topology)
         die_without_memory(comm->handle);
-    struct multinode *multinode =
-        calloc(1, sizeof *multinode + size * sizeof(struct node_and_rank));
-    struct team *team = multinode ? locate_ranks(comm, multinode->ranks_on_nodes) : NULL;
-    enum reason obstacle = exchange_by_host(
-        comm, leader_comms >= MOST_LEADER_COMMS ? REASON_TOO_MANY : offer_of(team), offers);
-    if (!obstacle && team && !split_off_leaders(comm, team->rank == 0, &multinode->leaders))
-        obstacle = REASON_TOO_MANY;
+    team_adopt(team, topology);
+    team_topology_release(topology);
+    for (int rank = 0; rank < comm->size; rank++)
+        team->control_blocks[rank] = offers[rank].control_block;
+    comm->team = team;
+    conclude(comm, SERVED);
+}
 
-    if (obstacle || !team) {
-        free(multinode);
-    } else {
-        const struct node_and_rank *located = multinode->ranks_on_nodes;
-        for (size_t rank = 0; rank < size; rank++)
-            if (located[rank].node == located[comm->rank].node)
-                team->control_blocks[located[rank].local] = offers[rank];
-        if (team->rank == 0) {
-            leader_comms++;
-            host.Comm_set_errhandler(multinode->leaders, MPI_ERRORS_RETURN);
-        }
-        comm->multinode = multinode;
-    }
-    free(offers);
-    conclude(comm, team, obstacle);
+/* The offers travel as our messages in `context`, or through the host if that is 0. */
+static void set_up_on_node(struct comm *comm, const struct comm *parent, uint64_t context)
+{
+    struct team *team = team_prepare(comm->size, true);
+    struct offer offers[comm->size];
+    int peers[comm->size];
+    widen_peers(comm, peers);
+    offers[comm->rank] = offer_of(team, false);
+    const bool gathered =
+        context && world.has_channels
+            ? offers_gather_by_messages(context, peers, comm->size, comm->rank, offers)
+            : offers_gather_by_host(comm, offers);
+    accept_offers(comm, parent, team, gathered ? offers : NULL);
+}
+
+static bool awaits_set_up(const struct comm *comm)
+{
+    return comm && comm->facts.obstacle == REASON_NOT_SET_UP;
 }
 
 void comm_set_up(struct comm *comm, enum set_up_scope scope)
 {
-    if (!comm || comm->facts.obstacle != REASON_NOT_SET_UP)
+    if (!awaits_set_up(comm))
         return;
     if (!comm->facts.spans_nodes)
-        set_up_on_node(comm);
+        set_up_on_node(comm, NULL, comm->context ? comm_exchange_context(comm) : 0);
     else if (scope == ANYWHERE && comm->facts.shares_a_node)
-        set_up_on_nodes(comm);
+        conclude(comm, multinode_set_up(comm));
+}
+
+void comm_set_up_subgroup(struct comm *comm, const struct comm *parent, int tag)
+{
+    const bool has_context =
+        parent && comm_is_ours(&parent->facts) && !parent->facts.spans_nodes && parent->context;
+    /* Another thread may be giving the parent its team, so that is left alone. */
+    if (awaits_set_up(comm) && !comm->facts.spans_nodes)
+        set_up_on_node(comm, NULL,
+                       has_context ? derived_context(parent, FIRST_TAG_NUMBER + (uint64_t)tag) : 0);
+}
+
+struct construction construction_begin(struct comm *parent, bool has_info)
+{
+    struct construction construction = {.parent = parent};
+    if (!comm_is_served_on_node(parent) || parent->size == 1) {
+        construction.any_info = has_info || !parent || parent->size > 1 || parent->facts.is_inter;
+        return construction;
+    }
+    construction.team = team_prepare(parent->size, true);
+    construction.offer = offer_of(construction.team, has_info);
+    construction.step = offer_publish(parent, &construction.offer);
+    return construction;
+}
+
+void construction_end(struct construction *construction, struct comm *comm)
+{
+    const struct comm *parent = construction->parent;
+    if (construction->step == 0) {
+        if (awaits_set_up(comm) && !comm->facts.spans_nodes)
+            set_up_on_node(comm, parent, comm->context ? comm_exchange_context(comm) : 0);
+        return;
+    }
+    /* An attribute's callback has made collective calls on the parent, which reuse its cells. */
+    if (parent->team->sequence != construction->step)
+        construction->step = offer_publish(parent, &construction->offer);
+    if (!awaits_set_up(comm)) {
+        construction->any_info = true;
+        team_finish(parent->team, construction->step);
+        team_discard(construction->team);
+        return;
+    }
+    struct offer offers[comm->size];
+    const bool gathered = offers_gather_from_parent(parent, construction->step, comm, offers);
+    for (int rank = 0; gathered && rank < comm->size; rank++)
+        construction->any_info |= offers[rank].has_info;
+    accept_offers(comm, parent, construction->team, gathered ? offers : NULL);
 }
 
 enum reason comm_route(struct comm *comm, enum service service)

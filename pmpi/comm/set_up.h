@@ -3,15 +3,26 @@
 #ifndef PMPI_COMM_SET_UP_H
 #define PMPI_COMM_SET_UP_H
 
-#include "pmpi/comm/comm.h"
+#include "pmpi/comm/offers.h"
 
 enum set_up_scope { WITHIN_A_NODE, ANYWHERE };
 
 /* Does nothing if it has been done, if `comm` is NULL, or if it lies outside the scope. */
 void comm_set_up(struct comm *comm, enum set_up_scope scope);
-/* For a duplicate of a communicator that is served within a node. Its ranks meet on the parent's
- * team, and need no call of the host's. */
-void comm_set_up_duplicate(struct comm *comm, const struct comm *parent);
+/* For the result of MPI_Comm_create_group, in which the parent's other ranks take no part. */
+void comm_set_up_subgroup(struct comm *comm, const struct comm *parent, int tag);
+
+/* Surrounds a constructor of the host's that all ranks of the parent call. */
+struct construction {
+    struct comm *parent;
+    struct team *team;
+    struct offer offer;
+    uint64_t step; /* of the parent's team, in which the offer was published; or 0 */
+    bool any_info; /* after the end: some member may have given an info object */
+};
+/* `parent` is NULL if its handle is not valid, and `comm` if the host has made none. */
+struct construction construction_begin(struct comm *parent, bool has_info);
+void construction_end(struct construction *construction, struct comm *comm);
 
 /* `route` for a blocking call, which sets the communicator up if the call would then be served. */
 enum reason comm_route(struct comm *comm, enum service service);

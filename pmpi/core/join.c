@@ -4,54 +4,74 @@
 #include "p2p/p2p.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/host_wait.h"
+#include "pmpi/core/release.h"
+#include "pmpi/core/rendezvous.h"
 #include "pmpi/core/settings.h"
-#include "shm/machine.h"
 #include "shm/topology.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Every release must keep its length and its first two fields, to recognise another release. */
-struct startup_record {
-    uint64_t release;
-    uint8_t report;
-    uint8_t inactive, misconfigured, disable, check, reproducible, lockfree;
-    uint64_t tuning;
-    struct segment_address address;
-    struct cores cores;
-    char unused[48];
+enum { DISABLE_BITS = 8, RANK_BITS = 31 };
+
+/* What a rank says of itself. All learn the maximum of each number. */
+struct ballot {
+    int64_t inactive;
+    int64_t misconfigured; /* the world's size less the rank, so that the lowest rank wins */
+    int64_t report, check, reproducible, lockfree, disable[DISABLE_BITS];
+    int64_t tuning, negated_tuning; /* a hash */
+    /* A hash of all that ranks should have in common, and its complement, each above the rank. */
+    int64_t switches[2];
 };
-static_assert(sizeof(struct startup_record) == 200, "the same in every release");
 
 static const char *sharing_problem;
 
-static struct startup_record describe_self(char *message)
+static void find_maxima(void *numbers, size_t bytes)
 {
-    struct startup_record self = {
-        .release = hash_bytes(HASH_START, SHMLANE_VERSION, strlen(SHMLANE_VERSION))};
-    self.misconfigured = !settings_read(environ, message) || !settings_load_tuning(message);
-    self.report = settings.report;
-    self.disable = (uint8_t)settings.disable;
-    self.check = settings.check;
-    self.reproducible = settings.reproducible;
-    self.lockfree = settings.lockfree;
-    self.tuning = hash_bytes(hash_bytes(HASH_START, &tuning.forced, sizeof tuning.forced),
-                             tuning.rules, tuning.rule_count * sizeof(struct rule));
+    MPI_Request request = MPI_REQUEST_NULL;
+    host_finish(host.Iallreduce(MPI_IN_PLACE, numbers, (int)(bytes / sizeof(int64_t)), MPI_INT64_T,
+                                MPI_MAX, world.everyone, &request),
+                &request);
+}
+
+static enum reason prepare(struct segment_address *address)
+{
     if (settings.disable == DISABLE_ALL)
-        self.inactive = REASON_DISABLED;
-    else if (!host_has_mpi_4())
-        self.inactive = REASON_OLD_HOST;
-    else if (!settings.host_buffers && host_takes_gpu_pointers())
-        self.inactive = REASON_GPU;
-    else if (host_splits_threads())
-        self.inactive = REASON_THREAD_SPLIT;
-    else if ((sharing_problem = node_prepare(&self.address, world.rank)))
-        self.inactive = REASON_NO_SHARING;
+        return REASON_DISABLED;
+    if (!host_has_mpi_4())
+        return REASON_OLD_HOST;
+    if (!settings.host_buffers && host_takes_gpu_pointers())
+        return REASON_GPU;
+    if (host_splits_threads())
+        return REASON_THREAD_SPLIT;
+    if ((sharing_problem = node_prepare(address, world.rank)))
+        return REASON_NO_SHARING;
     if (settings.split_count > 0)
-        self.address.processes += settings.split[world.rank % settings.split_count];
-    machine_cores(&self.cores);
-    return self;
+        address->processes += settings.split[world.rank % settings.split_count];
+    return SERVED;
+}
+
+static struct ballot ballot_of(enum reason inactive, bool configured)
+{
+    const uint64_t tuned = hash_bytes(hash_bytes(HASH_START, &tuning.forced, sizeof tuning.forced),
+                                      tuning.rules, tuning.rule_count * sizeof(struct rule));
+    const unsigned switches[] = {settings.disable, settings.check, settings.reproducible,
+                                 settings.lockfree};
+    const uint32_t hash = (uint32_t)hash_bytes(tuned, switches, sizeof switches);
+    struct ballot ballot = {.inactive = inactive,
+                            .misconfigured = configured ? 0 : world.size - world.rank,
+                            .report = settings.report,
+                            .check = settings.check,
+                            .reproducible = settings.reproducible,
+                            .lockfree = settings.lockfree,
+                            .tuning = (int64_t)(tuned >> 1),
+                            .negated_tuning = -(int64_t)(tuned >> 1),
+                            .switches = {(int64_t)hash << RANK_BITS | world.rank,
+                                         (int64_t)~hash << RANK_BITS | world.rank}};
+    for (int bit = 0; bit < DISABLE_BITS; bit++)
+        ballot.disable[bit] = settings.disable >> bit & 1;
+    return ballot;
 }
 
 /* All ranks call this, and `culprit` is the same on all. */
@@ -65,104 +85,72 @@ static _Noreturn void refuse_to_start(int culprit, const char *message)
     exit(EXIT_FAILURE);
 }
 
-/* Where ranks differ, each setting goes the more careful way. Returns why to stand aside. */
-static enum reason merge(const struct startup_record *all, const char *message)
+static void warn_of_differences(const struct ballot *own, const struct ballot *all)
 {
-    enum reason inactive = SERVED;
-    int differing = 0;
-    for (int rank = 0; rank < world.size; rank++) {
-        settings.report |= all[rank].report;
-        inactive = all[rank].release != all[0].release ? REASON_VERSIONS : inactive;
-    }
-    for (int rank = 0; rank < world.size && inactive != REASON_VERSIONS; rank++) {
-        const struct startup_record *other = &all[rank];
-        if (other->misconfigured)
-            refuse_to_start(rank, message);
-        inactive = inactive ? inactive : other->inactive;
-        settings.disable |= other->disable;
-        settings.check |= other->check;
-        settings.reproducible |= other->reproducible;
-        settings.lockfree |= other->lockfree;
-        if (other->tuning != all[0].tuning) {
-            tuning.forced = (struct forced){0};
-            tuning.rule_count = 0;
-        }
-        if (!differing && (other->tuning != all[0].tuning || other->disable != all[0].disable ||
-                           other->check != all[0].check || other->lockfree != all[0].lockfree ||
-                           other->reproducible != all[0].reproducible))
-            differing = rank;
-    }
-    if (world.rank == 0 && inactive == REASON_VERSIONS)
-        fprintf(stderr, "shmlane: %s; standing aside\n", reason_text(inactive));
-    else if (world.rank == 0 && differing)
+    for (size_t i = 0; i < LENGTH(all->switches); i++) {
+        if (all->switches[i] >> RANK_BITS == own->switches[i] >> RANK_BITS)
+            continue;
         fprintf(
             stderr,
             "shmlane: the settings of ranks 0 and %d differ; a switch that one has on holds for "
             "all, and differing algorithms or tuning files are ignored\n",
-            differing);
-    return inactive;
-}
-
-static int compare_ranks(const void *left, const void *right, void *records)
-{
-    const struct startup_record *all = records;
-    const int a = *(const int *)left, b = *(const int *)right;
-    const uint64_t x = all[a].address.processes, y = all[b].address.processes;
-    return x != y ? (x > y) - (x < y) : a - b;
-}
-
-static bool find_locations(struct startup_record *all)
-{
-    int *order = malloc((size_t)world.size * sizeof *order);
-    world.locations = order ? calloc((size_t)world.size, sizeof *world.locations) : NULL;
-    if (world.locations) {
-        for (int rank = 0; rank < world.size; rank++)
-            order[rank] = rank;
-        qsort_r(order, (size_t)world.size, sizeof *order, compare_ranks, all);
-        for (int i = 0, first = 0; i < world.size; i++) {
-            first =
-                all[order[i]].address.processes == all[order[first]].address.processes ? first : i;
-            world.locations[order[i]] = (struct location){order[first], i - first};
-        }
+            (int)(all->switches[i] & INT32_MAX));
+        return;
     }
-    free(order);
-    return world.locations != NULL;
 }
 
-static const char *attach(struct startup_record *all, bool *oversubscribed)
+/* Where ranks differ, each setting goes the more careful way. Returns why to stand aside. */
+static enum reason merge(const struct ballot *own, const char *message)
 {
-    const struct startup_record *self = &all[world.rank];
-    struct segment_address *addresses = malloc((size_t)world.size * sizeof *addresses);
-    struct cores *cores = malloc((size_t)world.size * sizeof *cores);
+    struct ballot all = *own;
+    find_maxima(&all, sizeof all);
+    if (all.misconfigured)
+        refuse_to_start(world.size - (int)all.misconfigured, message);
+    settings.report = all.report;
+    settings.check = all.check;
+    settings.reproducible = all.reproducible;
+    settings.lockfree = all.lockfree;
+    for (int bit = 0; bit < DISABLE_BITS; bit++)
+        settings.disable |= (unsigned)all.disable[bit] << bit;
+    if (all.tuning != -all.negated_tuning) {
+        tuning.forced = (struct forced){0};
+        tuning.rule_count = 0;
+    }
+    if (world.rank == 0)
+        warn_of_differences(own, &all);
+    return (enum reason)all.inactive;
+}
+
+static const char *attach(const struct segment_address *own, bool *oversubscribed)
+{
+    int count;
+    struct node_member *members = rendezvous(own, &count);
+    struct segment_address *addresses = malloc((size_t)count * sizeof *addresses);
     const char *problem = "out of memory";
-    if (addresses && cores && find_locations(all)) {
-        int peers = 0, neighbours = 0; /* containers on one machine share its cores */
-        for (int rank = 0; rank < world.size; rank++) {
-            if (all[rank].address.processes == self->address.processes)
-                addresses[peers++] = all[rank].address;
-            if (all[rank].address.machine == self->address.machine)
-                cores[neighbours++] = all[rank].cores;
+    if (addresses && (world.node_ranks = malloc((size_t)count * sizeof(int)))) {
+        for (int peer = 0; peer < count; peer++) {
+            addresses[peer] = members[peer].address;
+            world.node_ranks[peer] = members[peer].world_rank;
         }
-        *oversubscribed = settings.crowded == CROWDED_AUTO
-                              ? machine_oversubscribed(&self->cores, cores, neighbours)
-                              : settings.crowded;
-        problem = peers > LOCK_MOST_RANKS
-                      ? "the node has too many ranks"
-                      : node_attach(addresses, peers, world.locations[world.rank].peer);
+        const int rank = index_in_ascending(world.node_ranks, count, world.rank);
+        *oversubscribed =
+            settings.crowded == CROWDED_AUTO ? members[rank].oversubscribed : settings.crowded;
+        problem = count > LOCK_MOST_RANKS ? "the node has too many ranks"
+                                          : node_attach(addresses, count, rank);
     }
     free(addresses);
-    free(cores);
+    free(members);
     return problem;
 }
 
-static enum reason join_node(struct startup_record *all)
+static enum reason join_node(const struct segment_address *address)
 {
-    enum { FAILED, OVERSUBSCRIBED, BAD_TOPOLOGY, NO_CHANNELS, OUTCOMES };
-    int outcome[OUTCOMES] = {0};
+    enum { FAILED, OVERSUBSCRIBED, BAD_TOPOLOGY, NO_CHANNELS, HAS_PEERS, OUTCOMES };
+    int64_t outcome[OUTCOMES] = {0};
     bool oversubscribed = false;
-    MPI_Request request = MPI_REQUEST_NULL;
-    outcome[FAILED] = (sharing_problem = attach(all, &oversubscribed)) != NULL;
+    outcome[FAILED] = (sharing_problem = attach(address, &oversubscribed)) != NULL;
     outcome[OVERSUBSCRIBED] = oversubscribed;
+    outcome[HAS_PEERS] = node.size > 1;
     if (!outcome[FAILED] && node.rank == 0 && !topology_publish(settings.topology) &&
         *settings.topology)
         outcome[BAD_TOPOLOGY] = world.rank + 1;
@@ -170,17 +158,16 @@ static enum reason join_node(struct startup_record *all)
         atomic_store(&node_header(0)->oversubscribed, true);
     const bool needs_channels = ~settings.disable & (DISABLE_P2P | DISABLE_COLL | DISABLE_NBC);
     outcome[NO_CHANNELS] = outcome[FAILED] || !needs_channels || !p2p_open();
-    host_finish(host.Iallreduce(MPI_IN_PLACE, outcome, OUTCOMES, MPI_INT, MPI_MAX, world.everyone,
-                                &request),
-                &request);
+    find_maxima(outcome, sizeof outcome);
     if (outcome[NO_CHANNELS])
         p2p_discard();
     if (outcome[BAD_TOPOLOGY])
-        refuse_to_start(outcome[BAD_TOPOLOGY] - 1,
+        refuse_to_start((int)outcome[BAD_TOPOLOGY] - 1,
                         "SHMLANE_TOPOLOGY: expected an hwloc synthetic description, such as "
                         "'pack:2 l3:4 core:8 pu:1'");
     if (outcome[FAILED])
         return REASON_NO_SHARING;
+    world.shares_a_node = outcome[HAS_PEERS];
     world.yield_in_host_calls = node.oversubscribed = atomic_load(&node_header(0)->oversubscribed);
     world.yield_in_host_collectives = outcome[OVERSUBSCRIBED];
     if ((world.has_channels = !outcome[NO_CHANNELS]))
@@ -204,22 +191,21 @@ static void open_communicators(void)
 enum reason world_join(void)
 {
     char message[MESSAGE_BYTES] = "";
-    MPI_Request request = MPI_REQUEST_NULL;
+    struct segment_address address = {0};
     open_communicators();
     if (world.rank == 0)
         settings_warn_of_typos(environ);
+    const bool configured = settings_read(environ, message) && settings_load_tuning(message);
+    if (!releases_agree()) {
+        if (world.rank == 0)
+            fprintf(stderr, "shmlane: %s; standing aside\n", reason_text(REASON_VERSIONS));
+        return REASON_VERSIONS;
+    }
 
-    const struct startup_record self = describe_self(message);
-    struct startup_record *all = malloc((size_t)world.size * sizeof *all);
-    if (!all)
-        die_without_memory(MPI_COMM_WORLD);
-    host_finish(host.Iallgather(&self, sizeof self, MPI_BYTE, all, sizeof self, MPI_BYTE,
-                                world.everyone, &request),
-                &request);
-    enum reason inactive = merge(all, message);
+    const struct ballot own = ballot_of(prepare(&address), configured);
+    enum reason inactive = merge(&own, message);
     if (!inactive)
-        inactive = join_node(all);
-    free(all);
+        inactive = join_node(&address);
     if (inactive)
         node_detach();
     return inactive;

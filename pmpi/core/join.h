@@ -1,5 +1,6 @@
-/* The agreement in MPI_Init. Ranks exchange one record each, merge their settings, attach to their
- * node's segments, and then agree on how that went. */
+/* The agreement in MPI_Init. Ranks compare their releases, merge their settings, find their node
+ * and attach to its segments, and then agree on how that went. No rank learns or holds anything for
+ * each rank of the world. */
 #ifndef PMPI_CORE_JOIN_H
 #define PMPI_CORE_JOIN_H
 

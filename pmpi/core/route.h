@@ -25,7 +25,8 @@ struct comm_facts {
     bool is_inter;
     bool in_world; /* all its processes took part in the start-up agreement */
     bool spans_nodes;
-    bool shares_a_node;   /* of one that spans nodes: some node has two of its ranks */
+    bool shares_a_node;   /* of one that spans nodes: false if no node has two of its ranks, once
+                             known */
     enum reason obstacle; /* why it has no team; REASON_NOT_SET_UP if it may yet get one */
 };
 

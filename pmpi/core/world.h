@@ -5,13 +5,8 @@
 #include "pmpi/abi/host.h"
 #include "pmpi/core/reason.h"
 
-struct location {
-    int node; /* the lowest world rank on it */
-    int peer; /* the rank's number there */
-};
-
-/* The tags of `everyone`. No message ever has the first. */
-enum { UNUSED_TAG, FIRST_SPILL_TAG };
+/* The tags of `everyone`. No message ever has the first, and no release may change the second. */
+enum { UNUSED_TAG, GREETING_TAG, RECORD_TAG, MEMBERS_TAG, FIRST_SPILL_TAG };
 
 struct world {
     enum reason inactive; /* why the library serves nothing; SERVED while it runs */
@@ -21,13 +16,13 @@ struct world {
     /* Some node is. The same then goes for forwarded collectives, which must match on all nodes. */
     bool yield_in_host_collectives;
     bool has_channels;              /* every rank has opened p2p/; this outlasts the shut-down */
+    bool shares_a_node;             /* some node has two ranks */
     _Atomic bool has_idups;         /* the program has called MPI_Comm_idup */
     _Atomic bool may_have_sessions; /* it has called MPI_Comm_create_from_group */
     int size, rank, highest_tag;
-    MPI_Group group;
     /* Our own duplicates. `self` returns errors, and collectives on it need `self_lock`. */
     MPI_Comm everyone, self;
-    struct location *locations; /* by world rank */
+    int *node_ranks; /* the world rank of each rank of this node; they ascend */
 };
 extern HIDDEN struct world world;
 

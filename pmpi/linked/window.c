@@ -92,7 +92,7 @@ int shmlane_win_allocate_node(MPI_Aint size, int disp_unit, MPI_Info info, MPI_C
     MPI_Comm part;
     MPI_Win window = MPI_WIN_NULL;
     void *base = NULL;
-    const int result = wrap_MPI_Comm_split(comm, world.locations[world.rank].node, 0, &part);
+    const int result = wrap_MPI_Comm_split(comm, world.node_ranks[0], 0, &part);
     if (result != MPI_SUCCESS)
         return result;
     note_code(&outcome, allocate_quietly(size, disp_unit, info, part, &base, &window));

@@ -34,8 +34,8 @@ foreach name, parts : {
   mpi_programs += {name: executable('test-' + name, sources, dependencies: mpi_test_support,
     c_args: plain_code)}
 endforeach
-foreach name : ['counted', 'death', 'fork', 'host_algorithm', 'host_extensions', 'lifecycle',
-    'limits', 'live', 'memory', 'progress', 'restricted', 'reuse', 'scarce', 'splits',
+foreach name : ['counted', 'death', 'footprint', 'fork', 'host_algorithm', 'host_extensions', 'lifecycle',
+    'limits', 'live', 'memory', 'progress', 'releases', 'restricted', 'reuse', 'scarce', 'splits',
     'waiting', 'yielding']
   mpi_programs += {name: executable('test-' + name, 'process' / name + '.c',
     dependencies: mpi_test_support, c_args: plain_code)}
@@ -169,6 +169,8 @@ jobs = {
   'nodes of 2 and 2, cyclic': [4, ['--nodes', '2,2', '--cyclic', counted], 'collectives', ['nodes']],
   'nodes of 1 and 1': [2, ['--nodes', '1,1', counted], 'collectives', ['nodes']],
   'nodes, pretended': [3, ['SHMLANE_SPLIT_NODE=0,1', 'TEST_NODES=0,1,0'], 'collectives', ['nodes']],
+  'nodes, dealt in no order': [6, [counted, crowded, 'SHMLANE_SPLIT_NODE=0,1,1,2,0,1',
+                                   'TEST_NODES=0,1,1,2,0,1'], 'collectives', ['nodes']],
   'reproducible sums across nodes': [3, ['--nodes', '2,1', '--cyclic', counted,
                                          'SHMLANE_REPRODUCIBLE=1'], 'collectives', ['reproducible']],
 
@@ -274,6 +276,13 @@ endforeach
 foreach name, job : outcomes
   test(name, expect, args: [job[0], job[1], files('launch'), '-n', '2', '--timeout', '10', preload,
                             job[2], mpi_programs[job[3]], job[4]],
+    suite: 'mpi', is_parallel: false, timeout: 0)
+endforeach
+
+foreach mode : ['census', 'greeting', 'late-greeting']
+  test('a rank of another release, by ' + mode, expect,
+    args: ['success', 'different releases.*standing aside', files('launch'), '-n', '3', preload,
+           mpi_programs['releases'], mode],
     suite: 'mpi', is_parallel: false, timeout: 0)
 endforeach
 

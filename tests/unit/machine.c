@@ -76,7 +76,7 @@ TEST(more_than_the_machine_has_cannot_be_backed)
 
 static struct cores on(uint64_t mask, uint32_t quota, uint64_t cgroup)
 {
-    return (struct cores){{0, mask}, cgroup, (uint32_t)__builtin_popcountll(mask), quota};
+    return (struct cores){{{0, mask}}, cgroup, (uint32_t)__builtin_popcountll(mask), quota};
 }
 
 TEST(ranks_are_oversubscribed_when_they_outnumber_their_cores_or_quota)
@@ -100,13 +100,67 @@ static void assert_place(struct place place, int package, int numa, int cache)
     assert_int_equal(place.cache, cache);
 }
 
+static struct cpu_mask mask_of(int first, int count)
+{
+    struct cpu_mask mask = {0};
+    for (int cpu = first; cpu < first + count; cpu++)
+        mask.words[cpu / 64] |= (uint64_t)1 << cpu % 64;
+    return mask;
+}
+
 static struct place place_of_cpus(const struct topology *topology, int first, int count)
 {
-    cpu_set_t mask;
-    CPU_ZERO(&mask);
-    for (int cpu = first; cpu < first + count; cpu++)
-        CPU_SET(cpu, &mask);
+    const struct cpu_mask mask = mask_of(first, count);
     return topology_place_of_mask(topology, &mask);
+}
+
+TEST(cpus_whose_numbers_are_512_or_1024_apart_are_different_cores)
+{
+    enum { RANKS = MOST_CPUS / 512 };
+    static struct cores bound[RANKS + 1];
+    for (int rank = 0; rank <= RANKS; rank++)
+        bound[rank] = (struct cores){mask_of(rank % RANKS * 512 + 511, 1), 0, 1, 0};
+    for (int rank = 0; rank < RANKS; rank++) {
+        assert_false(machine_oversubscribed(&bound[rank], bound, RANKS));
+        assert_int_equal(machine_oversubscribed(&bound[rank], bound, RANKS + 1), rank == 0);
+    }
+}
+
+TEST(places_are_found_past_the_1024th_cpu)
+{
+    struct topology *topology = topology_load("pack:8 l3:12 core:8 pu:2");
+    assert_non_null(topology);
+    for (int cpu = 0; cpu < 1536; cpu += 74) {
+        const struct place place = place_of_cpus(topology, cpu, 2);
+        assert_true(place.package == cpu / 192 && place.cache == cpu / 16);
+    }
+    assert_int_equal(place_of_cpus(topology, 1151, 2).package, -1);
+    topology_free(topology);
+}
+
+/* Two packages of one core, as hwloc finds them from inside a cpuset that holds only the first. */
+#define SETS(cpus)                                                                                 \
+    " cpuset=\"" cpus "\" complete_cpuset=\"" cpus "\" nodeset=\"0x1\" complete_nodeset=\"0x1\""
+#define PACKAGE(index, cpus)                                                                       \
+    "<object type=\"Package\" os_index=\"" index                                                   \
+    "\"" SETS(cpus) ">\n<object type=\"PU\" os_index=\"" index "\"" SETS(cpus) "/>\n</object>\n"
+
+TEST(cores_outside_the_loaders_cpuset_have_their_places)
+{
+    write_file("machine.xml",
+               "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<topology version=\"2.0\">\n"
+               "<object type=\"Machine\" os_index=\"0\" allowed_cpuset=\"0x1\" "
+               "allowed_nodeset=\"0x1\"" SETS(
+                   "0x3") ">\n"
+                          "<object type=\"NUMANode\" os_index=\"0\"" SETS("0x3") "/>\n" PACKAGE(
+                              "0", "0x1") PACKAGE("1", "0x2") "</object>\n</topology>\n");
+    setenv("HWLOC_XMLFILE", "machine.xml", true);
+    struct topology *topology = topology_load(NULL);
+    unsetenv("HWLOC_XMLFILE");
+    assert_non_null(topology);
+    assert_int_equal(topology_summarize(topology).packages, 2);
+    assert_place(place_of_cpus(topology, 1, 1), 1, 0, -1);
+    topology_free(topology);
 }
 
 TEST(places_follow_a_synthetic_machine)
@@ -156,6 +210,9 @@ RUN_TESTS(scratch_test(memory_is_the_tightest_limit_among_ancestors),
           scratch_test(a_quota_of_version_1_is_found_among_joined_controllers),
           cmocka_unit_test(more_than_the_machine_has_cannot_be_backed),
           cmocka_unit_test(ranks_are_oversubscribed_when_they_outnumber_their_cores_or_quota),
+          cmocka_unit_test(cpus_whose_numbers_are_512_or_1024_apart_are_different_cores),
+          cmocka_unit_test(places_are_found_past_the_1024th_cpu),
+          scratch_test(cores_outside_the_loaders_cpuset_have_their_places),
           cmocka_unit_test(places_follow_a_synthetic_machine),
           cmocka_unit_test(a_machine_may_lack_levels_but_must_be_well_formed),
           cmocka_unit_test(one_rank_publishes_every_place))

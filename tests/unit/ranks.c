@@ -273,18 +273,37 @@ void run_ranks(int count, void (*body)(void))
     assert_int_equal(WEXITSTATUS(status), 0);
 }
 
+int allowed_cpu(int index)
+{
+    for (int cpu = 0; cpu < MOST_CPUS; cpu++)
+        if (cpu_mask_has(&node_header(0)->affinity, cpu) && index-- == 0)
+            return cpu;
+    return -1;
+}
+
+static void run_on(const struct cpu_mask *mask)
+{
+    CHECK(sched_setaffinity(0, sizeof *mask, (const cpu_set_t *)mask->words) == 0);
+}
+
+void run_on_cpu(int cpu)
+{
+    struct cpu_mask mask = {0};
+    mask.words[cpu / 64] = (uint64_t)1 << cpu % 64;
+    run_on(&mask);
+}
+
 void keep_others_off_rank_0s_core(void)
 {
-    cpu_set_t cpus = node_header(0)->affinity;
-    if (CPU_COUNT(&cpus) < 2)
+    if (allowed_cpu(1) < 0)
         rank_skip("needs two CPUs");
-    int first = 0;
-    while (!CPU_ISSET(first, &cpus))
-        first++;
-    CPU_CLR(first, &cpus);
+    const int first = allowed_cpu(0);
+    struct cpu_mask others = node_header(0)->affinity;
+    others.words[first / 64] &= ~((uint64_t)1 << first % 64);
     if (my_rank == 0)
-        CPU_XOR(&cpus, &cpus, &node_header(0)->affinity);
-    CHECK(sched_setaffinity(0, sizeof cpus, &cpus) == 0);
+        run_on_cpu(first);
+    else
+        run_on(&others);
     if (my_rank == 0 || peer_of(my_rank) != peer_of(0))
         waiting.spins = 256; /* a sender that yields for each answer sends little */
 }

@@ -43,6 +43,9 @@ _Noreturn void die(void);
 /* The node rank of a rank. */
 int peer_of(int rank);
 
+/* The CPUs that the test was started on, in order; -1 past the last. */
+int allowed_cpu(int index);
+void run_on_cpu(int cpu);
 /* For a mailbox, whose lists are taken only while sender and recipient both run. */
 void keep_others_off_rank_0s_core(void);
 

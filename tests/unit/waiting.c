@@ -91,13 +91,7 @@ RANKS_TEST(calls_that_never_wait_drive_the_host_by_the_clock, 1)
 
 static void move_to_cpu(int index)
 {
-    const cpu_set_t *allowed = &node_header(0)->affinity;
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, allowed) && index-- == 0)
-            CPU_SET(cpu, &one);
-    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    run_on_cpu(allowed_cpu(index));
     core_is_shared(); /* asking moves its count */
     meet();
 }
@@ -110,7 +104,7 @@ static void *call_once(void *unused)
 
 RANKS_TEST(a_core_is_shared_with_another_rank_or_a_calling_thread, 2)
 {
-    if (CPU_COUNT(&node_header(0)->affinity) < 2 || peer_of(0) == peer_of(1))
+    if (allowed_cpu(1) < 0 || peer_of(0) == peer_of(1))
         rank_skip("needs two CPUs and two processes");
     node.oversubscribed = false;
     for (int round = 0; round < 4; round++) {

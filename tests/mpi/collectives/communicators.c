@@ -1,6 +1,7 @@
 /* Communicators from every constructor, and intercommunicators. */
 #include "collectives.h"
 #include "support/system.h"
+#include "support/workload.h"
 
 static void use(const char *name, MPI_Comm comm)
 {
@@ -162,6 +163,46 @@ static void duplicates_may_be_freed_in_different_orders(void)
     }
 }
 
+static int sum_on_the_parent(MPI_Comm parent, int key, void *extra, void *value, void *copy,
+                             int *copied)
+{
+    (void)key, (void)extra, (void)value, (void)copy;
+    for (int i = 0; i < 40; i++) /* more than a team has cells */
+        sum_ranks(parent, 1);
+    *copied = false;
+    return MPI_SUCCESS;
+}
+
+static void a_copy_callback_may_use_the_parent(void)
+{
+    MPI_Comm parent, comm;
+    int key;
+    MPI_Comm_dup(MPI_COMM_WORLD, &parent);
+    MPI_Comm_create_keyval(sum_on_the_parent, MPI_COMM_NULL_DELETE_FN, &key, NULL);
+    MPI_Comm_set_attr(parent, key, NULL);
+    MPI_Comm_dup_with_info(parent, MPI_INFO_NULL, &comm);
+    use_and_free("the duplicate", &comm);
+    use_and_free("the parent", &parent);
+    MPI_Comm_free_keyval(&key);
+}
+
+/* An unused one is freed without a word to the peers, and its memory goes to the next at once. */
+static void unused_communicators_may_come_and_go_among_used_ones(void)
+{
+    enum { LIVE = 5 };
+    MPI_Comm comms[LIVE];
+    for (int round = 0; round < 4; round++) {
+        for (int i = 0; i < LIVE; i++)
+            MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+        sum_ranks_nonblocking(comms[round]);
+        sum_ranks(comms[round + 1], 1000);
+        for (int i = 0; i < LIVE; i++)
+            MPI_Comm_free(&comms[(i + world_rank) % LIVE]);
+    }
+    CHECK_CALLS("MPI_Iallreduce", SERVED);
+    CHECK_CALLS("MPI_Allreduce", SERVED);
+}
+
 void communicator_cases(void)
 {
     RUN(every_constructor_gives_a_served_communicator);
@@ -170,5 +211,7 @@ void communicator_cases(void)
     if (world_size > 1)
         RUN(intercommunicators_give_the_other_groups_data);
     RUN(a_delete_callback_may_use_its_communicator);
+    RUN(a_copy_callback_may_use_the_parent);
+    RUN(unused_communicators_may_come_and_go_among_used_ones);
     RUN(duplicates_may_be_freed_in_different_orders);
 }

@@ -119,6 +119,21 @@ static void a_communicator_in_another_order_finds_its_own_leaders(void)
     MPI_Comm_free(&comm);
 }
 
+static void a_communicator_of_one_rank_from_each_node_is_the_hosts(void)
+{
+    MPI_Comm comm;
+    int earlier = 0;
+    for (int rank = 0; rank < world_rank; rank++)
+        earlier += node_of(rank) == node_of(world_rank);
+    MPI_Comm_split(MPI_COMM_WORLD, earlier > 0 ? MPI_UNDEFINED : 0, 0, &comm);
+    if (comm == MPI_COMM_NULL)
+        return;
+    sum_ranks(comm, 5);
+    CHECK_COMM(comm, FORWARDED);
+    CHECK_CALLS("MPI_Allreduce", FORWARDED);
+    MPI_Comm_free(&comm);
+}
+
 /* The first collective on a communicator makes another one, of the nodes' leaders. */
 static void a_host_without_spare_communicators_carries_the_calls(void)
 {
@@ -154,5 +169,6 @@ void node_cases(void)
     RUN(everything_else_keeps_rank_order);
     RUN(only_windows_within_a_node_are_served);
     RUN(a_communicator_in_another_order_finds_its_own_leaders);
+    RUN(a_communicator_of_one_rank_from_each_node_is_the_hosts);
     RUN(a_host_without_spare_communicators_carries_the_calls);
 }

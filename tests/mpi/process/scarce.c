@@ -173,7 +173,7 @@ static void a_request_that_got_no_heap_can_be_made_again(void)
 static void a_communicator_that_got_no_heap_is_the_hosts(void)
 {
     MPI_Comm comm;
-    refuse_allocation(2); /* its team; the first is its record, without which the job ends */
+    refuse_allocation(1); /* its team; the second is its record, without which the job ends */
     CHECK_SUCCESS(MPI_Comm_dup(WORLD, &comm));
     CHECK(was_refused());
     check_forwarded_and_free(comm);

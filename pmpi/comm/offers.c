@@ -1,0 +1,74 @@
+#include "pmpi/comm/offers.h"
+
+#include "p2p/p2p.h"
+#include "pmpi/core/host_wait.h"
+
+static_assert(sizeof(struct offer) <= CELL_BYTES, "an offer travels in a cell");
+
+uint64_t offer_publish(const struct comm *parent, const struct offer *own)
+{
+    struct team *team = parent->team;
+    const uint64_t step = ++team->sequence;
+    memcpy(team_claim(team, step, sizeof *own, EVERYONE), own, sizeof *own);
+    team_publish(team, step);
+    return step;
+}
+
+bool offers_gather_from_parent(const struct comm *parent, uint64_t step, const struct comm *comm,
+                               struct offer *offers)
+{
+    struct team *team = parent->team;
+    uint16_t parent_rank_of[node.size];
+    for (int rank = 0; rank < parent->size; rank++)
+        parent_rank_of[parent->peers[rank]] = (uint16_t)rank;
+    for (int rank = 0; rank < comm->size; rank++)
+        __builtin_prefetch(team_cell(team, parent_rank_of[comm->peers[rank]], step));
+    for (int rank = 0; rank < comm->size; rank++)
+        memcpy(&offers[rank],
+               team_await(team, parent_rank_of[comm->peers[rank]], step, sizeof *offers),
+               sizeof *offers);
+    if (comm->size == parent->size)
+        team_finish_with_all(team, step);
+    else
+        team_finish(team, step);
+    return !team->failed;
+}
+
+/* Bruck's allgather, so that a rank meets only log P of its peers. */
+bool offers_gather_by_messages(uint64_t context, const int *peers, int size, int rank,
+                               struct offer *offers)
+{
+    struct offer from_own_on[size];
+    from_own_on[0] = offers[rank];
+    for (int known = 1; known < size; known *= 2) {
+        const int to = peers[(rank - known + size) % size], from = peers[(rank + known) % size];
+        const size_t bytes = smaller((size_t)known, (size_t)(size - known)) * sizeof *offers;
+        struct p2p_operation send = {.entry.envelope = {context, node.rank, 0},
+                                     .buffer = buffer_packed(from_own_on),
+                                     .bytes = bytes,
+                                     .peer = to};
+        struct p2p_operation receive = {.entry.envelope = {context, from, 0},
+                                        .buffer = buffer_packed(from_own_on + known),
+                                        .bytes = bytes,
+                                        .peer = from};
+        const bool sent = p2p_try_send(to, &send.entry.envelope, &send.buffer, bytes);
+        if (!sent)
+            p2p_send(&send);
+        p2p_receive(&receive);
+        if (!p2p_wait(&receive) || (!sent && !p2p_wait(&send)))
+            return false;
+    }
+    for (int i = 1; i < size; i++)
+        offers[(rank + i) % size] = from_own_on[i];
+    return true;
+}
+
+bool offers_gather_by_host(const struct comm *comm, struct offer *offers)
+{
+    const struct offer own = offers[comm->rank];
+    MPI_Request request = MPI_REQUEST_NULL;
+    return comm->size == 1 ||
+           host_finish(host.Iallgather(&own, sizeof own, MPI_BYTE, offers, sizeof own, MPI_BYTE,
+                                       comm->handle, &request),
+                       &request) == MPI_SUCCESS;
+}
