@@ -1,11 +1,24 @@
 #include "atomics/epoch.h"
 
 #include "atomics/batch.h"
+#include "atomics/fence.h"
+#include "atomics/lock_all.h"
 #include "coll/collectives.h"
+
+static uint8_t fenced_of(const struct window *window)
+{
+    return atomic_load_explicit(&window->fenced, memory_order_relaxed);
+}
+
+static void set_fenced(struct window *window, uint8_t fenced)
+{
+    atomic_store_explicit(&window->fenced, fenced, memory_order_relaxed);
+}
 
 static uint8_t open_of(const struct window *window)
 {
-    return atomic_load_explicit(&window->open, memory_order_relaxed);
+    return atomic_load_explicit(&window->open, memory_order_relaxed) |
+           (fenced_of(window) == OPENED_AHEAD ? OPEN_FENCE : 0);
 }
 
 static void set_open(struct window *window, uint8_t open)
@@ -13,19 +26,26 @@ static void set_open(struct window *window, uint8_t open)
     atomic_store_explicit(&window->open, open, memory_order_relaxed);
 }
 
-/* An epoch of another kind follows, so the last fence opened none. */
-static void forget_fence(struct window *window)
+/* Waits for those whom a FENCE_FIRST has left behind. Returns false if a rank has died. */
+static bool finish_fence(struct window *window)
 {
-    if (unlikely(atomic_load_explicit(&window->fenced, memory_order_relaxed)))
-        atomic_store_explicit(&window->fenced, false, memory_order_relaxed);
+    return likely(fenced_of(window) < FENCED_AHEAD) || fence_await_all(window);
+}
+
+/* An epoch of another kind follows, so the last fence opened none. */
+static bool forget_fence(struct window *window)
+{
+    if (likely(fenced_of(window) == UNFENCED))
+        return true;
+    if (!finish_fence(window))
+        return false;
+    set_fenced(window, UNFENCED);
+    return true;
 }
 
 static bool any_target_is_locked(const struct window *window)
 {
-    for (int rank = 0; rank < window->size; rank++)
-        if (window->targets[rank].open & OPEN_LOCKED)
-            return true;
-    return false;
+    return atomic_load_explicit(&window->locked_count, memory_order_relaxed) > 0;
 }
 
 static bool is_in_access_epoch(const struct window *window)
@@ -50,14 +70,61 @@ static enum fault drain_all(const struct window *window, bool patient)
     return first;
 }
 
+enum fault epoch_open_fenced(struct window *window, int rank)
+{
+    const uint8_t fenced = fenced_of(window);
+    if (fenced == UNFENCED)
+        return FAULT_NO_EPOCH;
+    if (fenced == FENCED || fence_has_passed(window)) {
+        set_open(window, OPEN_FENCE);
+        return FAULT_NONE;
+    }
+    set_fenced(window, OPENED_AHEAD);
+    return fence_await_member(window, rank) ? FAULT_NONE : FAULT_PEER_DIED;
+}
+
+static bool may_fence(const struct window *window)
+{
+    return !(open_of(window) & OPEN_LOCK_ALL) && !window->started && !window->posted &&
+           !any_target_is_locked(window);
+}
+
+/* The host forgives a rank that says FENCE_FIRST only because it has issued nothing itself, so the
+ * word counts only where the fence before has opened no epoch. And a thread that finds the epoch
+ * opened by another one reads on without an acquire, which only x86 allows. */
+static bool may_go_ahead(const struct window *window)
+{
+    return fenced_of(window) == UNFENCED && !window->unmediated &&
+           (node.one_caller || ATOMICS_ARE_FENCES);
+}
+
 enum fault epoch_fence(struct window *window, enum fence fence)
 {
-    if ((open_of(window) & OPEN_LOCK_ALL) || window->started || window->posted ||
-        any_target_is_locked(window))
+    if (!may_fence(window))
+        return FAULT_IN_EPOCH;
+    const bool goes_ahead = fence == FENCE_FIRST && may_go_ahead(window);
+    const enum fault fault = drain_all(window, true);
+    const bool finished = finish_fence(window) && !window->team->failed;
+    set_open(window, 0);
+    set_fenced(window, fence == FENCE_LAST ? UNFENCED : goes_ahead ? FENCED_AHEAD : FENCED);
+    if (!finished)
+        return FAULT_PEER_DIED;
+    fence_enter(window);
+    return goes_ahead || fence_await_all(window) ? fault : FAULT_PEER_DIED;
+}
+
+void epoch_forgo_first_fences(struct window *window)
+{
+    window->unmediated = true;
+    finish_fence(window); /* the next synchronisation reports a death */
+}
+
+enum fault epoch_leave(struct window *window)
+{
+    if (!may_fence(window))
         return FAULT_IN_EPOCH;
     const enum fault fault = drain_all(window, true);
-    set_open(window, 0);
-    atomic_store_explicit(&window->fenced, fence == FENCE_OPENS, memory_order_relaxed);
+    /* Not a fence, whose counts lie in memory that is about to be freed. */
     return team_barrier(window->team) ? fault : FAULT_PEER_DIED;
 }
 
@@ -66,17 +133,19 @@ enum fault epoch_lock(struct window *window, int rank, uint8_t how)
     struct target *target = &window->targets[rank];
     if (open_of(window) || window->started || target->open)
         return FAULT_IN_EPOCH;
-    forget_fence(window);
-    enum locking locking = LOCK_TAKEN;
+    if (!forget_fence(window))
+        return FAULT_PEER_DIED;
+    bool taken = true;
     if (how == OPEN_EXCLUSIVE)
-        locking = lock_exclusive(&target->control->lock);
+        taken = window_lock_exclusive(window, rank);
     else if (how == OPEN_SHARED)
-        locking = lock_shared(&target->control->lock, &target->patience, false);
+        taken = lock_shared(&target->control->lock, &target->patience) == LOCK_TAKEN;
     else
         atomic_thread_fence(memory_order_seq_cst);
-    if (locking != LOCK_TAKEN)
+    if (!taken)
         return FAULT_PEER_DIED;
     target->open = how;
+    epoch_count_locked(window, 1);
     return FAULT_NONE;
 }
 
@@ -87,6 +156,7 @@ enum fault epoch_unlock(struct window *window, int rank)
     if (!(how & OPEN_LOCKED))
         return FAULT_NOT_LOCKED;
     const enum fault fault = drain(target, false);
+    epoch_count_locked(window, -1);
     target->open = 0; /* first, as the next holder may be another thread of this process */
     if (how == OPEN_EXCLUSIVE)
         unlock_exclusive(&target->control->lock);
@@ -98,37 +168,12 @@ enum fault epoch_unlock(struct window *window, int rank)
     return fault;
 }
 
-/* Takes the locks in rank order. The holder of one may be waiting for another that is held here, so
- * after a long wait all are given back, and the one in the way is awaited by itself. */
-static enum fault take_all(struct window *window)
-{
-    struct target *targets = window->targets;
-    for (int rank = 0, first = -1; rank < window->size; rank++) {
-        const enum locking locking = rank == first ? LOCK_TAKEN
-                                                   : lock_shared(&targets[rank].control->lock,
-                                                                 &targets[rank].patience, true);
-        if (locking == LOCK_TAKEN)
-            continue;
-        for (int held = 0; held < window->size; held++)
-            if (held < rank || held == first)
-                unlock_shared(&targets[held].control->lock);
-        if (locking == LOCK_PEER_DIED ||
-            lock_shared(&targets[rank].control->lock, &targets[rank].patience, false) != LOCK_TAKEN)
-            return FAULT_PEER_DIED;
-        first = rank;
-        rank = -1;
-    }
-    return FAULT_NONE;
-}
-
 enum fault epoch_lock_all(struct window *window, bool unchecked)
 {
     if (is_in_access_epoch(window))
         return FAULT_IN_EPOCH;
-    forget_fence(window);
-    const enum fault fault = unchecked ? FAULT_NONE : take_all(window);
-    if (fault)
-        return fault;
+    if (!forget_fence(window) || (!unchecked && !window_lock_all(window)))
+        return FAULT_PEER_DIED;
     atomic_thread_fence(memory_order_seq_cst);
     window->holds_all = !unchecked;
     set_open(window, OPEN_LOCK_ALL);
@@ -142,8 +187,8 @@ enum fault epoch_unlock_all(struct window *window)
     const enum fault fault = drain_all(window, false);
     atomic_thread_fence(memory_order_seq_cst);
     set_open(window, 0);
-    for (int rank = 0; window->holds_all && rank < window->size; rank++)
-        unlock_shared(&window->targets[rank].control->lock);
+    if (window->holds_all)
+        window_unlock_all(window);
     return fault;
 }
 
@@ -170,20 +215,15 @@ enum fault epoch_flush_all(struct window *window)
 
 static void count_up(struct window_control *control, _Atomic uint32_t *counter)
 {
-    atomic_fetch_add(counter, 1); /* pairs with has_reached */
+    atomic_fetch_add(counter, 1); /* pairs with count_has_reached */
     eventcount_notify(&control->event);
-}
-
-static bool has_reached(const _Atomic uint32_t *counter, uint32_t value)
-{
-    return (int32_t)(atomic_load_explicit(counter, memory_order_acquire) - value) >= 0;
 }
 
 static bool await_count(struct window_control *control, const _Atomic uint32_t *counter,
                         uint32_t value, int peer)
 {
     struct waiter waiter = waiter_for(&control->event, peer);
-    while (!has_reached(counter, value))
+    while (!count_has_reached(counter, value))
         if (!waiter_pause(&waiter))
             return false;
     return true;
@@ -207,7 +247,8 @@ enum fault epoch_start(struct window *window, const int *ranks, int count)
     struct window_control *own = window->targets[window->rank].control;
     if (is_in_access_epoch(window))
         return FAULT_IN_EPOCH;
-    forget_fence(window);
+    if (!forget_fence(window))
+        return FAULT_PEER_DIED;
     for (int i = 0; i < count; i++) {
         struct target *target = &window->targets[ranks[i]];
         if (!await_count(own, &own->posted[ranks[i]], ++target->posts_used, target->peer))
@@ -242,7 +283,7 @@ enum fault epoch_test(struct window *window, bool *ended)
     if (!window->posted)
         return FAULT_NOT_POSTED;
     if (ended)
-        *ended = has_reached(&own->completed, window->completions_due);
+        *ended = count_has_reached(&own->completed, window->completions_due);
     else if (!await_count(own, &own->completed, window->completions_due, ANY_PEER))
         return FAULT_PEER_DIED;
     window->posted = ended && !*ended;

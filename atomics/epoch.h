@@ -5,15 +5,14 @@
 
 #include "atomics/window.h"
 
-/* Whether an operation on a target is allowed now. */
-static inline bool epoch_admits(struct window *window, int rank)
+enum fault epoch_open_fenced(struct window *window, int rank);
+
+/* Whether an operation on a target is allowed. It may wait for the target to reach a fence. */
+static inline enum fault epoch_admit(struct window *window, int rank)
 {
     if (atomic_load_explicit(&window->open, memory_order_relaxed) | window->targets[rank].open)
-        return true;
-    if (!atomic_load_explicit(&window->fenced, memory_order_relaxed))
-        return false;
-    atomic_store_explicit(&window->open, OPEN_FENCE, memory_order_relaxed);
-    return true;
+        return FAULT_NONE;
+    return epoch_open_fenced(window, rank);
 }
 
 static inline bool epoch_is_passive(const struct window *window, int rank)
@@ -22,8 +21,26 @@ static inline bool epoch_is_passive(const struct window *window, int rank)
            (window->targets[rank].open & OPEN_LOCKED);
 }
 
-enum fence { FENCE_OPENS, FENCE_LAST };
+/* FENCE_FIRST is one that no operation precedes. It need not wait: each operation then waits for
+ * its own target, and an epoch of another kind for all. */
+enum fence { FENCE_FIRST, FENCE_OPENS, FENCE_LAST };
 enum fault epoch_fence(struct window *window, enum fence fence);
+/* The program is about to get a way to its peers' memory that needs no epoch, and may count on any
+ * fence being a barrier, as the host's is. */
+void epoch_forgo_first_fences(struct window *window);
+/* Collective, before window_close. */
+enum fault epoch_leave(struct window *window);
+
+/* Threads may lock different targets at once. */
+ALWAYS_INLINE void epoch_count_locked(struct window *window, int change)
+{
+    _Atomic int *count = &window->locked_count;
+    if (likely(node.one_caller))
+        atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + change,
+                              memory_order_relaxed);
+    else
+        atomic_fetch_add_explicit(count, change, memory_order_relaxed);
+}
 
 /* `how` is OPEN_SHARED, OPEN_EXCLUSIVE or OPEN_UNCHECKED. */
 enum fault epoch_lock(struct window *window, int rank, uint8_t how);
@@ -38,6 +55,7 @@ ALWAYS_INLINE bool epoch_try_exclusive(struct window *window, int rank)
         !lock_try_exclusive(&target->control->lock))
         return false;
     target->open = OPEN_EXCLUSIVE;
+    epoch_count_locked(window, 1);
     return true;
 }
 
@@ -47,10 +65,12 @@ ALWAYS_INLINE bool epoch_try_unlock(struct window *window, int rank)
     if (target->open != OPEN_EXCLUSIVE || target->remote || !ATOMICS_ARE_FENCES)
         return false;
     target->open = 0;
-    if (lock_try_unlock(&target->control->lock))
-        return true;
-    target->open = OPEN_EXCLUSIVE;
-    return false;
+    if (unlikely(!lock_try_unlock(&target->control->lock))) {
+        target->open = OPEN_EXCLUSIVE;
+        return false;
+    }
+    epoch_count_locked(window, -1);
+    return true;
 }
 
 enum fault epoch_lock_all(struct window *window, bool unchecked);

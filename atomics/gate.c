@@ -25,6 +25,22 @@ static void make_key(void)
     have_key = pthread_key_create(&hazard_slot_key, hazard_slot_release) == 0;
 }
 
+static size_t visitor_word(void)
+{
+    return (size_t)node.rank % VISITOR_BITS / 64;
+}
+
+static uint64_t visitor_bit(void)
+{
+    return (uint64_t)1 << node.rank % 64;
+}
+
+void gate_admit_inline(struct gate *gate)
+{
+    if (!(atomic_load(&gate->inline_visitors[visitor_word()]) & visitor_bit()))
+        atomic_fetch_or(&gate->inline_visitors[visitor_word()], visitor_bit());
+}
+
 struct hazard_slot *hazard_slot_claim(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -41,6 +57,8 @@ struct hazard_slot *hazard_slot_claim(void)
         while (used <= index &&
                !atomic_compare_exchange_weak(&gate->hazard_slots_used, &used, index + 1))
             continue;
+        gate->hazard_slots[index].visitor_word = visitor_word();
+        gate->hazard_slots[index].visitor_bit = visitor_bit();
         pthread_setspecific(hazard_slot_key, &gate->hazard_slots[index]);
         return this_hazard_slot = &gate->hazard_slots[index];
     }
@@ -59,8 +77,11 @@ static NEVER_INLINE int stripe_change(struct stripe *stripe, uint32_t wanted,
         const bool starving = atomic_load_explicit(&stripe->starving, memory_order_relaxed);
         if (state != STRIPE_CLOSED &&
             (!starving || is_starving || hazard_slot || pauses >= COURTESY)) {
-            if (hazard_slot)
+            if (hazard_slot) {
                 atomic_store(&hazard_slot->inside, node_offset(stripe));
+                if (!is_visitor(hazard_slot, stripe))
+                    atomic_fetch_or(&stripe->visitors[visitor_word()], visitor_bit());
+            }
             if (atomic_compare_exchange_strong(&stripe->state, &state, wanted)) {
                 if (starving)
                     atomic_store_explicit(&stripe->starving, false, memory_order_relaxed);
@@ -84,23 +105,39 @@ bool gate_enter(struct hazard_slot *hazard_slot, struct stripe *stripe)
            stripe_change(stripe, STRIPE_OPEN, hazard_slot) >= 0;
 }
 
-static NEVER_INLINE bool await_hazard_slots(const struct gate *gate, uint64_t stripes)
+static bool await_visitor(const struct gate *gate, uint64_t stripes, int peer)
 {
     const uint64_t first = node_offset(gate->stripes);
-    for (int peer = 0; peer < node.size; peer++) {
-        struct gate *visitor = gate_of(peer);
-        for (uint32_t hazard_slot = atomic_load(&visitor->hazard_slots_used); hazard_slot-- > 0;) {
-            struct waiter waiter = quiet_waiter(peer);
-            for (;;) {
-                const uint64_t index =
-                    (atomic_load(&visitor->hazard_slots[hazard_slot].inside) - first) /
-                    sizeof(struct stripe);
-                if (index >= STRIPES || !(stripes >> index & 1))
-                    break;
-                if (!waiter_pause(&waiter))
-                    return false;
-            }
+    const struct gate *visitor = gate_of(peer);
+    for (uint32_t hazard_slot = atomic_load(&visitor->hazard_slots_used); hazard_slot-- > 0;) {
+        struct waiter waiter = quiet_waiter(peer);
+        for (;;) {
+            const uint64_t index =
+                (atomic_load(&visitor->hazard_slots[hazard_slot].inside) - first) /
+                sizeof(struct stripe);
+            if (index >= STRIPES || !(stripes >> index & 1))
+                break;
+            if (!waiter_pause(&waiter))
+                return false;
         }
+    }
+    return true;
+}
+
+static NEVER_INLINE bool await_hazard_slots(struct gate *gate, uint64_t stripes)
+{
+    for (int word = 0; word < VISITOR_WORDS && 64 * word < node.size; word++) {
+        uint64_t visitors = atomic_load(&gate->inline_visitors[word]);
+        for (uint64_t left = stripes; left; left &= left - 1) {
+            _Atomic uint64_t *bits = &gate->stripes[__builtin_ctzll(left)].visitors[word];
+            if (atomic_load(bits))
+                visitors |= atomic_exchange(bits, 0);
+        }
+        for (; visitors; visitors &= visitors - 1)
+            for (int peer = 64 * word + __builtin_ctzll(visitors); peer < node.size;
+                 peer += VISITOR_BITS)
+                if (!await_visitor(gate, stripes, peer))
+                    return false;
     }
     return true;
 }

@@ -5,15 +5,19 @@
  * Each rank has one gate for all its windows. Memory is cut into stripes by address, and a stripe
  * is idle, open or closed.
  *
- * A short update names its stripe in its thread's hazard slot, and then loads the stripe's state.
- * If that is open, it does its atomic and clears the slot. It opens an idle stripe first, and waits
- * for a closed one with its slot clear.
+ * A short update names its stripe in its thread's hazard slot, looks for its rank among the
+ * stripe's visitors, and then loads the stripe's state. If it is a visitor and the stripe is open,
+ * it does its atomic and clears the slot. Otherwise it first becomes a visitor and opens the
+ * stripe, and waits for a closed one with its slot clear.
  *
- * A long update closes its stripes in ascending order. If any was open, it then waits until no
- * hazard slot names one of them. It leaves them idle, so only the first long update after a short
- * one pays for scanning the slots.
+ * A long update closes its stripes in ascending order. From those that were open it takes the
+ * visitors away, and waits until no hazard slot of theirs names one of them. It leaves the stripes
+ * idle. So it pays only for the ranks that have made a short update there since the last long one.
  *
- * The short update's store and load, and the long one's closing and scan, are all seq_cst: either
+ * The inline atomics of shmlane.h look at the state alone. A rank that has resolved a target for
+ * them therefore counts as a visitor of all that gate's stripes, for good.
+ *
+ * The short update's store and loads, and the long one's closing and scan, are all seq_cst: either
  * the short update sees the stripe closed, or the long one sees the slot. A short update never
  * waits inside the gate, and a long one only for a peer that is carrying it out; neither drives the
  * host's progress. */
@@ -28,18 +32,25 @@ static_assert(SEGMENT_ALIGNMENT % ((size_t)STRIPES * STRIPE_BYTES) == 0,
 
 enum { STRIPE_IDLE, STRIPE_OPEN, STRIPE_CLOSED };
 
+/* A set of ranks that fits a stripe's line. On a larger node, several ranks share a bit. */
+enum { VISITOR_WORDS = 7, VISITOR_BITS = 64 * VISITOR_WORDS };
+
 struct stripe {
     alignas(CACHE_LINE) _Atomic uint32_t state;
     _Atomic bool starving; /* somebody has waited long: newcomers hold back briefly */
+    _Atomic uint64_t visitors[VISITOR_WORDS];
 };
+static_assert(sizeof(struct stripe) == CACHE_LINE, "a short update reads one line of the gate");
 
 struct hazard_slot {                             /* written by its thread alone */
     alignas(CACHE_LINE) _Atomic uint64_t inside; /* the node offset of a stripe, or 0 */
+    uint64_t visitor_word, visitor_bit;          /* its rank's place among visitors */
 };
 
 struct gate { /* at the start of each rank's fixed area */
     struct stripe stripes[STRIPES];
-    alignas(CACHE_LINE) _Atomic uint32_t hazard_slots_used;
+    alignas(CACHE_LINE) _Atomic uint64_t inline_visitors[VISITOR_WORDS];
+    _Atomic uint32_t hazard_slots_used;
     /* Those of this rank's threads, whichever rank's gate they enter. */
     struct hazard_slot hazard_slots[HAZARD_SLOTS];
 };
@@ -70,6 +81,14 @@ extern HIDDEN THREAD_LOCAL struct hazard_slot *this_hazard_slot;
  * then close the gate, as a long update does. */
 struct hazard_slot *hazard_slot_claim(void);
 
+/* Call before this rank's first inline atomic on the gate's memory. */
+void gate_admit_inline(struct gate *gate);
+
+ALWAYS_INLINE bool is_visitor(const struct hazard_slot *hazard_slot, const struct stripe *stripe)
+{
+    return atomic_load(&stripe->visitors[hazard_slot->visitor_word]) & hazard_slot->visitor_bit;
+}
+
 ALWAYS_INLINE void gate_leave(struct hazard_slot *hazard_slot)
 {
     /* Pairs with await_hazard_slots. */
@@ -79,7 +98,7 @@ ALWAYS_INLINE void gate_leave(struct hazard_slot *hazard_slot)
 ALWAYS_INLINE bool gate_try_enter(struct hazard_slot *hazard_slot, struct stripe *stripe)
 {
     atomic_store(&hazard_slot->inside, node_offset(stripe));
-    if (likely(atomic_load(&stripe->state) == STRIPE_OPEN))
+    if (likely(is_visitor(hazard_slot, stripe) && atomic_load(&stripe->state) == STRIPE_OPEN))
         return true;
     gate_leave(hazard_slot);
     return false;

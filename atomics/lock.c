@@ -29,26 +29,38 @@ static bool change(struct lock *lock, uint64_t *word, uint64_t next)
     return atomic_compare_exchange_weak(&lock->word, word, next);
 }
 
-static NEVER_INLINE enum locking await_sequence(struct lock *lock, uint64_t ticket)
-{
-    struct waiter waiter = waiter_for(&lock->event, ANY_PEER);
-    do {
-        uint64_t word = atomic_load(&lock->word);
-        while (field_of(word, LOCK_SERVING) == ticket && field_of(word, LOCK_READERS) == 0)
-            if (change(lock, &word, word | ONE(LOCK_WRITER)))
-                return LOCK_TAKEN;
-    } while (waiter_pause(&waiter));
-    return LOCK_PEER_DIED;
-}
-
-enum locking lock_exclusive(struct lock *lock)
+bool lock_take_ticket(struct lock *lock, uint64_t *ticket)
 {
     uint64_t word = atomic_load_explicit(&lock->word, memory_order_relaxed);
     bool is_free;
     do
         is_free = !has_writers(word) && field_of(word, LOCK_READERS) == 0;
     while (!change(lock, &word, advanced(word, LOCK_NEXT) | (is_free ? ONE(LOCK_WRITER) : 0)));
-    return likely(is_free) ? LOCK_TAKEN : await_sequence(lock, field_of(word, LOCK_NEXT));
+    *ticket = field_of(word, LOCK_NEXT);
+    return is_free;
+}
+
+enum writer_state lock_present_ticket(struct lock *lock, uint64_t ticket)
+{
+    for (uint64_t word = atomic_load(&lock->word); field_of(word, LOCK_SERVING) == ticket;) {
+        if (field_of(word, LOCK_READERS) > 0)
+            return WRITER_BEHIND_READERS;
+        if (change(lock, &word, word | ONE(LOCK_WRITER)))
+            return WRITER_HOLDS;
+    }
+    return WRITER_BEHIND_WRITERS;
+}
+
+enum locking lock_exclusive(struct lock *lock)
+{
+    uint64_t ticket;
+    if (lock_take_ticket(lock, &ticket))
+        return LOCK_TAKEN;
+    struct waiter waiter = waiter_for(&lock->event, ANY_PEER);
+    while (lock_present_ticket(lock, ticket) != WRITER_HOLDS)
+        if (!waiter_pause(&waiter))
+            return LOCK_PEER_DIED;
+    return LOCK_TAKEN;
 }
 
 void unlock_exclusive(struct lock *lock)
@@ -58,7 +70,7 @@ void unlock_exclusive(struct lock *lock)
         const uint64_t queued = field_of(word, LOCK_QUEUED);
         next = advanced(word, LOCK_SERVING) ^ ONE(LOCK_WRITER) ^ ONE(LOCK_PHASE);
         next += queued * ONE(LOCK_READERS) - queued * ONE(LOCK_QUEUED);
-        if (queued == 0 && !has_writers(next))
+        if (field_of(next, LOCK_READERS) == 0 && !has_writers(next))
             next = 0;
     } while (!change(lock, &word, next));
     eventcount_notify(&lock->event);
@@ -66,7 +78,8 @@ void unlock_exclusive(struct lock *lock)
 
 /* The phase cannot flip twice unseen: the first flip makes this rank a holder. */
 static NEVER_INLINE enum locking await_phase(struct lock *lock, uint64_t queued_at,
-                                             uint64_t *patience, bool may_give_up)
+                                             uint64_t *patience, const struct lock *held,
+                                             uint64_t grace)
 {
     struct waiter waiter = waiter_for(&lock->event, ANY_PEER);
     const uint64_t allowed = larger(*patience, FIRST_PATIENCE);
@@ -76,25 +89,46 @@ static NEVER_INLINE enum locking await_phase(struct lock *lock, uint64_t queued_
             *patience = 0;
             return LOCK_TAKEN;
         }
-        const bool joins = field_of(word, LOCK_READERS) > 0;
-        if ((joins || may_give_up) && waiter_age(&waiter) > allowed &&
-            change(lock, &word, word - ONE(LOCK_QUEUED) + (joins ? ONE(LOCK_READERS) : 0))) {
-            *patience = joins ? smaller(2 * allowed, MOST_PATIENCE) : allowed;
-            return joins ? LOCK_TAKEN : LOCK_GAVE_UP;
+        if (field_of(word, LOCK_READERS) > 0 && !(word & ONE(LOCK_WRITER)) &&
+            waiter_age(&waiter) > allowed &&
+            change(lock, &word, word - ONE(LOCK_QUEUED) + ONE(LOCK_READERS))) {
+            *patience = smaller(2 * allowed, MOST_PATIENCE);
+            return LOCK_TAKEN;
         }
+        if (held && has_writers(atomic_load(&held->word)) && waiter_age(&waiter) > grace &&
+            !((word ^ queued_at) & ONE(LOCK_PHASE)) && change(lock, &word, word - ONE(LOCK_QUEUED)))
+            return LOCK_GAVE_UP;
     } while (waiter_pause(&waiter));
     return LOCK_PEER_DIED;
 }
 
-enum locking lock_shared(struct lock *lock, uint64_t *patience, bool may_give_up)
+/* Readers that arrive together would make one another's compare-and-swap fail, and an addition
+ * cannot. It may find that a writer has taken the lock since the look, and is then taken back. */
+static bool join_readers(struct lock *lock)
 {
-    uint64_t word = atomic_load_explicit(&lock->word, memory_order_relaxed);
-    while (!change(lock, &word, word + ONE(has_writers(word) ? LOCK_QUEUED : LOCK_READERS)))
-        continue;
-    if (unlikely(has_writers(word)))
-        return await_phase(lock, word, patience, may_give_up);
+    if (has_writers(atomic_load_explicit(&lock->word, memory_order_relaxed)))
+        return false;
+    if (likely(!(atomic_fetch_add(&lock->word, ONE(LOCK_READERS)) & ONE(LOCK_WRITER))))
+        return true;
+    unlock_shared(lock);
+    return false;
+}
+
+enum locking lock_shared_or_give_way(struct lock *lock, uint64_t *patience, const struct lock *held,
+                                     uint64_t grace)
+{
+    while (unlikely(!join_readers(lock))) {
+        uint64_t word = atomic_load_explicit(&lock->word, memory_order_relaxed);
+        if (has_writers(word) && change(lock, &word, word + ONE(LOCK_QUEUED)))
+            return await_phase(lock, word, patience, held, grace);
+    }
     *patience = 0;
     return LOCK_TAKEN;
+}
+
+enum locking lock_shared(struct lock *lock, uint64_t *patience)
+{
+    return lock_shared_or_give_way(lock, patience, NULL, 0);
 }
 
 void unlock_shared(struct lock *lock)

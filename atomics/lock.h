@@ -1,5 +1,5 @@
 /* A window's lock on one target: a phase-fair reader-writer lock in one word, so that taking it and
- * giving it back cost one compare-and-swap each.
+ * giving it back cost one atomic operation each.
  *
  * Writers are served in the order of their tickets. A reader that arrives while a writer holds or
  * awaits the lock queues; the writer admits the whole queue as it leaves, by flipping the phase.
@@ -48,9 +48,18 @@ ALWAYS_INLINE bool lock_try_unlock(struct lock *lock)
 enum locking { LOCK_TAKEN, LOCK_GAVE_UP, LOCK_PEER_DIED };
 
 enum locking lock_exclusive(struct lock *lock);
-/* `patience` is the caller's, in nanoseconds, and starts as 0. With `may_give_up`, a reader that
- * runs out of it behind a writer leaves the queue. */
-enum locking lock_shared(struct lock *lock, uint64_t *patience, bool may_give_up);
+/* The same in steps, for a writer that has more to do while it waits. The first returns true if it
+ * has taken the lock at once. */
+enum writer_state { WRITER_HOLDS, WRITER_BEHIND_READERS, WRITER_BEHIND_WRITERS };
+bool lock_take_ticket(struct lock *lock, uint64_t *ticket);
+enum writer_state lock_present_ticket(struct lock *lock, uint64_t ticket);
+
+/* `patience` is the caller's, in nanoseconds, and starts as 0. */
+enum locking lock_shared(struct lock *lock, uint64_t *patience);
+/* The same for a caller that is a reader of `held`. After `grace` nanoseconds in the queue, it
+ * gives up if a writer is waiting for `held`. */
+enum locking lock_shared_or_give_way(struct lock *lock, uint64_t *patience, const struct lock *held,
+                                     uint64_t grace);
 void unlock_exclusive(struct lock *lock);
 void unlock_shared(struct lock *lock);
 

@@ -38,7 +38,7 @@ struct terms {
 
 static size_t control_bytes(int size)
 {
-    return sizeof(struct window_control) + (size_t)size * sizeof(uint32_t);
+    return standing_shares_offset(size) + round_up((size_t)size, 64) / 8;
 }
 
 static struct offer make_offer(const struct window_plan *plan, const struct team *team,
@@ -197,7 +197,7 @@ enum fault window_open(struct team *parent, const struct window_plan *plan, stru
         window->size = parent->size;
         window->rank = parent->rank;
         window->flavor = plan->flavor;
-        window->exposed = plan->flavor == FLAVOR_SHARED;
+        window->exposed = window->unmediated = plan->flavor == FLAVOR_SHARED;
         window->team = team;
         window->started_ranks = (int *)(window->targets + size);
     }

@@ -18,10 +18,27 @@ static inline bool flavor_allocates(enum flavor flavor)
 struct window_control { /* one per member, in its own segment; starts as zeros */
     struct lock lock;
     struct regions regions;
+
+    /* For fence.h. */
+    alignas(CACHE_LINE) _Atomic uint32_t fences_entered; /* written by the owner alone */
+    struct eventcount fence_event;
+    alignas(CACHE_LINE) _Atomic uint32_t arrivals;
+    alignas(CACHE_LINE) _Atomic uint32_t fences_passed; /* the root's only */
+    struct eventcount passed_event;
+
+    struct lock all; /* the root's only; see lock_all.h */
+
     alignas(CACHE_LINE) _Atomic uint32_t completed; /* origins add to it as their epochs end */
     struct eventcount event;                        /* for `completed` and `posted` */
     alignas(CACHE_LINE) _Atomic uint32_t posted[];  /* by each target, for this origin */
+    /* The bits of window_standing_shares follow. */
 };
+
+/* Whether a count that may wrap has come this far. It acquires from whoever has advanced it. */
+static inline bool count_has_reached(const _Atomic uint32_t *count, uint32_t value)
+{
+    return (int32_t)(atomic_load_explicit(count, memory_order_acquire) - value) >= 0;
+}
 
 /* Why operations on a target are allowed. */
 enum {
@@ -49,24 +66,52 @@ struct target {
 };
 static_assert(sizeof(struct target) == CACHE_LINE, "the fast path reads one line of a target");
 
+/* What the last fence has left. */
+enum {
+    UNFENCED,
+    FENCED,       /* the next operation opens a fence epoch */
+    FENCED_AHEAD, /* likewise, but other members may not have reached the fence */
+    OPENED_AHEAD, /* and an operation has opened the epoch meanwhile */
+};
+
 struct window {
     int size, rank;
     _Atomic uint8_t open;
-    _Atomic bool fenced; /* the next operation opens a fence epoch */
-    bool contiguous;     /* each member's memory follows that of the one before */
+    _Atomic uint8_t fenced;
+    bool contiguous; /* each member's memory follows that of the one before */
     bool has_remote;
-    bool exposed; /* the program has addresses in other ranks' segments */
+    bool exposed;    /* the program has addresses in other ranks' segments */
+    bool unmediated; /* it can reach other ranks' memory without an MPI call */
     bool extensions;
     bool holds_all; /* lock_all took the locks */
     bool started, posted;
     enum flavor flavor;
-    uint32_t completions_due;
+    _Atomic int locked_count; /* of targets */
+    uint32_t completions_due, fences;
+    uint64_t patience; /* for lock_shared on the window's lock */
     int started_count, *started_ranks;
     void *memory; /* to give back */
     struct team *team;
     void *owner; /* the caller's */
     struct target targets[];
 };
+
+/* The first member keeps what belongs to the window as a whole. */
+static inline struct window_control *window_root(const struct window *window)
+{
+    return window->targets[0].control;
+}
+
+static inline size_t standing_shares_offset(int size)
+{
+    return round_up(sizeof(struct window_control) + (size_t)size * sizeof(uint32_t), CACHE_LINE);
+}
+
+/* A bit for each target; see lock_all.h. */
+static inline _Atomic uint64_t *window_standing_shares(const struct window *window)
+{
+    return (_Atomic uint64_t *)((char *)window_root(window) + standing_shares_offset(window->size));
+}
 
 struct window_plan {
     enum flavor flavor;
@@ -81,7 +126,7 @@ struct window_plan {
 /* Collective on `parent`. All members get the same fault. After FAULT_UNREACHABLE or FAULT_NO_ROOM
  * another implementation may still manage. */
 enum fault window_open(struct team *parent, const struct window_plan *plan, struct window **window);
-/* Local, after a last fence. */
+/* Local, after epoch_leave. */
 void window_close(struct window *window);
 
 /* Fills in where an access goes: `count` instances, with at least one byte, at a displacement. */

@@ -89,7 +89,7 @@ static int kind_of(MPI_Datatype handle)
 int shmlane_target_resolve(MPI_Win win, int rank, MPI_Aint disp, MPI_Aint count,
                            MPI_Datatype datatype, shmlane_target *target)
 {
-    const struct window *window = window_of(win);
+    struct window *window = window_of(win);
     const int kind = kind_of(datatype);
     if (!window && (!handle_is(win, HANDLE_WIN) || window_reason(win) == REASON_ARGUMENT))
         return site_refuses((struct call_site){__func__, MPI_COMM_NULL}, MPI_ERR_WIN,
@@ -123,6 +123,8 @@ int shmlane_target_resolve(MPI_Win win, int rank, MPI_Aint disp, MPI_Aint count,
     if (!life)
         return REFUSE(MPI_ERR_NO_MEM, "out of memory");
 
+    epoch_forgo_first_fences(window);
+    gate_admit_inline(member->gate);
     static_assert(sizeof(struct stripe) == 1 << 6 && offsetof(struct stripe, state) == 0 &&
                       (STRIPES & (STRIPES - 1)) == 0,
                   "a shift and a mask lead to a stripe's state");

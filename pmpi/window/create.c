@@ -205,7 +205,7 @@ int wrap_MPI_Win_free(MPI_Win *handle)
         result = window_delete_attribute(window, record->keys[record->key_count - 1]);
     if (result != MPI_SUCCESS)
         return result;
-    const enum fault fault = epoch_fence(window, FENCE_LAST);
+    const enum fault fault = epoch_leave(window);
     result = window_result(window, CALL_Win_free, fault);
     if (fault == FAULT_IN_EPOCH)
         return result;

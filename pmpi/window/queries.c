@@ -160,6 +160,7 @@ static int shared_query(struct window *window, int rank, MPI_Aint *bytes, MPI_Ai
     *unit = target->disp_unit;
     memcpy(base_pointer, &base, sizeof base);
     window->exposed = true;
+    epoch_forgo_first_fences(window);
     return MPI_SUCCESS;
 }
 

@@ -40,8 +40,10 @@ int wrap_MPI_Win_fence(int assertion, MPI_Win win)
         return forward_MPI_Win_fence(assertion, win);
     if (assertion & ~(MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED))
         return bad_assertion(window, CALL_Win_fence);
-    return done(window, CALL_Win_fence,
-                epoch_fence(window, assertion & MPI_MODE_NOSUCCEED ? FENCE_LAST : FENCE_OPENS));
+    const enum fence fence = assertion & MPI_MODE_NOSUCCEED   ? FENCE_LAST
+                             : assertion & MPI_MODE_NOPRECEDE ? FENCE_FIRST
+                                                              : FENCE_OPENS;
+    return done(window, CALL_Win_fence, epoch_fence(window, fence));
 }
 
 /* ---- Passive target ---- */

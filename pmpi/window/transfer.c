@@ -182,13 +182,11 @@ static enum fault perform(struct work *work)
     const struct transfer *transfer = work->transfer;
     struct window *window = work->window;
     struct access *access = &work->access;
-    if (!epoch_admits(window, transfer->rank))
-        return FAULT_NO_EPOCH;
-    if (work->target.bytes == 0)
-        return FAULT_NONE;
-    enum fault fault =
-        window_aim(window, transfer->rank, transfer->displacement, (size_t)transfer->target.count,
-                   &work->target.type->layout, access);
+    enum fault fault = epoch_admit(window, transfer->rank);
+    if (fault || work->target.bytes == 0)
+        return fault;
+    fault = window_aim(window, transfer->rank, transfer->displacement,
+                       (size_t)transfer->target.count, &work->target.type->layout, access);
     if (fault)
         return fault;
     access->bytes = work->origin.type ? work->origin.bytes : work->target.bytes;

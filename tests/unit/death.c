@@ -103,7 +103,7 @@ RANKS_TEST(a_lock_held_by_the_dead_fails_readers_and_writers, 3)
     if (my_rank == VICTIM)
         CHECK(lock_exclusive(lock) == LOCK_TAKEN);
     lose_victim();
-    CHECK((my_rank ? lock_exclusive(lock) : lock_shared(lock, &patience, false)) == LOCK_PEER_DIED);
+    CHECK((my_rank ? lock_exclusive(lock) : lock_shared(lock, &patience)) == LOCK_PEER_DIED);
 }
 
 RANKS_TEST(regions_that_the_dead_left_half_changed_cover_nothing, 2)

@@ -68,6 +68,56 @@ RANKS_TEST(a_long_update_and_a_short_one_wait_for_each_other, 2)
     }
 }
 
+/* Rank 2 names the stripe without being a visitor, as an update does that is about to turn back. */
+RANKS_TEST(a_long_update_reads_the_hazard_slots_of_visitors_only, 3)
+{
+    if (peer_of(1) == peer_of(0))
+        rank_skip("threads are one visitor");
+    struct gate *gate = gate_of(0);
+    struct stripe *stripe = &gate->stripes[3];
+    struct hazard_slot *hazard_slot = hazard_slot_claim();
+    if (my_rank == 1) {
+        CHECK(gate_enter(hazard_slot, stripe));
+        gate_leave(hazard_slot);
+    } else if (my_rank == 2) {
+        hazard_slot->inside = node_offset(stripe);
+    }
+    meet();
+    if (my_rank == 0) {
+        CHECK(stripe->visitors[0] == 1 << 1 && gate_close(gate, 1 << 3) && !stripe->visitors[0]);
+        gate_release(gate, 1 << 3);
+        CHECK(gate_enter(hazard_slot, stripe));
+        gate_leave(hazard_slot);
+    }
+    meet();
+    CHECK(gate_try_enter(hazard_slot, stripe) == (my_rank == 0));
+}
+
+/* Rank 1 does what shmlane_target_enter does, in a stripe that rank 0 has opened. */
+RANKS_TEST(a_long_update_waits_for_an_inline_atomic, 2)
+{
+    int *data = shared_zeros(sizeof *data);
+    struct gate *gate = gate_of(0);
+    struct stripe *stripe = &gate->stripes[3];
+    struct hazard_slot *hazard_slot = hazard_slot_claim();
+    if (my_rank == 0) {
+        CHECK(gate_enter(hazard_slot, stripe));
+        gate_leave(hazard_slot);
+    } else {
+        gate_admit_inline(gate);
+        hazard_slot->inside = node_offset(stripe);
+    }
+    meet();
+    if (my_rank == 0) {
+        CHECK(gate_close(gate, 1 << 3) && *data == 1);
+    } else {
+        AWAIT(stripe->state == STRIPE_CLOSED);
+        linger();
+        *data = 1;
+        gate_leave(hazard_slot);
+    }
+}
+
 static struct access sum_into(int64_t *target, const int64_t *origin, size_t count)
 {
     return (struct access){.action = ACTION_UPDATE,
@@ -155,6 +205,8 @@ RANKS_TEST(a_hazard_slot_is_free_again_when_its_thread_ends, 1)
 
 RUN_TESTS(cmocka_unit_test(stripes_are_those_of_the_bytes),
           cmocka_unit_test(a_long_update_and_a_short_one_wait_for_each_other),
+          cmocka_unit_test(a_long_update_reads_the_hazard_slots_of_visitors_only),
+          cmocka_unit_test(a_long_update_waits_for_an_inline_atomic),
           cmocka_unit_test(no_update_is_lost_among_short_long_and_strided_ones),
           cmocka_unit_test(an_indivisible_update_is_never_seen_in_part),
           cmocka_unit_test(a_hazard_slot_is_free_again_when_its_thread_ends))
