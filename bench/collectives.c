@@ -1,6 +1,6 @@
 /* Barrier, broadcast and the reductions on all ranks, called back to back. The size is that of the
  * whole vector. Reductions sum, and the root is rank 0. */
-#include "forms.h"
+#include "issue.h"
 #include "team.h"
 
 #define BUSY_SECONDS 5e-3
@@ -14,35 +14,10 @@ struct collective {
 };
 
 struct state {
+    struct arguments arguments;
     int *firsts; /* of each rank's block */
     int counts[];
 };
-
-/* ---- The calls ---- */
-
-#define DEFINE_ISSUE(Name, name, ...)                                                              \
-    static void issue_##name(struct trial *trial, enum form form, MPI_Request *request)            \
-    {                                                                                              \
-        if (form == BLOCKING)                                                                      \
-            trial->mpi->Name(__VA_ARGS__);                                                         \
-        else if (form == IMMEDIATE)                                                                \
-            trial->mpi->I##name(__VA_ARGS__, request);                                             \
-        else                                                                                       \
-            trial->mpi->Name##_init(__VA_ARGS__, MPI_INFO_NULL, request);                          \
-    }
-#define WORLD trial->side->world
-#define COUNTS ((struct state *)trial->state)->counts
-#define SUMMING(count) trial->input, trial->output, count, trial->vector.type, MPI_SUM
-
-DEFINE_ISSUE(Barrier, barrier, WORLD)
-DEFINE_ISSUE(Bcast, bcast, team.rank == ROOT ? trial->input : trial->output, trial->vector.count,
-             trial->vector.type, ROOT, WORLD)
-DEFINE_ISSUE(Reduce, reduce, SUMMING(trial->vector.count), ROOT, WORLD)
-DEFINE_ISSUE(Allreduce, allreduce, SUMMING(trial->vector.count), WORLD)
-DEFINE_ISSUE(Reduce_scatter, reduce_scatter, SUMMING(COUNTS), WORLD)
-DEFINE_ISSUE(Reduce_scatter_block, reduce_scatter_block, SUMMING(COUNTS[0]), WORLD)
-DEFINE_ISSUE(Scan, scan, SUMMING(trial->vector.count), WORLD)
-DEFINE_ISSUE(Exscan, exscan, SUMMING(trial->vector.count), WORLD)
 
 static const struct collective *collective_of(const struct trial *trial)
 {
@@ -66,6 +41,17 @@ static const char *open_collective(struct trial *trial)
         state->counts[rank] = vector->count / team.size + (rank < vector->count % team.size);
         state->firsts[rank] = first;
     }
+    const bool sends = collective->shape == FROM_ROOT && team.rank == ROOT;
+    state->arguments =
+        (struct arguments){.in = trial->input,
+                           .out = sends ? trial->input : trial->output,
+                           .count = collective->equal_blocks ? state->counts[0] : vector->count,
+                           .type = vector->type,
+                           .received.counts = state->counts,
+                           .op = MPI_SUM,
+                           .root = ROOT,
+                           .comm = trial->side->world};
+    trial->arguments = &state->arguments;
     form_open(trial);
     return NULL;
 }
@@ -193,7 +179,8 @@ static void run_local(struct trial *trial, long calls)
 {
     if (team.rank == ROOT)
         for (long i = 0; i < calls; i++)
-            trial->mpi->Reduce_local(SUMMING(trial->vector.count));
+            trial->mpi->Reduce_local(trial->input, trial->output, trial->vector.count,
+                                     trial->vector.type, MPI_SUM);
 }
 
 static bool check_local(struct trial *trial)

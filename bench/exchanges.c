@@ -1,9 +1,6 @@
 /* The collectives that only move data, called back to back. The size is that of the whole vector:
  * a block for each rank, or for each neighbour. */
-#include "exchanges.h"
-
-#include <stdlib.h>
-
+#include "issue.h"
 #include "team.h"
 
 enum flow { GATHER, SCATTER, ALLGATHER, ALLTOALL };
@@ -35,7 +32,7 @@ static const struct exchange *exchange_of(const struct trial *trial)
 /* ---- The ring ---- */
 
 /* Two ranks are joined by one edge each way, not two: MPICH 4.0 confuses repeated edges. */
-static int ring_degree(void)
+int ring_degree(void)
 {
     return team.size > 2 ? 2 : 1;
 }
@@ -46,7 +43,7 @@ static int ring_source(int block)
     return (team.rank + (block == 0 ? team.size - 1 : 1)) % team.size;
 }
 
-static MPI_Comm ring_of(struct side *side)
+MPI_Comm ring_of(struct side *side)
 {
     if (side->ring == MPI_COMM_NULL) {
         const int sources[] = {ring_source(0), ring_source(1)};
@@ -94,25 +91,6 @@ static int first_of(const struct trial *trial, struct source source)
 }
 
 /* ---- The arguments ---- */
-
-static struct blocks blocks_new(int number)
-{
-    return (struct blocks){number,
-                           allocate(number, sizeof(int)),
-                           allocate(number, sizeof(int)),
-                           allocate(number, sizeof(int)),
-                           allocate(number, sizeof(MPI_Aint)),
-                           allocate(number, sizeof(MPI_Datatype))};
-}
-
-static void blocks_free(struct blocks *blocks)
-{
-    free(blocks->counts);
-    free(blocks->firsts);
-    free(blocks->offsets);
-    free(blocks->wide_offsets);
-    free(blocks->types);
-}
 
 static void place(const struct vector *vector, struct blocks *blocks, int index, int first,
                   int count)
@@ -171,7 +149,7 @@ static void describe_output(struct trial *trial)
 
 /* MPICH 4.0 and Intel MPI keep stale state in a persistent scatter. On two ranks the second start
  * loses its block, and on more the job aborts, so pairs of ranks try it first. */
-static bool host_restarts_a_scatter(void)
+bool host_restarts_a_scatter(void)
 {
     MPI_Comm pair;
     MPI_Request request;
@@ -197,6 +175,7 @@ static const char *open_exchange(struct trial *trial)
         return "the host aborts in this call";
     const bool on_ring = exchange_of(trial)->reach == NEIGHBOURS;
     struct state *state = trial->state = allocate(1, sizeof *state);
+    trial->arguments = &state->arguments;
     state->peers = on_ring ? ring_degree() : team.size;
     state->arguments.comm = on_ring ? ring_of(trial->side) : trial->side->world;
     state->arguments.type = trial->vector.type;

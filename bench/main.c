@@ -79,7 +79,7 @@ static int show(const struct options *options)
     if (status == EXIT_SUCCESS && table_stream(options)) {
         print_heading(stdout, &results);
         for (size_t i = 0; i < results.count; i++)
-            print_row(stdout, &results.rows[i]);
+            print_row(stdout, &results, &results.rows[i]);
         print_summary(stdout, &results);
     }
     if (status == EXIT_SUCCESS)
@@ -123,8 +123,15 @@ static int benchmark(const struct options *options)
         return team.rank == 0 ? status_of(false, &error) : EXIT_SUCCESS;
 
     struct results results = {0};
-    run_benchmarks(options, team.rank == 0 ? table_stream(options) : NULL, &results);
+    FILE *table = team.rank == 0 ? table_stream(options) : NULL;
+    bool finished = true;
+    if (options->sweep)
+        finished = run_sweep(options, table, &results);
+    else
+        run_benchmarks(options, table, &results);
     int status = team.rank == 0 ? write_outputs(options, &results) : EXIT_SUCCESS;
+    if (!finished && team.rank == 0)
+        status = EXIT_TROUBLE;
     for (size_t i = 0; i < results.count && team.rank == 0; i++) {
         const struct row *row = &results.rows[i];
         if (row->timings[SHMLANE].answer == ANSWER_WRONG && row->path == PATH_SERVED) {
@@ -157,6 +164,8 @@ int main(int count, char **arguments)
     struct error error;
     bool valid = options_parse(count, arguments, &options, &error);
     bool measures = valid && (options.mode == MODE_RUN || options.mode == MODE_TUNE);
+    if (valid && options.sweep)
+        operations_become_sweep();
     if (measures || (valid && options.mode == MODE_LIST))
         valid = check_selection(&options, &error);
 

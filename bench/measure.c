@@ -5,8 +5,6 @@
 
 #include "team.h"
 
-/* A sample repeats its call for about this long: 1,000 times the skew with which ranks start. */
-static const double SAMPLE_SECONDS = 1e-3;
 /* The cost of a call can jump when ranks share a CPU, so a short sample is trusted only so far. */
 static const double MOST_GROWTH = 4;
 
@@ -58,7 +56,7 @@ static double time_calls(struct entry *entry)
     return fmax(seconds[0], 1e-9);
 }
 
-static void take_sample(struct entry *entry, double allowance)
+static void take_sample(struct entry *entry, double allowance, double sample_seconds)
 {
     double seconds = time_calls(entry);
     double calls = (double)entry->calls;
@@ -69,8 +67,8 @@ static void take_sample(struct entry *entry, double allowance)
         entry->calibrated = true;
         return;
     }
-    entry->calibrated |= seconds > fmin(SAMPLE_SECONDS, allowance / 8) / 2;
-    entry->calls = (long)fmax(1, calls * fmin(MOST_GROWTH, SAMPLE_SECONDS / seconds));
+    entry->calibrated |= seconds > fmin(sample_seconds, allowance / 8) / 2;
+    entry->calls = (long)fmax(1, calls * fmin(MOST_GROWTH, sample_seconds / seconds));
 }
 
 static bool wants_sample(const struct entry *entry, int samples, double allowance)
@@ -134,21 +132,22 @@ static void finish(struct entry *entry, struct contender *contender)
         fixture->busy_seconds > 0 && 1e-9 * timing->median > fixture->busy_seconds / 2;
 }
 
-void measure(struct contender *contenders, size_t count, size_t bytes, int samples, double seconds)
+void measure(struct contender *contenders, size_t count, size_t bytes, struct effort effort)
 {
+    const int samples = effort.samples;
     struct entry *entries = allocate(count, sizeof *entries);
     for (size_t i = 0; i < count; i++)
         if (contenders[i].method)
             begin(&entries[i], &contenders[i], bytes, samples);
 
-    double allowance = seconds / (double)count;
+    double allowance = effort.seconds / (double)count;
     for (size_t round = 0, taken = 1; taken; round++) {
         taken = 0;
         for (size_t i = 0; i < count; i++) {
             /* Rotate and reverse the order: a sample feels what its predecessor left in cache. */
             struct entry *entry = &entries[(round / 2 + (round % 2 ? count - i : i)) % count];
             if (wants_sample(entry, samples, allowance)) {
-                take_sample(entry, allowance);
+                take_sample(entry, allowance, effort.sample_seconds);
                 taken++;
             }
         }

@@ -15,8 +15,17 @@ struct contender {
     MPI_Win win;         /* trial.win, valid until the side is used again */
 };
 
-/* Collective. Each contender gets an equal part of `seconds`, but at least a warm-up call and one
+struct effort {
+    int samples;
+    double seconds;        /* for all contenders together */
+    double sample_seconds; /* a sample repeats its call for about this long */
+};
+
+/* 1,000 times the skew with which ranks start. */
+#define USUAL_SAMPLE_SECONDS 1e-3
+
+/* Collective. Each contender gets an equal part of the time, but at least a warm-up call and one
  * sample. The answer is checked after the warm-up and, on new data, after the last sample. */
-void measure(struct contender *contenders, size_t count, size_t bytes, int samples, double seconds);
+void measure(struct contender *contenders, size_t count, size_t bytes, struct effort effort);
 
 #endif

@@ -12,7 +12,9 @@ bench_sources = bench_results_sources + files(
   'library.c', 'machine.c', 'measure.c', 'run.c', 'side.c', 'team.c', 'tune.c', 'tuning_file.c',
   'collectives.c', 'floors.c', 'forwarded.c', 'messages.c', 'operation.c', 'rma.c',
   'rma_fixtures.c', 'linked_indexed.c', 'linked_threads.c', 'linked_windows.c',
-  'exchange_calls.c', 'exchanges.c', 'forms.c', 'layouts.c', 'types.c', 'vector.c', 'window.c',
+  'exchanges.c', 'forms.c', 'issue.c', 'layouts.c', 'types.c', 'vector.c', 'window.c',
+  'sweep/cases.c', 'sweep/collectives.c', 'sweep/data.c', 'sweep/messages.c', 'sweep/objects.c',
+  'sweep/sweep.c', 'sweep/windows.c',
   '../coll/algorithms.c')
 
 # Under any prefix but the system's, the loader may not find the library by itself.

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "linked.h"
+#include "sweep/cases.h"
 
 static const struct family *const families[] = {
     &floor_family,
@@ -22,8 +23,17 @@ static const struct family *const families[] = {
 
 const struct fixture no_fixture = {0};
 
+static bool sweeps;
+
+void operations_become_sweep(void)
+{
+    sweeps = true;
+}
+
 const struct operation *operation_at(size_t index)
 {
+    if (sweeps)
+        return sweep_operation_at(index);
     for (size_t i = 0; i < LENGTH(families); index -= families[i++]->count)
         if (index < families[i]->count)
             return &families[i]->operations[index];
@@ -40,7 +50,8 @@ const struct operation *operation_named(const char *name)
 
 bool operation_is_selected(const struct operation *operation, const struct options *options)
 {
-    bool defaults_only = options->mode == MODE_RUN && !options->all && !options->filters.count;
+    bool defaults_only =
+        options->mode == MODE_RUN && !sweeps && !options->all && !options->filters.count;
     return (!defaults_only || operation->traits & DEFAULT) &&
            options_select(options, operation->name);
 }

@@ -18,7 +18,8 @@ struct trial {
     void *state;          /* likewise */
     MPI_Win win;          /* for open to set, if the window decides who serves the calls */
     MPI_Request request;  /* of a collective; see forms.h */
-    bool unverifiable;    /* for check to set, on all ranks, if it could not look */
+    const struct arguments *arguments; /* of a collective; see issue.h */
+    bool unverifiable;                 /* for check to set, on all ranks, if it could not look */
 };
 
 /* What surrounds the timed loop. Every rank calls every step, and any step may be null:
@@ -53,6 +54,7 @@ enum trait {
     FORWARDED = 1 << 5,    /* measures the cost of forwarding */
     IS_FLOOR = 1 << 6,     /* measures the machine */
     ON_SELF = 1 << 7,      /* the call is on MPI_COMM_SELF */
+    CONSTRUCTOR = 1 << 8,  /* the host makes the communicator, so nobody asks who served it */
 };
 
 struct operation {
@@ -75,6 +77,8 @@ extern const struct family floor_family, collective_family, exchange_family, mes
 extern const struct fixture no_fixture;
 extern const struct method flag_swap_floor, xadd_floor, memcpy_floor, sum_floor;
 
+/* From now on, the functions below see the cases of the sweep in place of the operations. */
+void operations_become_sweep(void);
 /* Null past the last one. */
 const struct operation *operation_at(size_t index);
 const struct operation *operation_named(const char *name);

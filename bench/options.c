@@ -7,9 +7,10 @@
 
 #define DEFAULT_SIZES "8,64,1K,32K,1M"
 #define TUNING_SIZES "8,64:16M:4"
-enum { DEFAULT_SECONDS = 45, DEFAULT_SAMPLES = 21, MOST_SAMPLES = 10000 };
+#define SWEEP_SIZES "1,8,100,1000,4K:64M:4"
+enum { DEFAULT_SECONDS = 45, SWEEP_SECONDS = 3600, DEFAULT_SAMPLES = 21, MOST_SAMPLES = 10000 };
 
-enum key { LIST = 256, SHOW, COMPARE, TUNE, SAMPLES, JSON, CSV, PLOT, PROGRESS, VERSION };
+enum key { LIST = 256, SHOW, COMPARE, TUNE, SWEEP, SAMPLES, JSON, CSV, PLOT, PROGRESS, VERSION };
 
 enum {
     RUNNING = 1 << MODE_RUN | 1 << MODE_TUNE,
@@ -39,6 +40,8 @@ static const struct flag {
     {"show", "FILE", SHOW, ANY, "print, convert or plot saved results"},
     {"compare", "OLD NEW", COMPARE, ANY, "compare two saved results"},
     {"tune", "[=FILE]", TUNE, ANY, "time the algorithms and update the tuning file"},
+    {"sweep", NULL, SWEEP, 1 << MODE_RUN | 1 << MODE_LIST,
+     "try every call in many uses; list only the losses"},
     {"help", NULL, 'h', ANY, "print this help"},
     {"version", NULL, VERSION, ANY, "print the version"},
 };
@@ -122,6 +125,9 @@ static bool apply(struct options *options, int key, const char *value, struct er
     case 'a':
         options->all = true;
         return true;
+    case SWEEP:
+        options->sweep = true;
+        return true;
     case 'f':
         options->force = true;
         return true;
@@ -170,15 +176,20 @@ static bool complete(struct options *options, const bool *given, struct error *e
                         mode_names[options->mode]);
     if (options->mode == MODE_COMPARE && !options->inputs[1])
         return fail(error, "--compare needs two files: OLD NEW");
+    if (options->seconds == 0)
+        options->seconds = options->sweep ? SWEEP_SECONDS : DEFAULT_SECONDS;
+    options->all |= options->sweep && options->sizes.count;
     if (options->sizes.count || !(RUNNING & 1 << options->mode))
         return true;
-    return sizes_parse(options->mode == MODE_TUNE ? TUNING_SIZES : DEFAULT_SIZES, &options->sizes,
-                       error);
+    return sizes_parse(options->mode == MODE_TUNE ? TUNING_SIZES
+                       : options->sweep           ? SWEEP_SIZES
+                                                  : DEFAULT_SIZES,
+                       &options->sizes, error);
 }
 
 bool options_parse(int count, char **arguments, struct options *options, struct error *error)
 {
-    *options = (struct options){.seconds = DEFAULT_SECONDS, .samples = DEFAULT_SAMPLES};
+    *options = (struct options){.samples = DEFAULT_SAMPLES};
     struct option table[LENGTH(flags) + 1] = {0};
     for (size_t i = 0; i < LENGTH(flags); i++)
         table[i] = (struct option){flags[i].name, argument_kind(&flags[i]), NULL, flags[i].key};

@@ -24,7 +24,9 @@ struct patterns {
 struct options {
     enum mode mode;
     struct patterns filters, exclusions;
-    bool all, force;
+    bool sweep; /* a run or a list is that of the sweep */
+    bool all;   /* in a sweep: each case at every size */
+    bool force;
     struct sizes sizes; /* empty for saved results that are to be shown whole */
     double seconds;
     int samples;

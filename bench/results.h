@@ -73,7 +73,7 @@ void write_json(FILE *out, const struct results *results);
 
 /* table.c */
 void print_heading(FILE *out, const struct results *results);
-void print_row(FILE *out, const struct row *row);
+void print_row(FILE *out, const struct results *results, const struct row *row);
 void print_summary(FILE *out, const struct results *results);
 void write_csv(FILE *out, const struct results *results);
 

@@ -13,16 +13,6 @@ static bool is_origin(const struct trial *trial)
     return team.rank == ORIGIN || has(trial, ALL_RANKS);
 }
 
-static MPI_Group group_of(int rank)
-{
-    MPI_Group world;
-    MPI_Group group;
-    MPI_Comm_group(MPI_COMM_WORLD, &world);
-    MPI_Group_incl(world, 1, &rank, &group);
-    MPI_Group_free(&world);
-    return group;
-}
-
 static const char *open_window(struct trial *trial)
 {
     const struct access *access = trial->method->detail;

@@ -47,7 +47,8 @@ static void measure_row(struct run *run, const struct operation *operation, stru
     struct contender contenders[ROLES] = {0};
     enter(run, operation, contenders);
     struct call_counts before = library_counts(operation->call);
-    measure(contenders, ROLES, row->bytes, run->options->samples, seconds);
+    measure(contenders, ROLES, row->bytes,
+            (struct effort){run->options->samples, seconds, USUAL_SAMPLE_SECONDS});
 
     const char *refusal = contenders[operation->traits & IS_FLOOR ? FLOOR : SHMLANE].refusal;
     if (refusal) {
@@ -83,7 +84,7 @@ static void add_row(struct run *run, const struct operation *operation, size_t b
         measure_row(run, operation, row, left / (double)(run->total - done));
     progress_clear();
     if (table) {
-        print_row(table, row);
+        print_row(table, results, row);
         fflush(table);
     }
 }

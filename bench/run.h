@@ -8,6 +8,10 @@
 /* Measures the selected operations, printing each row to `table` unless that is null. */
 void run_benchmarks(const struct options *options, FILE *table, struct results *results);
 
+/* sweep/sweep.c: leaves only the losses in `results`, and prints them. Returns false, and says why,
+ * if it ran out of time. */
+bool run_sweep(const struct options *options, FILE *table, struct results *results);
+
 /* Returns the exit status, the same on all ranks. */
 int run_tuning(const struct options *options);
 

@@ -21,6 +21,11 @@
     X(Win_post) X(Win_start) X(Win_complete) X(Win_wait)                                           \
     X(Put) X(Get) X(Accumulate) X(Get_accumulate) X(Fetch_and_op) X(Compare_and_swap)              \
     X(Rput) X(Rget) X(Raccumulate) X(Rget_accumulate)                                              \
+    X(Comm_idup) X(Comm_split_type) X(Comm_create) X(Comm_create_group) X(Cart_create)             \
+    X(Type_contiguous) X(Op_create) X(Op_free) X(Win_allocate_shared)                              \
+    X(Bsend) X(Issend) X(Sendrecv) X(Sendrecv_replace) X(Isendrecv) X(Send_init) X(Recv_init)      \
+    X(Probe) X(Mprobe) X(Mrecv) X(Buffer_attach) X(Buffer_detach)                                  \
+    X(Startall) X(Testall) X(Waitany) X(Win_lock_all) X(Win_unlock_all)                            \
     X(Reduce_local)                                                                                \
     COLLECTIVE_FORMS(X, Allgather, allgather) COLLECTIVE_FORMS(X, Allgatherv, allgatherv)          \
     COLLECTIVE_FORMS(X, Gather, gather) COLLECTIVE_FORMS(X, Gatherv, gatherv)                      \

@@ -4,6 +4,15 @@
 
 #include "results.h"
 
+static int name_width(const struct results *results)
+{
+    size_t width = 33; /* enough for a run, which prints its heading before it has any row */
+    for (size_t i = 0; i < results->count; i++)
+        if (strlen(results->rows[i].operation) > width)
+            width = strlen(results->rows[i].operation);
+    return (int)width;
+}
+
 void print_heading(FILE *out, const struct results *results)
 {
     fprintf(out, "shmlane %s on %s, %s\n", results->shmlane, results->host, results->date);
@@ -14,8 +23,8 @@ void print_heading(FILE *out, const struct results *results)
         fprintf(out, "settings: %s\n", results->settings);
     if (results->ranks > (long)results->cpus * results->nodes)
         fputs("There are more ranks than CPUs: the times are mostly the scheduler's.\n", out);
-    fprintf(out, "\n%-33s %9s %8s %6s %8s %6s %8s %7s %8s\n", "operation", "size", "host", "spread",
-            "shmlane", "spread", "speed-up", "GB/s", "floor");
+    fprintf(out, "\n%-*s %9s %8s %6s %8s %6s %8s %7s %8s\n", name_width(results), "operation",
+            "size", "host", "spread", "shmlane", "spread", "speed-up", "GB/s", "floor");
 }
 
 static void print_timing(FILE *out, const struct timing *timing)
@@ -50,10 +59,10 @@ static void print_notes(FILE *out, const struct row *row)
         fprintf(out, "  [forwarded: %+.1f ns]", row->timings[SHMLANE].median - baseline->median);
 }
 
-void print_row(FILE *out, const struct row *row)
+void print_row(FILE *out, const struct results *results, const struct row *row)
 {
     const struct timing *limit = &row->timings[FLOOR];
-    fprintf(out, "%-33s %9s", row->operation, format_bytes(row->bytes).text);
+    fprintf(out, "%-*s %9s", name_width(results), row->operation, format_bytes(row->bytes).text);
     print_timing(out, &row->timings[BASELINE]);
     print_timing(out, &row->timings[SHMLANE]);
     fprintf(out, " %8s", row_speedup(row) > 0 ? format_ratio(row_speedup(row)).text : "-");

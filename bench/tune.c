@@ -99,8 +99,9 @@ static int tune_sizes(struct tuning *tuning, const struct tunable *tunable, stru
                 (struct contender){tunable->algorithms[i], operation->method, .side = &sides[i]};
         progress_show(tuning->done, tuning->total, tunable->collective, bytes);
         double left = options->seconds - team_seconds_since(tuning->start);
-        measure(contenders, count, bytes, options->samples,
-                fmax(left, 0) / (double)(tuning->total - tuning->done++));
+        double seconds = fmax(left, 0) / (double)(tuning->total - tuning->done++);
+        measure(contenders, count, bytes,
+                (struct effort){options->samples, seconds, USUAL_SAMPLE_SECONDS});
         progress_clear();
 
         for (size_t i = 0; i < count; i++) {

@@ -10,7 +10,7 @@ enum { PAGE = 4096 };
 void window_create(struct window *window, struct side *side, enum flavour flavour, size_t bytes)
 {
     const struct calls *mpi = side->mpi;
-    MPI_Aint size = (MPI_Aint)(bytes / PAGE + 1) * PAGE;
+    MPI_Aint size = (MPI_Aint)((bytes + 64) / PAGE + 1) * PAGE;
     *window = (struct window){.flavour = flavour};
     if (flavour == ALLOCATED) {
         mpi->Win_allocate(size, 1, MPI_INFO_NULL, side->world, &window->memory, &window->handle);
@@ -40,14 +40,28 @@ void window_free(struct window *window, struct side *side)
         free(window->memory);
 }
 
+MPI_Group group_of(int rank)
+{
+    MPI_Group world;
+    MPI_Group group;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_incl(world, 1, &rank, &group);
+    MPI_Group_free(&world);
+    return group;
+}
+
+size_t window_room(void)
+{
+    return 2 * team.largest_size;
+}
+
 struct window *window_acquire(struct side *side, enum flavour flavour)
 {
     if (side->window && side->window->flavour == flavour)
         return side->window;
     window_release(side);
     side->window = allocate(1, sizeof *side->window);
-    window_create(side->window, side, flavour,
-                  team.rank == team.target ? 2 * team.largest_size : 0);
+    window_create(side->window, side, flavour, team.rank == team.target ? window_room() : 0);
     team_share(&side->window->displacement, sizeof(MPI_Aint), team.target);
     return side->window;
 }

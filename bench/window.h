@@ -26,5 +26,10 @@ void window_free(struct window *window, struct side *side);
  * largest size of the run, for strided access. */
 struct window *window_acquire(struct side *side, enum flavour flavour);
 void window_release(struct side *side);
+/* The bytes that it exposes. A few more follow, for an odd displacement. */
+size_t window_room(void);
+
+/* The group of one rank of the world, for the caller to free. */
+MPI_Group group_of(int rank);
 
 #endif

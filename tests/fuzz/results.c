@@ -22,7 +22,7 @@ static void check_views(const struct results *results)
     struct error error;
     print_heading(out, results);
     for (size_t i = 0; i < results->count; i++)
-        print_row(out, &results->rows[i]);
+        print_row(out, results, &results->rows[i]);
     print_summary(out, results);
     print_comparison(out, results, results, &error);
     write_csv(out, results);

@@ -1,9 +1,134 @@
-/* The collectives that move data, each in its three forms. */
-#include "exchanges.h"
+/* The collectives, each in its three forms. */
+#include "issue.h"
+
+#include <stdlib.h>
+
+struct blocks blocks_new(int number)
+{
+    return (struct blocks){number,
+                           allocate(number, sizeof(int)),
+                           allocate(number, sizeof(int)),
+                           allocate(number, sizeof(int)),
+                           allocate(number, sizeof(MPI_Aint)),
+                           allocate(number, sizeof(MPI_Datatype))};
+}
+
+void blocks_free(struct blocks *blocks)
+{
+    free(blocks->counts);
+    free(blocks->firsts);
+    free(blocks->offsets);
+    free(blocks->wide_offsets);
+    free(blocks->types);
+}
+
+void issue_barrier(struct trial *trial, enum form form, MPI_Request *request)
+{
+    const struct arguments *call = trial->arguments;
+    if (form == BLOCKING)
+        trial->mpi->Barrier(call->comm);
+    else if (form == IMMEDIATE)
+        trial->mpi->Ibarrier(call->comm, request);
+    else
+        trial->mpi->Barrier_init(call->comm, MPI_INFO_NULL, request);
+}
+
+void issue_bcast(struct trial *trial, enum form form, MPI_Request *request)
+{
+    const struct arguments *call = trial->arguments;
+    if (form == BLOCKING)
+        trial->mpi->Bcast(call->out, call->count, call->type, call->root, call->comm);
+    else if (form == IMMEDIATE)
+        trial->mpi->Ibcast(call->out, call->count, call->type, call->root, call->comm, request);
+    else
+        trial->mpi->Bcast_init(call->out, call->count, call->type, call->root, call->comm,
+                               MPI_INFO_NULL, request);
+}
+
+void issue_reduce(struct trial *trial, enum form form, MPI_Request *request)
+{
+    const struct arguments *call = trial->arguments;
+    if (form == BLOCKING)
+        trial->mpi->Reduce(call->in, call->out, call->count, call->type, call->op, call->root,
+                           call->comm);
+    else if (form == IMMEDIATE)
+        trial->mpi->Ireduce(call->in, call->out, call->count, call->type, call->op, call->root,
+                            call->comm, request);
+    else
+        trial->mpi->Reduce_init(call->in, call->out, call->count, call->type, call->op, call->root,
+                                call->comm, MPI_INFO_NULL, request);
+}
+
+void issue_allreduce(struct trial *trial, enum form form, MPI_Request *request)
+{
+    const struct arguments *call = trial->arguments;
+    if (form == BLOCKING)
+        trial->mpi->Allreduce(call->in, call->out, call->count, call->type, call->op, call->comm);
+    else if (form == IMMEDIATE)
+        trial->mpi->Iallreduce(call->in, call->out, call->count, call->type, call->op, call->comm,
+                               request);
+    else
+        trial->mpi->Allreduce_init(call->in, call->out, call->count, call->type, call->op,
+                                   call->comm, MPI_INFO_NULL, request);
+}
+
+void issue_reduce_scatter(struct trial *trial, enum form form, MPI_Request *request)
+{
+    const struct arguments *call = trial->arguments;
+    if (form == BLOCKING)
+        trial->mpi->Reduce_scatter(call->in, call->out, call->received.counts, call->type, call->op,
+                                   call->comm);
+    else if (form == IMMEDIATE)
+        trial->mpi->Ireduce_scatter(call->in, call->out, call->received.counts, call->type,
+                                    call->op, call->comm, request);
+    else
+        trial->mpi->Reduce_scatter_init(call->in, call->out, call->received.counts, call->type,
+                                        call->op, call->comm, MPI_INFO_NULL, request);
+}
+
+void issue_reduce_scatter_block(struct trial *trial, enum form form, MPI_Request *request)
+{
+    const struct arguments *call = trial->arguments;
+    if (form == BLOCKING)
+        trial->mpi->Reduce_scatter_block(call->in, call->out, call->count, call->type, call->op,
+                                         call->comm);
+    else if (form == IMMEDIATE)
+        trial->mpi->Ireduce_scatter_block(call->in, call->out, call->count, call->type, call->op,
+                                          call->comm, request);
+    else
+        trial->mpi->Reduce_scatter_block_init(call->in, call->out, call->count, call->type,
+                                              call->op, call->comm, MPI_INFO_NULL, request);
+}
+
+void issue_scan(struct trial *trial, enum form form, MPI_Request *request)
+{
+    const struct arguments *call = trial->arguments;
+    if (form == BLOCKING)
+        trial->mpi->Scan(call->in, call->out, call->count, call->type, call->op, call->comm);
+    else if (form == IMMEDIATE)
+        trial->mpi->Iscan(call->in, call->out, call->count, call->type, call->op, call->comm,
+                          request);
+    else
+        trial->mpi->Scan_init(call->in, call->out, call->count, call->type, call->op, call->comm,
+                              MPI_INFO_NULL, request);
+}
+
+void issue_exscan(struct trial *trial, enum form form, MPI_Request *request)
+{
+    const struct arguments *call = trial->arguments;
+    if (form == BLOCKING)
+        trial->mpi->Exscan(call->in, call->out, call->count, call->type, call->op, call->comm);
+    else if (form == IMMEDIATE)
+        trial->mpi->Iexscan(call->in, call->out, call->count, call->type, call->op, call->comm,
+                            request);
+    else
+        trial->mpi->Exscan_init(call->in, call->out, call->count, call->type, call->op, call->comm,
+                                MPI_INFO_NULL, request);
+}
 
 void issue_allgather(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Allgather(call->in, call->count, call->type, call->out, call->count, call->type,
                               call->comm);
@@ -17,7 +142,7 @@ void issue_allgather(struct trial *trial, enum form form, MPI_Request *request)
 
 void issue_allgatherv(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Allgatherv(call->in, call->sent.counts[0], call->type, call->out,
                                call->received.counts, call->received.firsts, call->type,
@@ -34,67 +159,68 @@ void issue_allgatherv(struct trial *trial, enum form form, MPI_Request *request)
 
 void issue_gather(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Gather(call->in, call->count, call->type, call->out, call->count, call->type,
-                           ROOT, call->comm);
+                           call->root, call->comm);
     else if (form == IMMEDIATE)
         trial->mpi->Igather(call->in, call->count, call->type, call->out, call->count, call->type,
-                            ROOT, call->comm, request);
+                            call->root, call->comm, request);
     else
         trial->mpi->Gather_init(call->in, call->count, call->type, call->out, call->count,
-                                call->type, ROOT, call->comm, MPI_INFO_NULL, request);
+                                call->type, call->root, call->comm, MPI_INFO_NULL, request);
 }
 
 void issue_gatherv(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Gatherv(call->in, call->sent.counts[0], call->type, call->out,
-                            call->received.counts, call->received.firsts, call->type, ROOT,
+                            call->received.counts, call->received.firsts, call->type, call->root,
                             call->comm);
     else if (form == IMMEDIATE)
         trial->mpi->Igatherv(call->in, call->sent.counts[0], call->type, call->out,
-                             call->received.counts, call->received.firsts, call->type, ROOT,
+                             call->received.counts, call->received.firsts, call->type, call->root,
                              call->comm, request);
     else
         trial->mpi->Gatherv_init(call->in, call->sent.counts[0], call->type, call->out,
-                                 call->received.counts, call->received.firsts, call->type, ROOT,
-                                 call->comm, MPI_INFO_NULL, request);
+                                 call->received.counts, call->received.firsts, call->type,
+                                 call->root, call->comm, MPI_INFO_NULL, request);
 }
 
 void issue_scatter(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Scatter(call->in, call->count, call->type, call->out, call->count, call->type,
-                            ROOT, call->comm);
+                            call->root, call->comm);
     else if (form == IMMEDIATE)
         trial->mpi->Iscatter(call->in, call->count, call->type, call->out, call->count, call->type,
-                             ROOT, call->comm, request);
+                             call->root, call->comm, request);
     else
         trial->mpi->Scatter_init(call->in, call->count, call->type, call->out, call->count,
-                                 call->type, ROOT, call->comm, MPI_INFO_NULL, request);
+                                 call->type, call->root, call->comm, MPI_INFO_NULL, request);
 }
 
 void issue_scatterv(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Scatterv(call->in, call->sent.counts, call->sent.firsts, call->type, call->out,
-                             call->received.counts[0], call->type, ROOT, call->comm);
+                             call->received.counts[0], call->type, call->root, call->comm);
     else if (form == IMMEDIATE)
         trial->mpi->Iscatterv(call->in, call->sent.counts, call->sent.firsts, call->type, call->out,
-                              call->received.counts[0], call->type, ROOT, call->comm, request);
+                              call->received.counts[0], call->type, call->root, call->comm,
+                              request);
     else
         trial->mpi->Scatterv_init(call->in, call->sent.counts, call->sent.firsts, call->type,
-                                  call->out, call->received.counts[0], call->type, ROOT, call->comm,
-                                  MPI_INFO_NULL, request);
+                                  call->out, call->received.counts[0], call->type, call->root,
+                                  call->comm, MPI_INFO_NULL, request);
 }
 
 void issue_alltoall(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Alltoall(call->in, call->count, call->type, call->out, call->count, call->type,
                              call->comm);
@@ -108,7 +234,7 @@ void issue_alltoall(struct trial *trial, enum form form, MPI_Request *request)
 
 void issue_alltoallv(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Alltoallv(call->in, call->sent.counts, call->sent.firsts, call->type, call->out,
                               call->received.counts, call->received.firsts, call->type, call->comm);
@@ -124,7 +250,7 @@ void issue_alltoallv(struct trial *trial, enum form form, MPI_Request *request)
 
 void issue_alltoallw(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Alltoallw(call->in, call->sent.counts, call->sent.offsets, call->sent.types,
                               call->out, call->received.counts, call->received.offsets,
@@ -142,7 +268,7 @@ void issue_alltoallw(struct trial *trial, enum form form, MPI_Request *request)
 
 void issue_neighbor_allgather(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Neighbor_allgather(call->in, call->count, call->type, call->out, call->count,
                                        call->type, call->comm);
@@ -157,7 +283,7 @@ void issue_neighbor_allgather(struct trial *trial, enum form form, MPI_Request *
 
 void issue_neighbor_allgatherv(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Neighbor_allgatherv(call->in, call->sent.counts[0], call->type, call->out,
                                         call->received.counts, call->received.firsts, call->type,
@@ -174,7 +300,7 @@ void issue_neighbor_allgatherv(struct trial *trial, enum form form, MPI_Request 
 
 void issue_neighbor_alltoall(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Neighbor_alltoall(call->in, call->count, call->type, call->out, call->count,
                                       call->type, call->comm);
@@ -189,7 +315,7 @@ void issue_neighbor_alltoall(struct trial *trial, enum form form, MPI_Request *r
 
 void issue_neighbor_alltoallv(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Neighbor_alltoallv(call->in, call->sent.counts, call->sent.firsts, call->type,
                                        call->out, call->received.counts, call->received.firsts,
@@ -207,7 +333,7 @@ void issue_neighbor_alltoallv(struct trial *trial, enum form form, MPI_Request *
 
 void issue_neighbor_alltoallw(struct trial *trial, enum form form, MPI_Request *request)
 {
-    const struct arguments *call = trial->state;
+    const struct arguments *call = trial->arguments;
     if (form == BLOCKING)
         trial->mpi->Neighbor_alltoallw(
             call->in, call->sent.counts, call->sent.wide_offsets, call->sent.types, call->out,

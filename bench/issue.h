@@ -1,6 +1,6 @@
-/* What exchanges.c prepares for the calls of exchange_calls.c. */
-#ifndef BENCH_EXCHANGES_H
-#define BENCH_EXCHANGES_H
+/* The call of each collective, from the arguments that a fixture has prepared. */
+#ifndef BENCH_ISSUE_H
+#define BENCH_ISSUE_H
 
 #include "forms.h"
 
@@ -13,15 +13,33 @@ struct blocks {
     MPI_Datatype *types;
 };
 
-/* The trial's `state` begins with this. */
+struct blocks blocks_new(int number);
+void blocks_free(struct blocks *blocks);
+
+/* What the trial's `arguments` point to. A broadcast uses only `out`. */
 struct arguments {
     void *in, *out;
     int count; /* of a block, where all are equal */
     MPI_Datatype type;
     struct blocks sent, received;
+    MPI_Op op;
+    int root;
     MPI_Comm comm;
 };
 
+/* exchanges.c: the ring of the neighbourhood collectives, and a fault of some hosts. Collective. */
+int ring_degree(void);
+MPI_Comm ring_of(struct side *side);
+bool host_restarts_a_scatter(void);
+
+void issue_barrier(struct trial *trial, enum form form, MPI_Request *request);
+void issue_bcast(struct trial *trial, enum form form, MPI_Request *request);
+void issue_reduce(struct trial *trial, enum form form, MPI_Request *request);
+void issue_allreduce(struct trial *trial, enum form form, MPI_Request *request);
+void issue_reduce_scatter(struct trial *trial, enum form form, MPI_Request *request);
+void issue_reduce_scatter_block(struct trial *trial, enum form form, MPI_Request *request);
+void issue_scan(struct trial *trial, enum form form, MPI_Request *request);
+void issue_exscan(struct trial *trial, enum form form, MPI_Request *request);
 void issue_allgather(struct trial *trial, enum form form, MPI_Request *request);
 void issue_allgatherv(struct trial *trial, enum form form, MPI_Request *request);
 void issue_gather(struct trial *trial, enum form form, MPI_Request *request);
