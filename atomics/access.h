@@ -13,11 +13,17 @@ enum action {
     ACTION_FETCH_UPDATE, /* with OP_NO_OP it has no origin */
     ACTION_COMPARE_SWAP, /* one unit; the origin is the new value, then the one to compare */
     ACTION_SHARE,        /* only in a remote op: see struct share */
+    ACTION_PIECE,        /* likewise: see struct piece */
 };
 
 static inline bool action_fetches(enum action action)
 {
     return action != ACTION_PUT && action != ACTION_UPDATE;
+}
+
+static inline bool action_is_atomic(enum action action)
+{
+    return action != ACTION_PUT && action != ACTION_GET;
 }
 
 struct access {
@@ -46,6 +52,10 @@ enum { FINE_GRAIN = 32 };
 /* A fetching update in two passes takes this much at a time, so that the second finds it in the
  * first cache. */
 enum { FETCH_STEP = 1 << 10 };
+
+/* From here on, an access to private memory gains more from overlapping its copies than from a
+ * batch. */
+enum { LONG_ACCESS = 8 << 10 };
 
 static inline bool fetches_in_one_pass(enum element element, enum op op)
 {
@@ -80,6 +90,8 @@ static inline bool compare_swap_run(void *target, const char *operands, void *re
 
 /* The stripes that hold any of the runs, and perhaps some between them. */
 uint64_t stripes_of_runs(const struct runs *runs);
+/* The same for at least one byte of a buffer. */
+uint64_t stripes_of_buffer(const struct buffer *buffer, size_t position, size_t bytes);
 
 #if defined(__x86_64__)
 #define ATOMICS_ARE_FENCES true

@@ -2,23 +2,20 @@
 
 #include "atomics/cma.h"
 #include "atomics/gate.h"
-#include "atomics/long_copy.h"
-#include "atomics/mailbox.h"
+#include "atomics/reach.h"
 #include "ops/fill.h"
 #include "shm/arena.h"
 #include "shm/spin.h"
 #include "shm/wait.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 enum {
-    LIST_BYTES = 2 * REMOTE_OP_DATA + 4096,
-    FETCHES = 512,
-    /* Nanoseconds to wait for the peer: if it is on its way to the same fence; and for each piece
-     * that the kernel would move otherwise, at 250 ns or more. */
-    FENCE_PATIENCE = 30000,
-    PIECE_PATIENCE = 60,
+    ALL_LISTS = 512 << 10, /* on 256 ranks, 64 updates of a word for each peer */
+    LONGEST_LIST = 32 << 10,
+    SHORTEST_LIST = 4 * CACHE_LINE,
+    MOST_VISITS = 24,       /* listing more runs takes longer than an exchange of their own */
+    FENCE_PATIENCE = 30000, /* ns, for a peer that is on its way to the same fence */
 };
 
 struct fetch {
@@ -26,70 +23,118 @@ struct fetch {
     const struct remote_op *remote_op;
 };
 
-struct batch {
+struct batch { /* all under the lock */
     struct spin_lock lock;
-    _Atomic size_t used; /* changed only under the lock */
-    int peer;
+    _Atomic size_t used; /* also read without it */
     uint64_t stripes;
     size_t fetch_count, cma_pieces;
-    struct space { /* shared, and without pages until it is used */
-        unsigned char list[LIST_BYTES];
-        char images[REMOTE_OP_DATA];
-        struct fetch fetches[FETCHES];
-    } * space;
+    uint64_t last_answer; /* a hash, and how often it has come again; see note_answer */
+    unsigned repeats;
 };
 
-static struct batch *batches;
+static struct batch *batches; /* by node rank */
+/* A bit for each batch that batches_drain must look at. It changes under that batch's lock. */
+static _Atomic uint64_t *pending;
+/* Shared, and without pages until they are used. Remote ops grow from the start of a list, and the
+ * records of fetches from its end. */
+static char *lists;
+static size_t list_bytes;
 
-bool batch_prepare(int peer)
+bool batches_open(void)
 {
-    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&mutex);
-    if (!batches)
-        batches = calloc((size_t)node.size, sizeof *batches);
-    if (batches && !batches[peer].space) {
-        batches[peer].peer = peer;
-        batches[peer].space = arena_allocate(sizeof(struct space), 0);
-    }
-    const bool ready = batches && batches[peer].space;
-    pthread_mutex_unlock(&mutex);
-    return ready;
+    const size_t count = (size_t)node.size;
+    list_bytes = round_down(ALL_LISTS / count, CACHE_LINE);
+    list_bytes = larger(SHORTEST_LIST, smaller(list_bytes, LONGEST_LIST));
+    return (batches || (batches = calloc(count, sizeof *batches))) &&
+           (pending || (pending = calloc(round_up(count, 64) / 64, sizeof *pending))) &&
+           (lists || (lists = arena_allocate(count * list_bytes, 0)));
+}
+
+static char *list_of(int peer)
+{
+    return lists + (size_t)peer * list_bytes;
+}
+
+static struct fetch *fetch_of(int peer, size_t index)
+{
+    return (struct fetch *)list_of(peer + 1) - 1 - index;
+}
+
+static uint64_t bit_of(int peer)
+{
+    return (uint64_t)1 << peer % 64;
 }
 
 /* The holder may be waiting for this rank's mailbox, or for a rank that has died. */
-static bool enter(struct batch *batch)
+static bool enter(int peer)
 {
-    struct waiter waiter = quiet_waiter(batch->peer);
-    while (!spin_try_lock(&batch->lock))
+    struct waiter waiter = quiet_waiter(peer);
+    while (!spin_try_lock(&batches[peer].lock))
         if (!waiter_pause(&waiter))
             return false;
     return true;
 }
 
-static enum fault carry_out(struct batch *batch, size_t bytes, bool patient)
+/* A rank that polls would keep the helper of a rank that computes on that rank's core for half of
+ * the time. So one that keeps getting the same answer to a short question rings ever later. */
+static void note_answer(struct batch *batch, const void *list, size_t bytes)
 {
-    struct remote_op *list = (struct remote_op *)batch->space->list;
-    struct gate *gate = gate_of(batch->peer);
+    enum { LONGEST_QUESTION = 256 };
+    const bool asks = batch->fetch_count > 0 && bytes <= LONGEST_QUESTION;
+    uint64_t answer = HASH_START;
+    for (const struct remote_op *remote_op = list; asks && (char *)remote_op < (char *)list + bytes;
+         remote_op = remote_op_after(remote_op)) {
+        answer = hash_bytes(answer, &remote_op->address, sizeof remote_op->address);
+        answer = hash_bytes(answer, remote_op_result(remote_op), remote_op_data(remote_op));
+    }
+    batch->repeats = asks && answer == batch->last_answer ? batch->repeats + 1 : 0;
+    batch->last_answer = answer;
+}
+
+static struct insistence insistence_of(int peer, bool patient)
+{
+    enum { FREE_REPEATS = 16, DELAY_PER_REPEAT = 10000, LONGEST_DELAY = 400000 };
+    const struct batch *batch = &batches[peer];
+    struct insistence insistence =
+        insistence_for(peer, batch->cma_pieces, is_worth_the_helper(batch->cma_pieces));
+    if (patient) {
+        insistence.patience = larger(insistence.patience, FENCE_PATIENCE);
+        insistence.ring_after = node.oversubscribed ? 0 : FENCE_PATIENCE;
+    }
+    if (unlikely(batch->repeats > FREE_REPEATS)) {
+        insistence.ring_after =
+            smaller((size_t)(batch->repeats - FREE_REPEATS) * DELAY_PER_REPEAT, LONGEST_DELAY);
+        insistence.keeps_helper = false;
+    }
+    return insistence;
+}
+
+static enum fault carry_out(int peer, size_t bytes, bool patient)
+{
+    struct batch *batch = &batches[peer];
+    struct remote_op *list = (struct remote_op *)list_of(peer);
+    struct gate *gate = gate_of(peer);
+    const struct insistence insistence = insistence_of(peer, patient);
     if (!gate_close(gate, batch->stripes))
         return FAULT_PEER_DIED;
-    const uint64_t patience =
-        larger(patient ? FENCE_PATIENCE : 0, batch->cma_pieces * PIECE_PATIENCE);
-    const enum delivery delivery = mailbox_send(batch->peer, list, bytes, patience);
+    const enum delivery delivery = mailbox_send(peer, list, bytes, &insistence);
     if (delivery == RECIPIENT_DIED)
         return FAULT_PEER_DIED;
-    const bool done =
-        delivery == DELIVERED || cma_perform(batch->peer, list, bytes, batch->space->images);
+    const bool done = delivery == DELIVERED || cma_perform(peer, list, bytes);
     gate_release(gate, batch->stripes);
     stores_in_flight |= delivery != DELIVERED;
+    if (unlikely(insistence.patience == ENDLESS))
+        note_answer(batch, list, bytes);
     return done ? FAULT_NONE : FAULT_UNREACHABLE;
 }
 
-static enum fault drain(struct batch *batch, bool patient)
+static enum fault drain(int peer, bool patient)
 {
+    struct batch *batch = &batches[peer];
     const size_t bytes = atomic_load_explicit(&batch->used, memory_order_relaxed);
-    const enum fault fault = bytes > 0 ? carry_out(batch, bytes, patient) : FAULT_NONE;
+    const enum fault fault = bytes > 0 ? carry_out(peer, bytes, patient) : FAULT_NONE;
     for (size_t i = 0; i < batch->fetch_count && !fault; i++) {
-        const struct fetch *fetch = &batch->space->fetches[i];
+        const struct fetch *fetch = fetch_of(peer, i);
         buffer_write(&fetch->to, 0, remote_op_result(fetch->remote_op),
                      remote_op_data(fetch->remote_op));
     }
@@ -100,40 +145,66 @@ static enum fault drain(struct batch *batch, bool patient)
 
 enum fault batch_drain(int peer, bool patient)
 {
-    struct batch *batch = &batches[peer];
-    if (atomic_load_explicit(&batch->used, memory_order_acquire) == 0)
+    if (atomic_load_explicit(&batches[peer].used, memory_order_acquire) == 0)
         return FAULT_NONE;
-    if (!enter(batch))
+    if (!enter(peer))
         return FAULT_PEER_DIED;
-    const enum fault fault = drain(batch, patient);
-    spin_unlock(&batch->lock);
+    const enum fault fault = drain(peer, patient);
+    spin_unlock(&batches[peer].lock);
     return fault;
 }
 
+/* Drains the pending batches of the peers in [from, to). */
+static enum fault drain_pending(int from, int to, bool patient)
+{
+    enum fault first = FAULT_NONE;
+    for (int peer = from; peer < to; peer++) {
+        const uint64_t bits = atomic_load(&pending[peer / 64]) >> peer % 64;
+        peer = bits ? peer + __builtin_ctzll(bits) : peer | 63;
+        if (!bits || peer >= to)
+            continue;
+        if (!enter(peer))
+            return FAULT_PEER_DIED;
+        const enum fault fault = drain(peer, patient);
+        /* Only now, as another thread that finds it clear takes the accesses to be complete. */
+        atomic_fetch_and(&pending[peer / 64], ~bit_of(peer));
+        spin_unlock(&batches[peer].lock);
+        first = first ? first : fault;
+    }
+    return first;
+}
+
+enum fault batches_drain(bool patient)
+{
+    /* Each origin starts with a different peer. */
+    const enum fault first = drain_pending(node.rank + 1, node.size, patient);
+    const enum fault second = drain_pending(0, node.rank + 1, patient);
+    return first ? first : second;
+}
+
 struct writer {
-    struct batch *batch;
     const struct access *access;
     size_t position;
     enum fault fault;
 };
 
-/* The runs are at most REMOTE_OP_DATA long in all, so they fit an empty list. */
 static void write_remote_op(void *context, const struct runs *runs)
 {
     struct writer *writer = context;
-    struct batch *batch = writer->batch;
     const struct access *access = writer->access;
+    struct batch *batch = &batches[access->peer];
     const size_t data = runs->bytes * runs->count;
     const size_t operands = action_operands(access->action, access->op) * data;
     const bool fetches = action_fetches(access->action);
     const size_t needed = remote_op_length(access->action, data);
-    if (!writer->fault && (batch->used + needed > LIST_BYTES || batch->fetch_count == FETCHES))
-        writer->fault = drain(batch, false);
+    if (!writer->fault &&
+        batch->used + needed + (batch->fetch_count + fetches) * sizeof(struct fetch) > list_bytes)
+        writer->fault = drain(access->peer, false);
     if (writer->fault)
         return;
 
     const size_t used = atomic_load_explicit(&batch->used, memory_order_relaxed);
-    struct remote_op *remote_op = (struct remote_op *)(batch->space->list + used);
+    struct remote_op *remote_op = (struct remote_op *)(list_of(access->peer) + used);
     *remote_op = (struct remote_op){(uintptr_t)runs->start,  runs->stride,
                                     (uint16_t)runs->bytes,   (uint16_t)runs->count,
                                     (uint8_t)access->action, (uint8_t)access->element,
@@ -141,54 +212,35 @@ static void write_remote_op(void *context, const struct runs *runs)
     fill_shared(remote_op + 1, &access->origin, writer->position, operands);
     batch->cma_pieces += cma_pieces(remote_op);
     if (fetches)
-        batch->space->fetches[batch->fetch_count++] =
+        *fetch_of(access->peer, batch->fetch_count++) =
             (struct fetch){buffer_from(access->result, writer->position), remote_op};
-    if (access->action != ACTION_PUT && access->action != ACTION_GET)
+    if (action_is_atomic(access->action))
         batch->stripes |= stripes_of_runs(runs);
     atomic_store_explicit(&batch->used, used + needed, memory_order_relaxed);
     writer->position += data;
 }
 
-static bool is_long_copy(const struct access *access)
+/* Such an access fits an empty list, even as one remote op. */
+bool batch_suits(const struct access *access)
 {
-    return (access->action == ACTION_PUT || access->action == ACTION_GET) &&
-           access->bytes >= LONG_COPY && !access->target.layout && !access->origin.layout &&
-           !access->result.layout;
-}
-
-static enum fault copy_at_once(struct batch *batch, const struct access *access)
-{
-    static_assert((size_t)LONG_COPY_ROOM <= LIST_BYTES, "an empty list is room for a long copy");
-    const bool puts = access->action == ACTION_PUT;
-    const enum fault fault = drain(batch, false); /* it must not overtake */
-    stores_in_flight |= puts;
-    if (fault)
-        return fault;
-    return long_copy(access->peer, puts ? WRITING : READING,
-                     puts ? access->origin.base : access->result.base, access->target.base,
-                     access->bytes, batch->space->list);
-}
-
-static enum fault write_remote_ops(struct batch *batch, const struct access *access)
-{
-    struct writer writer = {batch, access, 0, FAULT_NONE};
-    const size_t step = round_down(REMOTE_OP_DATA, access->unit);
-    for (size_t position = 0; position < access->bytes && !writer.fault; position += step)
-        buffer_walk(&access->target, position, smaller(step, access->bytes - position),
-                    write_remote_op, &writer);
-    /* The program may free the result's type as soon as the call returns. */
-    if (!writer.fault && (access->result.layout || access->scattered))
-        return drain(batch, false);
-    return writer.fault;
+    const struct layout *layout = access->target.layout;
+    return access->bytes < LONG_ACCESS &&
+           remote_op_length(access->action, access->bytes) + sizeof(struct fetch) <= list_bytes &&
+           (!layout || access->bytes / layout->stretch <= MOST_VISITS);
 }
 
 enum fault batch_add(const struct access *access)
 {
-    struct batch *batch = &batches[access->peer];
-    if (!enter(batch))
+    const int peer = access->peer;
+    struct writer writer = {access, 0, FAULT_NONE};
+    if (!enter(peer))
         return FAULT_PEER_DIED;
-    const enum fault fault =
-        is_long_copy(access) ? copy_at_once(batch, access) : write_remote_ops(batch, access);
-    spin_unlock(&batch->lock);
-    return fault;
+    if (!(atomic_load_explicit(&pending[peer / 64], memory_order_relaxed) & bit_of(peer)))
+        atomic_fetch_or(&pending[peer / 64], bit_of(peer));
+    buffer_walk(&access->target, 0, access->bytes, write_remote_op, &writer);
+    /* The program may free the result's type as soon as the call returns. */
+    if (!writer.fault && (access->result.layout || access->scattered))
+        writer.fault = drain(peer, false);
+    spin_unlock(&batches[peer].lock);
+    return writer.fault;
 }

@@ -1,12 +1,19 @@
 #include "atomics/cma.h"
 
+#include "atomics/gate.h"
+#include "shm/remote.h"
+
 enum {
     VECTORS = 256,
     GROUP = 128,
     CLOSE_STRIDE = 1 << 10, /* a piece costs the kernel as much as copying twice this */
     FEWEST_CLOSE = 8,       /* and a call of its own as much as this many pieces */
     SPAN = 16 << 10,
+    LONG_RUN = 4 << 10,
+    IMAGE_BYTES = 16 << 10,
 };
+
+static_assert((int)LONG_ACCESS <= IMAGE_BYTES, "any remote op of a batch has room for its image");
 
 /* Such runs are read with their gaps, which lie in the same pages. They cannot be written so. */
 static bool are_close(const struct runs *runs)
@@ -21,6 +28,23 @@ size_t cma_pieces(const struct remote_op *remote_op)
     return runs.stride == (ptrdiff_t)runs.bytes || (remote_op->op == OP_NO_OP && are_close(&runs))
                ? 1
                : runs.count;
+}
+
+size_t cma_access_pieces(const struct access *access, size_t bytes)
+{
+    const struct layout *layout = access->target.layout;
+    if (!layout || layout->grain >= LONG_RUN)
+        return 0;
+    const size_t runs = bytes / layout->grain;
+    const size_t span =
+        layout->solid ? (size_t)layout->extent : (size_t)layout->high - (size_t)layout->low;
+    const size_t stride = span / (layout->size / layout->grain);
+    const bool are_regular = layout->stretch / layout->grain >= FEWEST_CLOSE;
+    const size_t read =
+        are_regular && stride <= CLOSE_STRIDE ? runs * stride / (2 * (size_t)CLOSE_STRIDE) : runs;
+    if (access->op == OP_NO_OP)
+        return read;
+    return access->op == OP_REPLACE && !action_fetches(access->action) ? runs : read + runs;
 }
 
 /* Collects runs for one system call. */
@@ -92,14 +116,60 @@ static void mover_add(void *context, const struct runs *runs)
     }
 }
 
-bool cma_copy(int peer, enum direction direction, const struct buffer *remote, size_t position,
-              char *packed, size_t bytes)
+static bool copy_part(const struct access *access, enum direction direction, size_t position,
+                      const char *packed, size_t bytes)
 {
+    if (!access->target.layout)
+        return remote_copy(access->peer, direction, (char *)packed,
+                           address_plus(access->target.base, (ptrdiff_t)position), bytes);
     struct mover mover;
-    mover_start(&mover, peer, direction);
-    mover.packed = packed;
-    buffer_walk(remote, position, bytes, mover_add, &mover);
+    mover_start(&mover, access->peer, direction);
+    mover.packed = (char *)packed;
+    buffer_walk(&access->target, position, bytes, mover_add, &mover);
     return mover_flush(&mover);
+}
+
+static bool access_step(const struct access *access, size_t at, size_t bytes, char *scratch)
+{
+    const bool fetches = action_fetches(access->action);
+    char *old = scratch, *staged = scratch + CMA_STEP;
+    if (access->op == OP_NO_OP && !access->result.layout)
+        return copy_part(access, READING, at, access->result.base + at, bytes);
+    if ((fetches || access->op != OP_REPLACE) && !copy_part(access, READING, at, old, bytes))
+        return false;
+    if (access->op != OP_NO_OP) {
+        const char *next = buffer_view(&access->origin, at, bytes, staged);
+        if (access->op != OP_REPLACE) {
+            char *combined = fetches ? staged : old;
+            kernels->of[access->element][access->op](combined, old, next, bytes);
+            next = combined;
+        }
+        if (!copy_part(access, WRITING, at, next, bytes))
+            return false;
+    }
+    if (fetches)
+        buffer_write(&access->result, at, old, bytes);
+    return true;
+}
+
+enum fault cma_access(const struct access *access, size_t from, size_t to, char *scratch)
+{
+    struct gate *gate = gate_of(access->peer);
+    const bool is_atomic = action_is_atomic(access->action);
+    const bool is_staged =
+        is_atomic || access->target.layout || access->origin.layout || access->result.layout;
+    const size_t step = is_staged ? round_down(CMA_STEP, access->unit) : to - from;
+    for (size_t at = from; at < to; at += step) {
+        const size_t bytes = smaller(to - at, step);
+        const uint64_t stripes = is_atomic ? stripes_of_buffer(&access->target, at, bytes) : 0;
+        if (!gate_close(gate, stripes))
+            return FAULT_PEER_DIED;
+        const bool done = access_step(access, at, bytes, scratch);
+        gate_release(gate, stripes);
+        if (!done)
+            return FAULT_UNREACHABLE;
+    }
+    return FAULT_NONE;
 }
 
 /* A packed copy of some runs of the peer's memory. */
@@ -136,7 +206,7 @@ static bool group_add(struct group *group, const struct remote_op *remote_op, ch
         if (memcmp(&image->runs, &runs, sizeof runs) != 0)
             return false;
     } else {
-        if (group->bytes + remote_op_data(remote_op) > REMOTE_OP_DATA)
+        if (group->bytes + remote_op_data(remote_op) > IMAGE_BYTES)
             return false;
         const bool overwrites = remote_op->op == OP_REPLACE && !action_fetches(remote_op->action);
         *image = (struct image){runs, low, high, copies + group->bytes, !overwrites, false};
@@ -161,8 +231,9 @@ static bool group_move(const struct group *group, int peer, enum direction direc
     return mover_flush(&mover);
 }
 
-bool cma_perform(int peer, const struct remote_op *list, size_t bytes, char *images)
+bool cma_perform(int peer, const struct remote_op *list, size_t bytes)
 {
+    alignas(CACHE_LINE) char images[IMAGE_BYTES];
     const struct remote_op *end = (const struct remote_op *)((const char *)list + bytes);
     while (list < end) {
         struct group group;

@@ -1,19 +1,21 @@
 /* Cross-memory attach (process_vm_readv and process_vm_writev). Works on a peer's private memory
  * without its help: reads a copy through the kernel, changes the copy, and writes it back.
- * cma_perform and cma_copy return false if the kernel refuses. */
+ * Everything here fails if the kernel refuses. */
 #ifndef ATOMICS_CMA_H
 #define ATOMICS_CMA_H
 
 #include "atomics/remote_op.h"
-#include "shm/remote.h"
 
-/* How many pieces the kernel would have to move one by one. */
+/* About how many pieces the kernel would have to move one by one: for a remote op, and for some
+ * bytes of an access. Runs that are long enough for it to move well count for nothing there. */
 size_t cma_pieces(const struct remote_op *remote_op);
+size_t cma_access_pieces(const struct access *access, size_t bytes);
 
-/* `images` has room for REMOTE_OP_DATA bytes. */
-bool cma_perform(int peer, const struct remote_op *list, size_t bytes, char *images);
+bool cma_perform(int peer, const struct remote_op *list, size_t bytes);
 
-bool cma_copy(int peer, enum direction direction, const struct buffer *remote, size_t position,
-              char *packed, size_t bytes);
+/* Carries out the bytes [from, to) of an access, and closes the stripes for that. `scratch` has
+ * room for two steps. */
+enum { CMA_STEP = 64 << 10 };
+enum fault cma_access(const struct access *access, size_t from, size_t to, char *scratch);
 
 #endif

@@ -60,14 +60,7 @@ static enum fault drain(const struct target *target, bool patient)
 
 static enum fault drain_all(const struct window *window, bool patient)
 {
-    enum fault first = FAULT_NONE;
-    /* Each origin starts with a different target. */
-    for (int step = 1; window->has_remote && step < window->size; step++) {
-        const enum fault fault =
-            drain(&window->targets[(window->rank + step) % window->size], patient);
-        first = first ? first : fault;
-    }
-    return first;
+    return window->has_remote ? batches_drain(patient) : FAULT_NONE;
 }
 
 enum fault epoch_open_fenced(struct window *window, int rank)

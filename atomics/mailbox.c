@@ -1,6 +1,7 @@
 #include "atomics/mailbox.h"
 
 #include "atomics/gate.h"
+#include "p2p/helper.h"
 #include "shm/wait.h"
 
 enum { EMPTY, CLAIMED, POSTED, TAKEN, DONE };
@@ -15,6 +16,7 @@ struct mailbox {
     /* Set by an origin that was not heard, so that the next ones don't wait; cleared by the owner
      * when it looks again. */
     _Atomic bool absent;
+    bool keeps_helper;
     uint32_t bytes;
     uint64_t list; /* its node offset, unless it fits here: */
     unsigned char short_list[CACHE_LINE - 16];
@@ -38,16 +40,18 @@ static bool change(struct mailbox *mailbox, uint16_t from, uint16_t to)
     return atomic_compare_exchange_strong(&mailbox->state, &from, to);
 }
 
-static bool serve(void)
+enum finding { FOUND_NOTHING, FOUND_WORK, FOUND_WORK_FOR_HELPER };
+
+static enum finding look(void)
 {
     struct mailbox *mailbox = mailbox_of(node.rank);
-    if (unlikely(atomic_load_explicit(&mailbox->absent, memory_order_relaxed))) {
+    const bool was_missed = atomic_load_explicit(&mailbox->absent, memory_order_relaxed);
+    if (unlikely(was_missed))
         atomic_store_explicit(&mailbox->absent, false, memory_order_relaxed);
-        return true;
-    }
     if (atomic_load_explicit(&mailbox->state, memory_order_relaxed) != POSTED ||
         !change(mailbox, POSTED, TAKEN))
-        return false;
+        return was_missed ? FOUND_WORK : FOUND_NOTHING;
+    const enum finding finding = mailbox->keeps_helper ? FOUND_WORK_FOR_HELPER : FOUND_WORK;
     const unsigned char *list =
         mailbox->bytes <= sizeof mailbox->short_list ? mailbox->short_list : node_at(mailbox->list);
     for (size_t at = CACHE_LINE; at < smaller(mailbox->bytes, FETCHED_AHEAD); at += CACHE_LINE)
@@ -59,32 +63,87 @@ static bool serve(void)
         remote_op_apply(remote_op, &runs);
     }
     atomic_store_explicit(&mailbox->state, DONE, memory_order_release); /* pairs with collect */
-    return true;
+    return finding;
+}
+
+static bool serve(void)
+{
+    return look() != FOUND_NOTHING;
+}
+
+static bool serve_as_helper(void)
+{
+    return look() == FOUND_WORK_FOR_HELPER;
 }
 
 void mailbox_listen(void)
 {
     static struct progress_hook hook = {.run = serve};
     progress_register(PROGRESS_URGENT, &hook);
+    helper_take_on(serve_as_helper);
 }
 
-struct deadline {
-    uint64_t allowed, at;
+bool mailbox_is_unattended(int peer)
+{
+    enum { MISSES_PER_ROUSE = 8 }; /* which have then cost more than the wake-up */
+    static THREAD_LOCAL unsigned misses;
+    if (likely(!atomic_load_explicit(&mailbox_of(peer)->absent, memory_order_relaxed)))
+        return false;
+    if (++misses % MISSES_PER_ROUSE == 0 && !node.oversubscribed)
+        waiting_rouse(peer);
+    return true;
+}
+
+/* An origin's wait for the peer, or for another origin to leave the mailbox. */
+struct vigil {
+    const struct insistence *insistence;
+    int peer;
     unsigned looks;
+    uint64_t began;
+    bool rests, has_rung;
+    struct waiter waiter; /* once it rests */
 };
 
-/* Serves meanwhile, as the peer may be waiting for this rank in the same way. */
-static bool keep_waiting(struct deadline *deadline)
+static struct vigil vigil_for(int peer, const struct insistence *insistence)
+{
+    return (struct vigil){.insistence = insistence, .peer = peer};
+}
+
+/* Without a helper to wait for, nobody spins for long while the peer may need the core. */
+static uint64_t patience_of(const struct insistence *insistence)
+{
+    return node.oversubscribed && !insistence->rings ? PICK_UP
+                                                     : larger(insistence->patience, PICK_UP);
+}
+
+/* Returns DELIVERED while there is hope. Serves meanwhile, as the peer may be waiting for this rank
+ * in the same way. */
+static enum delivery keep_waiting(struct vigil *vigil)
 {
     enum { LOOKS_PER_CLOCK = 16 };
+    const struct insistence *insistence = vigil->insistence;
     serve();
-    cpu_relax();
-    if (++deadline->looks % LOOKS_PER_CLOCK != 0)
-        return true;
+    if (vigil->rests) {
+        if (!waiter_pause(&vigil->waiter))
+            return RECIPIENT_DIED;
+    } else {
+        cpu_relax();
+        if (++vigil->looks % LOOKS_PER_CLOCK != 0)
+            return DELIVERED;
+    }
     const uint64_t now = nanoseconds();
-    if (deadline->at == 0)
-        deadline->at = now + deadline->allowed;
-    return now < deadline->at;
+    if (vigil->began == 0)
+        vigil->began = now;
+    const uint64_t age = now - vigil->began;
+    if (insistence->rings && age >= PICK_UP && !vigil->rests) {
+        vigil->rests = true;
+        vigil->waiter = quiet_waiter(vigil->peer);
+    }
+    if (vigil->rests && !vigil->has_rung && age >= insistence->ring_after) {
+        vigil->has_rung = true;
+        helper_ring(vigil->peer);
+    }
+    return age < patience_of(insistence) ? DELIVERED : UNDELIVERED;
 }
 
 static enum delivery collect(int peer, struct mailbox *mailbox, struct remote_op *list,
@@ -103,51 +162,54 @@ static enum delivery collect(int peer, struct mailbox *mailbox, struct remote_op
     return DELIVERED;
 }
 
-static struct deadline deadline_of(uint64_t patience)
-{
-    return (struct deadline){.allowed = node.oversubscribed ? PICK_UP : larger(patience, PICK_UP)};
-}
-
-bool mailbox_post(int peer, const struct remote_op *list, size_t bytes, uint64_t patience)
+enum delivery mailbox_post(int peer, const struct remote_op *list, size_t bytes,
+                           const struct insistence *insistence)
 {
     struct mailbox *mailbox = mailbox_of(peer);
-    struct deadline deadline = deadline_of(patience);
-    const bool patient = deadline.allowed > PICK_UP;
+    const bool patient = patience_of(insistence) > PICK_UP;
     if (patient)
         waiting_rouse(peer);
-    while (!change(mailbox, EMPTY, CLAIMED))
-        do
-            if (!keep_waiting(&deadline))
-                return false;
-        while (atomic_load_explicit(&mailbox->state, memory_order_relaxed) != EMPTY);
-    if (!patient && atomic_load_explicit(&mailbox->absent, memory_order_relaxed)) {
+    struct vigil vigil = vigil_for(peer, insistence);
+    vigil.has_rung = true; /* that is for the origin whose list is in the way */
+    while (!change(mailbox, EMPTY, CLAIMED)) {
+        do {
+            const enum delivery delivery = keep_waiting(&vigil);
+            if (delivery != DELIVERED)
+                return delivery;
+        } while (atomic_load_explicit(&mailbox->state, memory_order_relaxed) != EMPTY);
+    }
+    if (!patient && mailbox_is_unattended(peer)) {
         atomic_store_explicit(&mailbox->state, EMPTY, memory_order_release);
-        return false;
+        return UNDELIVERED;
     }
 
+    mailbox->keeps_helper = insistence->keeps_helper;
     mailbox->bytes = (uint32_t)bytes;
     mailbox->list = node_offset(list);
     if (bytes <= sizeof mailbox->short_list)
         memcpy(mailbox->short_list, list, sizeof mailbox->short_list);
-    atomic_store_explicit(&mailbox->state, POSTED, memory_order_release); /* pairs with serve */
-    return true;
+    atomic_store_explicit(&mailbox->state, POSTED, memory_order_release); /* pairs with look */
+    return DELIVERED;
 }
 
-enum delivery mailbox_await(int peer, struct remote_op *list, size_t bytes, uint64_t patience)
+enum delivery mailbox_await(int peer, struct remote_op *list, size_t bytes,
+                            const struct insistence *insistence)
 {
     struct mailbox *mailbox = mailbox_of(peer);
-    struct deadline deadline = deadline_of(patience);
+    struct vigil vigil = vigil_for(peer, insistence);
     while (atomic_load_explicit(&mailbox->state, memory_order_relaxed) == POSTED) {
-        if (!keep_waiting(&deadline) && change(mailbox, POSTED, EMPTY)) {
+        const enum delivery delivery = keep_waiting(&vigil);
+        if (delivery != DELIVERED && change(mailbox, POSTED, EMPTY)) {
             atomic_store_explicit(&mailbox->absent, true, memory_order_relaxed);
-            return UNDELIVERED;
+            return delivery;
         }
     }
     return collect(peer, mailbox, list, bytes);
 }
 
-enum delivery mailbox_send(int peer, struct remote_op *list, size_t bytes, uint64_t patience)
+enum delivery mailbox_send(int peer, struct remote_op *list, size_t bytes,
+                           const struct insistence *insistence)
 {
-    return mailbox_post(peer, list, bytes, patience) ? mailbox_await(peer, list, bytes, patience)
-                                                     : UNDELIVERED;
+    const enum delivery delivery = mailbox_post(peer, list, bytes, insistence);
+    return delivery == DELIVERED ? mailbox_await(peer, list, bytes, insistence) : delivery;
 }

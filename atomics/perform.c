@@ -2,25 +2,15 @@
 #include "atomics/perform.h"
 
 #include "atomics/batch.h"
-#include "atomics/cma.h"
 #include "atomics/gate.h"
 #include "atomics/hardware.h"
+#include "atomics/long_access.h"
+#include "atomics/reach.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 enum { PIECE = 16 << 10 }; /* what is staged, and done under one closing of the gate */
-
-static void add_stripes(void *stripes, const struct runs *runs)
-{
-    *(uint64_t *)stripes |= stripes_of_runs(runs);
-}
-
-static uint64_t stripes_of_piece(const struct access *access, size_t position, size_t bytes)
-{
-    uint64_t stripes = 0;
-    buffer_walk(&access->target, position, bytes, add_stripes, &stripes);
-    return stripes;
-}
 
 enum fault access_update_run(int peer, enum element element, enum op op, size_t unit, char *target,
                              const char *origin, char *result, size_t bytes)
@@ -50,6 +40,7 @@ enum fault access_update_run(int peer, enum element element, enum op op, size_t 
 /* The packed origin and result of the piece that is being walked. */
 struct progress {
     const struct access *access;
+    struct transit *transit; /* if the access is remote */
     const char *origin;
     char *result;
     enum fault fault;
@@ -103,26 +94,45 @@ static void update_runs(void *context, const struct runs *runs)
     }
 }
 
+/* A get or a put of a packed copy of the piece. */
+static enum fault move_piece(const struct progress *progress, enum action action, size_t position,
+                             size_t bytes, char *copy)
+{
+    const struct access *access = progress->access;
+    const bool puts = action == ACTION_PUT;
+    if (access->remote)
+        return long_access(progress->transit,
+                           &(struct access){.action = action,
+                                            .peer = access->peer,
+                                            .remote = true,
+                                            .target = buffer_from(access->target, position),
+                                            .origin = buffer_packed(copy),
+                                            .result = buffer_packed(copy),
+                                            .bytes = bytes,
+                                            .op = puts ? OP_REPLACE : OP_NO_OP,
+                                            .unit = 1});
+    if (puts)
+        buffer_write(&access->target, position, copy, bytes);
+    else
+        buffer_read(copy, &access->target, position, bytes);
+    return FAULT_NONE;
+}
+
 /* Works on a packed copy of the piece, and writes it back. */
 static enum fault update_staged(const struct progress *progress, size_t position, size_t bytes,
                                 char *copy)
 {
     const struct access *access = progress->access;
-    if (!access->remote)
-        buffer_read(copy, &access->target, position, bytes);
-    else if (!cma_copy(access->peer, READING, &access->target, position, copy, bytes))
-        return FAULT_UNREACHABLE;
+    const enum fault fault = move_piece(progress, ACTION_GET, position, bytes, copy);
+    if (fault)
+        return fault;
     update_run(access->element, access->custom ? OP_NO_OP : access->op, copy, progress->origin,
                progress->result, bytes);
     if (access->custom)
         combine(access->custom, copy, progress->origin, copy, bytes);
     else if (access->op == OP_NO_OP)
         return FAULT_NONE;
-    if (!access->remote)
-        buffer_write(&access->target, position, copy, bytes);
-    else if (!cma_copy(access->peer, WRITING, &access->target, position, copy, bytes))
-        return FAULT_UNREACHABLE;
-    return FAULT_NONE;
+    return move_piece(progress, ACTION_PUT, position, bytes, copy);
 }
 
 static bool goes_by_element(const struct access *access)
@@ -139,10 +149,10 @@ static bool goes_staged(const struct access *access)
 }
 
 /* `scratch` has room for three pieces, `room` apart. */
-static enum fault update_piece(const struct access *access, size_t position, size_t bytes,
-                               char *scratch, size_t room)
+static enum fault update_piece(const struct access *access, struct transit *transit,
+                               size_t position, size_t bytes, char *scratch, size_t room)
 {
-    struct progress progress = {.access = access};
+    struct progress progress = {.access = access, .transit = transit};
     if (access->custom || access->op != OP_NO_OP)
         progress.origin = buffer_view(&access->origin, position, bytes, scratch);
     if (access->action == ACTION_FETCH_UPDATE)
@@ -153,7 +163,7 @@ static enum fault update_piece(const struct access *access, size_t position, siz
         buffer_walk(&access->target, position, bytes, update_elements, &progress);
     } else {
         const uint64_t stripes =
-            access->indivisible ? 0 : stripes_of_piece(access, position, bytes);
+            access->indivisible ? 0 : stripes_of_buffer(&access->target, position, bytes);
         if (!gate_close(gate, stripes))
             return FAULT_PEER_DIED;
         if (goes_staged(access))
@@ -167,7 +177,7 @@ static enum fault update_piece(const struct access *access, size_t position, siz
     return progress.fault;
 }
 
-static NEVER_INLINE enum fault update_pieces(const struct access *access)
+static NEVER_INLINE enum fault update_pieces(const struct access *access, struct transit *transit)
 {
     alignas(CACHE_LINE) char on_stack[3 * PIECE];
     const size_t room = round_up(larger(PIECE, access->unit), CACHE_LINE);
@@ -177,12 +187,13 @@ static NEVER_INLINE enum fault update_pieces(const struct access *access)
         return FAULT_NO_MEMORY;
 
     struct gate *gate = gate_of(access->peer);
-    const uint64_t stripes = access->indivisible ? stripes_of_piece(access, 0, access->bytes) : 0;
+    const uint64_t stripes =
+        access->indivisible ? stripes_of_buffer(&access->target, 0, access->bytes) : 0;
     enum fault fault = gate_close(gate, stripes) ? FAULT_NONE : FAULT_PEER_DIED;
     if (!fault) {
         for (size_t position = 0; position < access->bytes && !fault; position += step)
-            fault = update_piece(access, position, smaller(step, access->bytes - position), scratch,
-                                 room);
+            fault = update_piece(access, transit, position, smaller(step, access->bytes - position),
+                                 scratch, room);
         gate_release(gate, stripes);
     }
     if (scratch != on_stack)
@@ -215,10 +226,28 @@ static enum fault compare_swap(const struct access *access)
 
 static enum fault perform_remote(const struct access *access)
 {
-    if (!access->custom && !access->broken && !access->indivisible)
+    const bool is_plain = !access->custom && !access->broken && !access->indivisible;
+    if (likely(is_plain && batch_suits(access)))
         return batch_add(access);
-    const enum fault fault = batch_drain(access->peer, false); /* keeps the order of updates */
-    return fault ? fault : update_pieces(access);
+    enum fault fault = batch_drain(access->peer, false); /* keeps the order of updates */
+    if (fault)
+        return fault;
+    struct transit *transit = transit_take();
+    if (!transit)
+        return FAULT_PEER_DIED;
+    fault = is_plain ? long_access(transit, access) : update_pieces(access, transit);
+    transit_return(transit);
+    return fault;
+}
+
+bool remote_access_open(void)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static bool is_open;
+    pthread_mutex_lock(&mutex);
+    const bool ready = is_open = is_open || (reach_open() && batches_open() && long_access_open());
+    pthread_mutex_unlock(&mutex);
+    return ready;
 }
 
 enum fault access_perform(const struct access *access)
@@ -240,7 +269,7 @@ enum fault access_perform(const struct access *access)
         return compare_swap(access);
     if (access->target.layout || access->origin.layout || access->result.layout || access->custom ||
         access->indivisible || goes_by_element(access))
-        return update_pieces(access);
+        return update_pieces(access, NULL);
     return access_update_run(access->peer, access->element, access->op, access->unit,
                              access->target.base, access->origin.base,
                              access->action == ACTION_FETCH_UPDATE ? access->result.base : NULL,

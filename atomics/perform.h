@@ -4,6 +4,9 @@
 
 #include "atomics/access.h"
 
+/* Call before the first remote access. Returns false without memory. */
+bool remote_access_open(void);
+
 /* Complete on return, unless it is remote: then it may wait in a batch (see batch.h). */
 enum fault access_perform(const struct access *access);
 

@@ -1,5 +1,6 @@
 #include "atomics/remote_op.h"
 
+#include "ops/fill.h"
 #include "shm/remote.h"
 
 /* Works on a packed copy, so that one call of the reduction kernel does all runs. */
@@ -16,9 +17,61 @@ static NEVER_INLINE void apply_staged(const struct remote_op *remote_op, const s
         copy_bytes(data, old, bytes);
 }
 
+struct update {
+    const struct remote_op *remote_op;
+    const char *operands; /* of the next run */
+};
+
+static void update_runs(void *context, const struct runs *runs)
+{
+    struct update *update = context;
+    for (size_t i = 0; i < runs->count; i++, update->operands += runs->bytes)
+        update_run(update->remote_op->element, update->remote_op->op,
+                   runs->start + (ptrdiff_t)i * runs->stride, update->operands, NULL, runs->bytes);
+}
+
+static NEVER_INLINE void apply_piece_staged(const struct remote_op *remote_op,
+                                            const struct piece *piece, const struct buffer *target)
+{
+    alignas(CACHE_LINE) char old[REMOTE_OP_DATA];
+    char *data = (char *)(piece + 1);
+    buffer_read(old, target, piece->position, piece->bytes);
+    if (piece->fetches && remote_op->op == OP_REPLACE) {
+        buffer_write(target, piece->position, data, piece->bytes);
+    } else {
+        char *combined = piece->fetches ? data : old;
+        kernels->of[remote_op->element][remote_op->op](combined, old, data, piece->bytes);
+        buffer_write(target, piece->position, combined, piece->bytes);
+    }
+    if (piece->fetches)
+        copy_bytes(data, old, piece->bytes);
+}
+
+static NEVER_INLINE void apply_piece(const struct remote_op *remote_op)
+{
+    struct piece *piece = (struct piece *)remote_op_result(remote_op);
+    struct shape *shape = (struct shape *)(uintptr_t)piece->shape;
+    const struct layout layout = shape ? layout_of(shape, piece->extent) : (struct layout){0};
+    const struct buffer target = {.base = (char *)(uintptr_t)remote_op->address,
+                                  .layout = shape ? &layout : NULL};
+    if (remote_op->op == OP_NO_OP)
+        fill_shared(piece + 1, &target, piece->position, piece->bytes);
+    else if (!piece->fetches && remote_op->op == OP_REPLACE)
+        buffer_write(&target, piece->position, piece + 1, piece->bytes);
+    else if (!piece->fetches && piece->by_runs)
+        buffer_walk(&target, piece->position, piece->bytes, update_runs,
+                    &(struct update){remote_op, (char *)(piece + 1)});
+    else
+        apply_piece_staged(remote_op, piece, &target);
+}
+
 bool remote_op_apply(const struct remote_op *remote_op, const struct runs *runs)
 {
     char *data = remote_op_result(remote_op);
+    if (remote_op->action == ACTION_PIECE) {
+        apply_piece(remote_op);
+        return remote_op->op != OP_NO_OP;
+    }
     if (remote_op->action == ACTION_SHARE) {
         struct share *share = (struct share *)data;
         share->done = remote_copy(share->origin, share->direction, runs->start,
@@ -37,8 +90,6 @@ bool remote_op_apply(const struct remote_op *remote_op, const struct runs *runs)
     else if (action_fetches(remote_op->action) || (runs->count > 1 && runs->bytes < FINE_GRAIN))
         apply_staged(remote_op, runs);
     else
-        for (size_t i = 0; i < runs->count; i++)
-            update_run(remote_op->element, remote_op->op, runs->start + (ptrdiff_t)i * runs->stride,
-                       data + i * runs->bytes, NULL, runs->bytes);
+        update_runs(&(struct update){remote_op, data}, runs);
     return remote_op->op != OP_NO_OP;
 }

@@ -28,6 +28,18 @@ struct share {
     bool done;         /* set by the owner, unless the kernel refused */
 };
 
+/* The operand of ACTION_PIECE is this and then packed data. It stands for a part of an access to a
+ * buffer at the remote op's address. Only the owner can carry it out. */
+struct piece {
+    uint64_t shape; /* its address in the owner's process (remote_shape.h), or 0 if contiguous */
+    int64_t extent;
+    uint64_t position, bytes;
+    bool fetches;
+    bool by_runs; /* an update is faster run by run than on a packed copy */
+};
+static_assert(sizeof(struct remote_op) + sizeof(struct piece) == CACHE_LINE,
+              "the data of a piece starts at a line");
+
 static inline struct runs remote_op_runs(const struct remote_op *remote_op)
 {
     return (struct runs){(char *)(uintptr_t)remote_op->address, remote_op->bytes, remote_op->count,

@@ -1,9 +1,9 @@
 #include "atomics/window.h"
 
-#include "atomics/batch.h"
-#include "atomics/mailbox.h"
+#include "atomics/reach.h"
 #include "coll/collectives.h"
 #include "coll/exchange_team.h"
+#include "p2p/helper.h"
 #include "shm/arena.h"
 #include "shm/machine.h"
 #include "shm/remote.h"
@@ -21,7 +21,8 @@ struct offer {
     int64_t disp_unit;
     uint8_t fault;
     bool is_private, apart, extensions;
-    bool reachable; /* as it was when it was last probed */
+    bool reachable;  /* as it was when it was last probed */
+    bool has_helper; /* which can stand in for the kernel */
 };
 
 /* Second exchange: each member's allocation, and whether it succeeded. */
@@ -33,7 +34,7 @@ struct outcome {
 struct terms {
     enum fault fault;
     size_t total;
-    bool any_private, apart, extensions, probe_afresh;
+    bool any_private, apart, extensions;
 };
 
 static size_t control_bytes(int size)
@@ -59,8 +60,10 @@ static struct offer make_offer(const struct window_plan *plan, const struct team
         offer.base = offer.is_private ? (uintptr_t)plan->base : node_offset(plan->base);
     }
     offer.is_private |= plan->flavor == FLAVOR_DYNAMIC;
-    if (offer.is_private)
+    if (offer.is_private && !offer.fault && team->size > 1) {
         offer.reachable = remote_self_reachable();
+        offer.has_helper = helper_start();
+    }
     return offer;
 }
 
@@ -81,7 +84,6 @@ static struct terms terms_of(const struct offer *offers, int size)
         terms.any_private |= offers[rank].is_private;
         terms.apart &= offers[rank].apart;
         terms.extensions &= offers[rank].extensions;
-        terms.probe_afresh |= !offers[rank].reachable;
     }
     return terms;
 }
@@ -109,19 +111,25 @@ static enum fault allocate(struct window *window, const struct window_plan *plan
                                                                          : FAULT_NO_ROOM;
 }
 
-static enum fault prepare_remote(const struct team_topology *topology, const struct offer *offers,
-                                 const struct terms *terms)
+/* A peer with a helper can be reached whatever the kernel says, so that is asked only at the first
+ * access to it. */
+static enum fault prepare_remote(const struct team_topology *topology, const struct offer *offers)
 {
-    if (topology->size > 1 && !remote_calls_allowed())
-        return FAULT_UNREACHABLE;
+    if (topology->size == 1)
+        return FAULT_NONE;
+    if (!remote_access_open())
+        return FAULT_NO_ROOM;
+    const bool calls_allowed = remote_calls_allowed();
     for (int rank = 0; rank < topology->size; rank++) {
         const int peer = topology->members[rank].peer;
         if (rank == topology->rank || !offers[rank].is_private)
             continue;
-        if (!remote_probe(peer, terms->probe_afresh))
+        if (!calls_allowed)
+            reach_refuse(peer);
+        else if (!offers[rank].reachable)
+            reach_doubt(peer);
+        if (!offers[rank].has_helper && !kernel_reaches(peer))
             return FAULT_UNREACHABLE;
-        if (!batch_prepare(peer))
-            return FAULT_NO_ROOM;
     }
     mailbox_listen();
     return FAULT_NONE;
@@ -151,6 +159,7 @@ static void fill_targets(struct window *window, const struct window_plan *plan,
                 address_plus(offer->is_private ? NULL : node.base, (ptrdiff_t)offer->base);
         next += offer->bytes;
     }
+    window->is_remote_target = offers[window->rank].is_private && window->size > 1;
     window->contiguous = is_contiguous(plan, terms);
     window->extensions = terms->extensions;
 }
@@ -170,7 +179,7 @@ static enum fault negotiate(struct team *parent, const struct window_plan *plan,
     if (flavor_allocates(plan->flavor))
         outcome.fault = allocate(window, plan, &terms);
     else if (terms.any_private)
-        outcome.fault = prepare_remote(parent->topology, offers, &terms);
+        outcome.fault = prepare_remote(parent->topology, offers);
     outcome.memory = node_offset(window->memory);
     if (!team_exchange(parent, &outcome, outcomes, sizeof outcome))
         return FAULT_PEER_DIED;

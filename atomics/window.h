@@ -80,8 +80,9 @@ struct window {
     _Atomic uint8_t fenced;
     bool contiguous; /* each member's memory follows that of the one before */
     bool has_remote;
-    bool exposed;    /* the program has addresses in other ranks' segments */
-    bool unmediated; /* it can reach other ranks' memory without an MPI call */
+    bool is_remote_target; /* peers may need this rank's mailbox */
+    bool exposed;          /* the program has addresses in other ranks' segments */
+    bool unmediated;       /* it can reach other ranks' memory without an MPI call */
     bool extensions;
     bool holds_all; /* lock_all took the locks */
     bool started, posted;

@@ -71,7 +71,6 @@ struct peer_lines {
 struct message_area {
     alignas(2 * CACHE_LINE) struct eventcount doorbell; /* for every cell, and for room */
     _Atomic bool congested;                             /* it holds many unexpected bytes */
-    alignas(2 * CACHE_LINE) _Atomic uint32_t helper;    /* see helper.h */
     alignas(2 * CACHE_LINE) _Atomic bool has_receives;  /* that are posted and not matched */
     alignas(2 * CACHE_LINE) _Atomic uint64_t news[];    /* a bit for each peer, which sets it */
 };

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { ASLEEP, RUNG, AWAKE };
+enum { ASLEEP = 0, AWAKE = 1, RUNG_FOR_ENGINE = 2, RUNG_FOR_DUTY = 4 };
 
 enum {
     /* A wake-up takes the helper's rank about 20 us of its core, so shorter delays are sat out. */
@@ -26,10 +26,29 @@ static bool running;
 static _Atomic bool stopping;
 static uint64_t *marks; /* by node rank: how far the channel had come when a step was last owed */
 
-static void ring(struct message_area *area)
+static bool (*_Atomic its_duty)(void);
+
+static void ring(int peer, uint32_t reason)
 {
-    if (atomic_exchange(&area->helper, RUNG) == ASLEEP)
-        sleep_wake_all(&area->helper);
+    _Atomic uint32_t *word = &node_header(peer)->helper;
+    if (atomic_fetch_or(word, reason) == ASLEEP) /* pairs with the exchange in run */
+        sleep_wake_all(word);
+}
+
+void helper_ring(int peer)
+{
+    ring(peer, RUNG_FOR_DUTY);
+}
+
+void helper_take_on(bool (*duty)(void))
+{
+    its_duty = duty;
+}
+
+static bool do_duty(void)
+{
+    bool (*const duty)(void) = its_duty;
+    return duty && duty();
 }
 
 static bool owes_a_step(struct channel *channel)
@@ -60,7 +79,7 @@ bool helpers_ring_if_due(void)
         const bool owes = channel->peer != node.rank && owes_a_step(channel);
         const uint64_t mark = owes ? (uint64_t)channel->acknowledged + channel->received + 1 : 0;
         if (owes && mark == marks[channel->peer])
-            ring(channel->peer_area);
+            ring(channel->peer, RUNG_FOR_ENGINE);
         marks[channel->peer] = mark;
     }
     return found;
@@ -84,6 +103,7 @@ static size_t visit(size_t *held)
          now = nanoseconds()) {
         /* This rank's backlog may in turn be waiting for a third rank to free the pool. */
         const bool found = engine_round();
+        do_duty();
         if (helpers_ring_if_due() || found)
             worked = nanoseconds();
         else
@@ -102,28 +122,50 @@ static void slow_a_flood(size_t growth, size_t held)
 {
     const double scale = 256.0 * MIB, share = (double)held / scale;
     const uint64_t delay = (uint64_t)(1e9 * (double)growth / scale * share * share);
-    for (uint64_t slept = 0; slept + 1000 < delay && !stopping; slept += 10000000)
+    for (uint64_t slept = 0; slept + 1000 < delay && !stopping; slept += 10000000) {
         nanosleep(&(struct timespec){.tv_nsec = (long)smaller(delay - slept, 10000000)}, NULL);
+        do_duty();
+    }
+}
+
+/* It ends early for a ring, which may be for the engine. */
+static void stay_on_duty(const _Atomic uint32_t *word)
+{
+    enum { LOOKS_PER_CLOCK = 8 };
+    uint64_t worked = nanoseconds(), now;
+    do {
+        bool found = false;
+        for (int look = 0; look < LOOKS_PER_CLOCK; look++) {
+            found |= do_duty();
+            cpu_relax();
+        }
+        now = nanoseconds();
+        worked = found ? now : worked;
+    } while (now - worked < IDLE && atomic_load_explicit(word, memory_order_relaxed) == AWAKE);
 }
 
 static void *run(void *unused)
 {
-    _Atomic uint32_t *word = &channels.area->helper;
+    _Atomic uint32_t *word = &node_header(node.rank)->helper;
     (void)unused;
     pthread_setname_np(pthread_self(), "shmlane-helper");
     biased_locks_enable();
-    while (!stopping) {
+    while (!stopping && node.size > 1) { /* alone on its node, it would never be rung */
         uint32_t state = AWAKE;
         if (atomic_compare_exchange_strong(word, &state, ASLEEP) || state == ASLEEP) {
             syscall(SYS_futex, word, FUTEX_WAIT, ASLEEP, NULL, NULL, 0);
             continue;
         }
-        atomic_store(word, AWAKE);
+        const uint32_t reasons = atomic_exchange(word, AWAKE);
         if (stopping)
             break;
-        size_t held;
-        const size_t growth = visit(&held);
-        slow_a_flood(growth, held);
+        if (reasons & RUNG_FOR_ENGINE) {
+            size_t held;
+            const size_t growth = visit(&held);
+            slow_a_flood(growth, held);
+        }
+        if (reasons & RUNG_FOR_DUTY)
+            stay_on_duty(word);
     }
     return NULL;
 }
@@ -143,10 +185,10 @@ static bool create_thread(void)
     return error == 0;
 }
 
-bool helper_start(void)
+static bool start_thread(void)
 {
     sigset_t all, before;
-    if (!(marks = calloc((size_t)node.size, sizeof *marks)))
+    if (!marks && !(marks = calloc((size_t)node.size, sizeof *marks)))
         return false;
     stopping = false;
     sigfillset(&all);
@@ -154,9 +196,18 @@ bool helper_start(void)
     sigdelset(&all, SIGSEGV);
     sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before); /* a new thread inherits the mask */
-    running = create_thread();
+    const bool created = create_thread();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return running;
+    return created;
+}
+
+bool helper_start(void)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    const bool runs = running = running || start_thread();
+    pthread_mutex_unlock(&mutex);
+    return runs;
 }
 
 void helper_stop(void)
@@ -165,6 +216,6 @@ void helper_stop(void)
         return;
     running = false;
     stopping = true;
-    ring(channels.area);
+    ring(node.rank, RUNG_FOR_DUTY);
     pthread_join(thread, NULL);
 }

@@ -50,7 +50,8 @@ struct header { /* written at start-up, except as noted */
     _Atomic uint32_t unheard; /* that word, in a wait without an eventcount */
     /* A hint, on an oversubscribed node: the owner is in a yield or asleep. */
     alignas(CACHE_LINE) _Atomic bool gave_way;
-    alignas(CACHE_LINE) _Atomic int dead_rank; /* first rank only: 1 + a rank found dead */
+    alignas(CACHE_LINE) _Atomic uint32_t helper; /* see p2p/helper.h */
+    alignas(CACHE_LINE) _Atomic int dead_rank;   /* first rank only: 1 + a rank found dead */
     /* First rank only; see shm/sharing.h. */
     alignas(CACHE_LINE) _Atomic uint16_t ranks_on_cpu[MOST_CPUS];
 };

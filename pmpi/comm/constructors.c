@@ -10,7 +10,7 @@
 static struct construction begin_with_info(MPI_Comm handle, MPI_Info info)
 {
     struct comm *parent = comm_of(handle);
-    if (world.yield_in_host_calls && parent && parent->team)
+    if (node.oversubscribed && world.yield_in_host_calls && parent && parent->team)
         team_barrier(parent->team);
     return construction_begin(parent, info != MPI_INFO_NULL);
 }

@@ -10,10 +10,11 @@ enum { UNUSED_TAG, GREETING_TAG, RECORD_TAG, MEMBERS_TAG, FIRST_SPILL_TAG };
 
 struct world {
     enum reason inactive; /* why the library serves nothing; SERVED while it runs */
-    /* This node is oversubscribed, so one rank that spins in the host would starve the others. We
-     * then wait for the host's requests in our own loop, which yields. */
+    /* This node is oversubscribed, so one rank that spins in the host would starve the others; or
+     * peers need this rank's mailbox. We then wait for the host's requests in our own loop. */
     bool yield_in_host_calls;
-    /* Some node is. The same then goes for forwarded collectives, which must match on all nodes. */
+    /* Some node is oversubscribed. The same then goes for forwarded collectives, which must match
+     * on all nodes. */
     bool yield_in_host_collectives;
     bool has_channels;              /* every rank has opened p2p/; this outlasts the shut-down */
     bool shares_a_node;             /* some node has two ranks */

@@ -1,6 +1,5 @@
-/* Blocking calls on communicators whose messages are the host's. On an oversubscribed node they
- * start their nonblocking forms and wait in our loop, which yields. Otherwise they go straight on.
- */
+/* Blocking calls on communicators whose messages are the host's. Under world.yield_in_host_calls
+ * they start their nonblocking forms and wait in our loop. Otherwise they go straight on. */
 #ifndef PMPI_MESSAGE_FORWARD_H
 #define PMPI_MESSAGE_FORWARD_H
 

@@ -8,12 +8,30 @@ struct quick_window quick_windows[1 << WINDOW_SLOT_BITS];
 static struct handles host_windows; /* each entry points at its reason in `reasons` */
 static char reasons[REASON_COUNT];
 
+/* A rank that blocks in the host does not look at its mailbox, and its peers then pay a system call
+ * or two for each access. So while it has such a window, it waits for the host's messages in our
+ * loop. */
+static void count_remote_targets(int change)
+{
+    static int count; /* under self_lock */
+    const bool has_host_messages =
+        node.size < world.size || !world.has_channels || (settings.disable & DISABLE_P2P);
+    if (!has_host_messages || node.oversubscribed || !library_is_active())
+        return;
+    self_lock();
+    count += change;
+    world.yield_in_host_calls = count > 0;
+    self_unlock();
+}
+
 void window_enter(struct window *window)
 {
     const MPI_Win handle = window_handle(window);
     struct quick_window *entry = &quick_windows[window_slot(handle)];
     struct window *none = NULL;
     handles_set(&windows, handle, window);
+    if (window->is_remote_target)
+        count_remote_targets(1);
     if (atomic_compare_exchange_strong(&entry->window, &none, window)) {
         entry->size = window->size;
         entry->handle = handle;
@@ -24,6 +42,8 @@ void window_remove(struct window *window)
 {
     struct quick_window *entry = &quick_windows[window_slot(window_handle(window))];
     handles_set(&windows, window_handle(window), NULL);
+    if (window->is_remote_target)
+        count_remote_targets(-1);
     if (entry->window == window) {
         entry->handle = NO_HANDLE;
         entry->size = 0;

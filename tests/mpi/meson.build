@@ -67,6 +67,9 @@ host_rows = 'SHMLANE_TUNING=' + meson.current_source_dir() / 'tuning-with-host'
 # A stream takes one of the host's channels, of which it has none to spare unless asked.
 spare_channels = 'MPIR_CVAR_CH4_RESERVE_VCIS=2'
 
+# The host would fail where it cannot use cross-process access itself.
+no_cma = 'UCX_TLS=self,posix'
+
 # name: [ranks, options and settings, program, arguments]
 jobs = {
   'windows on 1 rank': [1, [counted], 'windows', rma],
@@ -75,6 +78,13 @@ jobs = {
   'windows on 4 ranks, checked': [4, [counted, 'SHMLANE_CHECK=1'], 'windows',
                                   ['transfers', 'synchronization', 'errors', 'own-memory']],
   'windows on 5 ranks': [5, [threaded], 'windows', ['transfers', 'synchronization', 'progress']],
+  'windows without cross-process access': [2, [counted, not_crowded, 'TEST_REFUSED=all', no_cma],
+                                           'windows', rma],
+  'windows, half of them without cross-process access': [3, [counted, crowded, 'TEST_REFUSED=odd',
+                                                             no_cma], 'windows', rma],
+  'windows alone, without cross-process access': [2, [counted, 'SHMLANE_DISABLE=p2p,coll,nbc',
+                                                      'TEST_REFUSED=all', no_cma], 'windows',
+                                                  ['transfers', 'progress']],
   'windows, lock-free': [2, [counted, 'SHMLANE_LOCKFREE=1'], 'windows', ['accumulates']],
   'windows, baseline kernels': [1, ['SHMLANE_ISA=baseline'], 'windows', ['accumulates']],
 
@@ -215,6 +225,8 @@ stress_jobs = {
   'atomicity on 2 ranks': [2, [], 'windows', ['load']],
   'atomicity on 2 ranks, lock-free': [2, [threaded, 'SHMLANE_LOCKFREE=1'], 'windows', ['load']],
   'atomicity on 8 ranks of 3 threads': [8, [counted, threaded], 'windows', ['load']],
+  'atomicity without cross-process access': [4, [counted, threaded, 'TEST_REFUSED=odd', no_cma],
+                                             'windows', ['load']],
   'growth': [2, [counted], 'memory', ['growth']],
   'growth, small caches': [2, [counted, small_caches], 'memory', ['growth']],
   'growth, large caches': [2, [counted, large_caches], 'memory', ['growth']],

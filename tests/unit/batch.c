@@ -1,12 +1,14 @@
 /* Accesses to a peer's private memory, and the same to shared memory, against a plain array. */
 #include "atomics/batch.h"
-#include "atomics/mailbox.h"
+#include "atomics/reach.h"
+#include "p2p/helper.h"
 #include "ranks.h"
 
 #include "atomics/perform.h"
 #include "shm/remote.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 enum { WORDS = 40000, BETWEEN_DRAINS = 700, FETCHED_WORDS = 400000 };
 
@@ -75,7 +77,8 @@ static void perform_many(void *base, bool remote)
         size_t used = 0;
         for (int i = 0; i < BETWEEN_DRAINS && used + WORDS < FETCHED_WORDS; i++)
             used = perform_one(access, used);
-        CHECK(!remote || batch_drain(0, round % 2) == FAULT_NONE);
+        CHECK(!remote ||
+              (round < 3 ? batch_drain(0, round % 2) : batches_drain(round % 2)) == FAULT_NONE);
         CHECK(memcmp(fetched, expected, used * 4) == 0);
     }
     access.action = ACTION_GET;
@@ -91,7 +94,7 @@ static void reach_rank_0(void)
 {
     if (my_rank > 0 && !remote_probe(0, true))
         rank_skip("process_vm_readv is not allowed here");
-    CHECK(batch_prepare(0));
+    CHECK(remote_access_open());
 }
 
 RANKS_TEST(accesses_to_shared_memory_match_the_model, 1)
@@ -117,6 +120,38 @@ RANKS_TEST(accesses_to_a_rank_that_listens_keep_their_order, 2)
     if (my_rank == 1)
         perform_many(heap, true);
     *done = true;
+    meet();
+}
+
+RANKS_TEST(accesses_through_the_helper_keep_their_order, 2)
+{
+    CHECK(remote_access_open() && (my_rank > 0 || helper_start()));
+    mailbox_listen();
+    reach_refuse(0);
+    meet();
+    if (my_rank == 1)
+        perform_many(heap, true);
+    meet();
+    helper_stop();
+}
+
+static size_t segment_length(void)
+{
+    struct stat status;
+    CHECK(fstat(node.fd, &status) == 0);
+    return (size_t)status.st_size;
+}
+
+/* The batches are told of a larger node than there is. */
+RANKS_TEST(batches_for_2048_peers_are_short_and_keep_their_order, 2)
+{
+    const size_t before = segment_length();
+    node.size = 2048;
+    CHECK(remote_access_open() && segment_length() - before <= 4 * MIB);
+    node.size = rank_count;
+    reach_rank_0();
+    if (my_rank == 1)
+        perform_many(heap, true);
     meet();
 }
 
@@ -168,5 +203,7 @@ RANKS_TEST(memory_that_is_gone_is_a_fault_and_the_next_batch_works, 2)
 RUN_TESTS(cmocka_unit_test(accesses_to_shared_memory_match_the_model),
           cmocka_unit_test(accesses_through_the_kernel_keep_their_order),
           cmocka_unit_test(accesses_to_a_rank_that_listens_keep_their_order),
+          cmocka_unit_test(accesses_through_the_helper_keep_their_order),
+          cmocka_unit_test(batches_for_2048_peers_are_short_and_keep_their_order),
           cmocka_unit_test(the_owner_and_its_peers_lose_no_update_to_private_memory),
           scratch_test(memory_that_is_gone_is_a_fault_and_the_next_batch_works))

@@ -1,8 +1,14 @@
-/* usage: windows GROUP... */
+/* usage: windows GROUP...
+ * With TEST_REFUSED=all or TEST_REFUSED=odd, the kernel refuses cross-process access to those
+ * ranks. */
 #include "support/system.h"
 #include "windows.h"
 
+#include <errno.h>
 #include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
 
 static const struct group groups[] = {
     {"transfers", transfer_cases},
@@ -19,6 +25,11 @@ static const struct group groups[] = {
 int main(int argc, char **argv)
 {
     alignas(64) unsigned char stack[WINDOW_BYTES];
+    const char *refused = getenv("TEST_REFUSED");
+    if (refused && (strcmp(refused, "all") == 0 || launcher_rank() % 2 == 1)) {
+        deny_system_call(SYS_process_vm_readv, EPERM);
+        deny_system_call(SYS_process_vm_writev, EPERM);
+    }
     test_init(&argc, &argv, MPI_THREAD_SINGLE);
     beacons_open();
     windows_open(stack);

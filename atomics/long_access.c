@@ -1,0 +1,272 @@
+#include "atomics/long_access.h"
+
+#include "atomics/cma.h"
+#include "atomics/gate.h"
+#include "atomics/reach.h"
+#include "atomics/remote_shape.h"
+#include "ops/fill.h"
+#include "shm/arena.h"
+#include "shm/remote.h"
+#include "shm/spin.h"
+#include "shm/wait.h"
+
+enum {
+    TRANSITS = 4,
+    TRANSIT_BYTES = 2 * CMA_STEP,
+    LONGEST_SHARE = 4 << 20, /* keeps the peer from its own wait for about a millisecond */
+    ROUSED_FROM = 64 << 10,
+    /* A layout is sent if it is no longer than this, and so many times its access. */
+    SHAPE_ALLOWANCE = 64 << 10,
+    SHAPE_FACTOR = 32,
+};
+static_assert(CACHE_LINE + REMOTE_OP_DATA <= TRANSIT_BYTES / 2, "two pieces fit");
+
+struct transit {
+    alignas(CACHE_LINE) struct spin_lock lock;
+    char *buffers; /* shared, and without pages until they are used */
+    struct remote_shape shape;
+    struct way_histories histories;
+};
+
+static struct transit transits[TRANSITS];
+
+bool long_access_open(void)
+{
+    if (transits[0].buffers)
+        return true;
+    char *buffers = arena_allocate((size_t)TRANSITS * TRANSIT_BYTES, 0);
+    for (size_t i = 0; buffers && i < TRANSITS; i++)
+        transits[i].buffers = buffers + i * TRANSIT_BYTES;
+    return buffers != NULL;
+}
+
+struct transit *transit_take(void)
+{
+    struct waiter waiter = quiet_waiter(ANY_PEER);
+    do {
+        for (size_t i = 0; i < TRANSITS; i++)
+            if (spin_try_lock(&transits[i].lock))
+                return &transits[i];
+    } while (waiter_pause(&waiter));
+    return NULL;
+}
+
+void transit_return(struct transit *transit)
+{
+    remote_shape_trim(&transit->shape);
+    spin_unlock(&transit->lock);
+}
+
+static enum fault by_kernel(struct transit *transit, const struct access *access, size_t from,
+                            size_t to)
+{
+    stores_in_flight |= access->op != OP_NO_OP;
+    return cma_access(access, from, to, transit->buffers);
+}
+
+/* ---- In turns ---- */
+
+struct stream {
+    struct transit *transit;
+    const struct access *access;
+    size_t step;
+    struct insistence insistence;
+};
+
+static struct remote_op *write_piece(const struct stream *stream, size_t at)
+{
+    const struct access *access = stream->access;
+    const struct layout *layout = access->target.layout;
+    const struct remote_shape *shape = &stream->transit->shape;
+    const size_t bytes = smaller(access->bytes - at, stream->step);
+    struct remote_op *remote_op = (struct remote_op *)(stream->transit->buffers +
+                                                       at / stream->step % 2 * (TRANSIT_BYTES / 2));
+    struct piece *piece = (struct piece *)(remote_op + 1);
+    *remote_op = (struct remote_op){.address = (uintptr_t)access->target.base,
+                                    .bytes = (uint16_t)(sizeof *piece + bytes),
+                                    .count = 1,
+                                    .action = ACTION_PIECE,
+                                    .element = (uint8_t)access->element,
+                                    .op = (uint8_t)access->op};
+    *piece = (struct piece){.shape = layout ? shape->address : 0,
+                            .extent = layout ? layout->extent : 0,
+                            .position = access->target.skip + at,
+                            .bytes = bytes,
+                            .fetches = action_fetches(access->action),
+                            .by_runs = !layout || (shape->walkable && layout->grain >= FINE_GRAIN)};
+    if (access->op != OP_NO_OP)
+        fill_shared(piece + 1, &access->origin, at, bytes);
+    return remote_op;
+}
+
+/* Hands what a piece has fetched to the program. */
+static void take_piece(const struct stream *stream, const struct remote_op *remote_op, size_t at)
+{
+    const struct access *access = stream->access;
+    if (action_fetches(access->action))
+        buffer_write(&access->result, at, (const struct piece *)(remote_op + 1) + 1,
+                     smaller(access->bytes - at, stream->step));
+}
+
+/* Advances *position until the access is done, or the peer has left a piece lying. While the peer
+ * works on one piece, this rank empties the other buffer and fills it again. */
+static enum fault send_pieces(const struct stream *stream, size_t *position)
+{
+    const struct access *access = stream->access;
+    struct gate *gate = gate_of(access->peer);
+    struct remote_op *next = write_piece(stream, *position), *delivered = NULL;
+    size_t at = *position;
+    for (; at < access->bytes; at += stream->step) {
+        struct remote_op *remote_op = next;
+        const size_t bytes = smaller(access->bytes - at, stream->step);
+        const size_t length = remote_op_length(ACTION_PIECE, sizeof(struct piece) + bytes);
+        const uint64_t stripes =
+            action_is_atomic(access->action) ? stripes_of_buffer(&access->target, at, bytes) : 0;
+        if (!gate_close(gate, stripes))
+            return FAULT_PEER_DIED;
+        enum delivery delivery = mailbox_post(access->peer, remote_op, length, &stream->insistence);
+        if (delivered)
+            take_piece(stream, delivered, at - stream->step);
+        if (delivery == DELIVERED) {
+            if (at + bytes < access->bytes)
+                next = write_piece(stream, at + bytes);
+            delivery = mailbox_await(access->peer, remote_op, length, &stream->insistence);
+        }
+        if (delivery == RECIPIENT_DIED)
+            return FAULT_PEER_DIED;
+        gate_release(gate, stripes);
+        if (delivery == UNDELIVERED) {
+            *position = at;
+            return FAULT_NONE;
+        }
+        delivered = remote_op;
+    }
+    if (delivered)
+        take_piece(stream, delivered, at - stream->step);
+    *position = access->bytes;
+    return FAULT_NONE;
+}
+
+static enum fault in_turns(struct transit *transit, const struct access *access, bool for_helper)
+{
+    enum { LEAST_PIECES = 4 };
+    const size_t share = round_up(access->bytes / LEAST_PIECES + 1, 4 * KIB);
+    const size_t step = round_down(smaller(share, REMOTE_OP_DATA), access->unit);
+    const size_t pieces = cma_access_pieces(access, smaller(step, access->bytes));
+    const struct stream stream = {transit, access, step,
+                                  insistence_for(access->peer, pieces, for_helper)};
+    for (size_t at = 0, end; at < access->bytes; at = end) {
+        enum fault fault = send_pieces(&stream, &at);
+        /* A helper that has lost its core will have it back. */
+        end = for_helper ? smaller(at + step, access->bytes) : access->bytes;
+        if (fault || (at < end && (fault = by_kernel(transit, access, at, end))))
+            return fault;
+    }
+    return FAULT_NONE;
+}
+
+/* The last resort, where there is neither the kernel nor room for a copy of the layout. */
+struct run_by_run {
+    struct transit *transit;
+    struct access rest;
+    enum fault fault;
+};
+
+static void send_runs(void *context, const struct runs *runs)
+{
+    struct run_by_run *walk = context;
+    for (size_t i = 0; i < runs->count && !walk->fault; i++) {
+        walk->rest.target = buffer_packed(address_plus(runs->start, (ptrdiff_t)i * runs->stride));
+        walk->rest.bytes = runs->bytes;
+        walk->fault = in_turns(walk->transit, &walk->rest, true);
+        walk->rest.origin = buffer_from(walk->rest.origin, runs->bytes);
+        walk->rest.result = buffer_from(walk->rest.result, runs->bytes);
+    }
+}
+
+static enum fault with_layout(struct transit *transit, const struct access *access)
+{
+    const bool reaches = kernel_reaches(access->peer);
+    const bool for_helper =
+        !reaches || is_worth_the_helper(cma_access_pieces(access, access->bytes));
+    if (!for_helper && (node.oversubscribed || mailbox_is_unattended(access->peer)))
+        return by_kernel(transit, access, 0, access->bytes);
+    if (!access->target.layout ||
+        remote_shape_set(&transit->shape, access->target.layout->shape, access->peer,
+                         SHAPE_ALLOWANCE + SHAPE_FACTOR * access->bytes))
+        return in_turns(transit, access, for_helper);
+    if (reaches)
+        return by_kernel(transit, access, 0, access->bytes);
+    struct run_by_run walk = {transit, *access, FAULT_NONE};
+    buffer_walk(&access->target, 0, access->bytes, send_runs, &walk);
+    return walk.fault;
+}
+
+/* ---- In halves ---- */
+
+static enum fault share_part(struct transit *transit, const struct access *access, size_t from,
+                             size_t to)
+{
+    static const struct insistence at_once;
+    const bool puts = access->action == ACTION_PUT;
+    const size_t middle = from + round_down((to - from) / 2, 4 * KIB);
+    const size_t length = remote_op_length(ACTION_SHARE, sizeof(struct share));
+    struct {
+        struct remote_op remote_op;
+        struct share share;
+    } list = {{.address = (uintptr_t)access->target.base + middle,
+               .bytes = sizeof list.share,
+               .count = 1,
+               .action = ACTION_SHARE},
+              {.address = (uintptr_t)(puts ? access->origin.base : access->result.base) + middle,
+               .bytes = (uint32_t)(to - middle),
+               .origin = (uint16_t)node.rank,
+               .direction = puts ? READING : WRITING}},
+      *shared = memcpy(transit->buffers, &list, sizeof list);
+    enum delivery delivery = mailbox_post(access->peer, &shared->remote_op, length, &at_once);
+    if (delivery != DELIVERED)
+        return delivery == UNDELIVERED ? by_kernel(transit, access, from, to) : FAULT_PEER_DIED;
+    /* A contiguous copy leaves the buffers alone. */
+    const enum fault fault = by_kernel(transit, access, from, middle);
+    delivery = mailbox_await(access->peer, &shared->remote_op, length, &at_once);
+    if (fault || delivery == RECIPIENT_DIED)
+        return fault ? fault : FAULT_PEER_DIED;
+    return delivery == DELIVERED && shared->share.done ? FAULT_NONE
+                                                       : by_kernel(transit, access, middle, to);
+}
+
+static enum fault in_halves(struct transit *transit, const struct access *access)
+{
+    const size_t step = (size_t)2 * LONGEST_SHARE;
+    enum fault fault = FAULT_NONE;
+    for (size_t at = 0; at < access->bytes && !fault; at += step)
+        fault = share_part(transit, access, at, smaller(at + step, access->bytes));
+    return fault;
+}
+
+/* ---- The choice ---- */
+
+enum fault long_access_by(struct transit *transit, const struct access *access, enum way way)
+{
+    if (way == WAY_BY_KERNEL)
+        return by_kernel(transit, access, 0, access->bytes);
+    return way == WAY_IN_HALVES ? in_halves(transit, access) : in_turns(transit, access, false);
+}
+
+enum fault long_access(struct transit *transit, const struct access *access)
+{
+    if (access->bytes >= ROUSED_FROM && !node.oversubscribed)
+        waiting_rouse(access->peer);
+    if (access->target.layout || access->origin.layout || access->result.layout ||
+        access->bytes < LONG_ACCESS || !kernel_reaches(access->peer))
+        return with_layout(transit, access);
+    /* On an oversubscribed node the peer would wait for a core, and then this rank for the peer. */
+    if (node.oversubscribed || mailbox_is_unattended(access->peer))
+        return by_kernel(transit, access, 0, access->bytes);
+    const struct way_choice choice = way_choose(&transit->histories, access->action, access->bytes);
+    const uint64_t began = choice.history ? nanoseconds() : 0;
+    const enum fault fault = long_access_by(transit, access, choice.way);
+    if (choice.history)
+        way_learn(&choice, access->bytes, nanoseconds() - began);
+    return fault;
+}
