@@ -101,6 +101,26 @@
     X(LONG_INT, int64_t, int32_t)                                                                  \
     X(DOUBLE_INT, double, int32_t) X(LONG_DOUBLE_INT, long double, int32_t)
 
+#if defined(__AVX512F__)
+#include "ops/padded_avx512.h"
+#endif
+
+/* Returns false, and has done nothing, if the instruction set has no masks for the padding. */
+ALWAYS_INLINE bool try_vectors(void *inout, const void *in, size_t count, enum element element,
+                               enum op op)
+{
+#if defined(__AVX512F__)
+    if (element == ELEMENT_LONG_DOUBLE_INT)
+        return false;
+    locate_in_vectors(inout, in, count, element, op);
+    return true;
+#else
+    (void)inout, (void)in, (void)count, (void)element, (void)op;
+    return false;
+#endif
+}
+
+/* Equal integer pairs have equal bits, so they need no store. Two zeros may differ in sign. */
 #define PADDED_PAIR_KERNEL(E, V, I, OP, beats)                                                     \
     static void OP##_of_padded_##E(void *inout, const void *in, size_t count)                      \
     {                                                                                              \
@@ -111,11 +131,17 @@
         typedef V value_type __attribute__((aligned(1), may_alias));                               \
         typedef I index_type __attribute__((aligned(1), may_alias));                               \
         const size_t apart = offsetof(struct pair, index);                                         \
+        const bool is_integer =                                                                    \
+            ELEMENT_##E == ELEMENT_SHORT_INT || ELEMENT_##E == ELEMENT_LONG_INT;                   \
+        if (try_vectors(inout, in, count, ELEMENT_##E, OP_##OP))                                   \
+            return;                                                                                \
         const char *a = in;                                                                        \
         for (char *b = inout; count-- > 0; a += sizeof(struct pair), b += sizeof(struct pair)) {   \
             const V left = *(const value_type *)a, right = *(const value_type *)b;                 \
-            if (right beats left || (right == left && *(const index_type *)(b + apart) <           \
-                                                          *(const index_type *)(a + apart)))       \
+            const I first = *(const index_type *)(a + apart),                                      \
+                    second = *(const index_type *)(b + apart);                                     \
+            if (right beats left ||                                                                \
+                (right == left && (is_integer ? second <= first : second < first)))                \
                 continue;                                                                          \
             memcpy(b, a, sizeof(V));                                                               \
             memcpy(b + apart, a + apart, sizeof(I));                                               \

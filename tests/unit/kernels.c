@@ -189,6 +189,36 @@ static void check_kernel(enum element element, enum op op, size_t count)
     }
 }
 
+static void check_padded_kernel(enum element element, enum op op, size_t count)
+{
+    static char memory[3][ROOM];
+    const size_t value = forms[element].first.bytes, index_at = larger(value, sizeof(int));
+    const size_t extent = 2 * index_at, offset = draw(CACHE_LINE);
+    char *in = memory[0] + draw(CACHE_LINE), *inout = memory[1] + offset,
+         *before = memory[2] + offset;
+    draw_bytes(memory, sizeof memory);
+    for (size_t at = 0; at < count * extent; at += extent) {
+        for (int side = 0; side < 2; side++) {
+            draw_number(forms[element].first, (side ? in : inout) + at);
+            draw_number(forms[element].second, (side ? in : inout) + at + index_at);
+        }
+    }
+    memcpy(memory[2], memory[1], ROOM);
+    kernels->padded[element][op == OP_MAXLOC](inout, in, count);
+    for (size_t at = 0; at < count * extent; at += extent) {
+        char packed[3][32];
+        const char *const pairs[] = {inout + at, in + at, before + at};
+        for (size_t i = 0; i < LENGTH(pairs); i++) {
+            memcpy(packed[i], pairs[i], value);
+            memcpy(packed[i] + value, pairs[i] + index_at, sizeof(int));
+        }
+        assert_result(element, op, packed[0], packed[1], packed[2]);
+        memcpy(before + at, inout + at, value);
+        memcpy(before + at + index_at, inout + at + index_at, sizeof(int));
+    }
+    assert_memory_equal(memory[1], memory[2], ROOM); /* the padding, and what lies around */
+}
+
 static void check_instruction_set(enum isa isa)
 {
     static const size_t counts[] = {0, 1, 2, 3, 7, 16, 33, MOST};
@@ -199,6 +229,9 @@ static void check_instruction_set(enum isa isa)
             assert_int_equal(kernels->of[element][op] != NULL, is_defined(element, op));
             for (size_t i = 0; i < LENGTH(counts) && is_defined(element, op); i++)
                 check_kernel(element, op, counts[i]);
+            for (size_t i = 0; i < LENGTH(counts) && is_defined(element, op); i++)
+                if (kernels->padded[element][0])
+                    check_padded_kernel(element, op, counts[i]);
         }
     }
 }
