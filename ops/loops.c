@@ -47,8 +47,30 @@ ALWAYS_INLINE void run_lattice(const struct job *job, struct moves moves)
 ALWAYS_INLINE void run_indexed(const struct job *job, struct moves moves)
 {
     const struct index_list list = job->list;
+    size_t done = 0;
+    /* Short blocks that end up side by side are collected, and stored four at a time. */
+    if (job->loop == GATHER && moves.head > 0 && moves.head <= 8 && moves.tail == 0 &&
+        list.stride == moves.head) {
+#pragma GCC unroll 2
+        for (; done + 4 <= job->count; done += 4) {
+            char blocks[4 * 8];
 #pragma GCC unroll 4
-    for (size_t i = 0; i < job->count; i++) {
+            for (size_t i = 0; i < 4; i++)
+                memcpy(blocks + i * moves.head, list.base + list.offsets[done + i], moves.head);
+            memcpy(list.packed + done * moves.head, blocks, 4 * moves.head);
+        }
+    }
+    /* Reading four offsets ahead of the stores keeps the processor from ordering them. */
+    for (; job->loop == SCATTER && moves.head > 0 && moves.head <= 8 && done + 4 <= job->count;
+         done += 4) {
+        const int32_t *next = list.offsets + done,
+                      offsets[4] = {next[0], next[1], next[2], next[3]};
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++)
+            move_block(list.base + offsets[i], list.packed + (done + i) * list.stride, moves);
+    }
+#pragma GCC unroll 4
+    for (size_t i = done; i < job->count; i++) {
         char *placed = list.base + list.offsets[i], *packed = list.packed + i * list.stride;
         move_block(job->loop == GATHER ? packed : placed, job->loop == GATHER ? placed : packed,
                    moves);
