@@ -205,7 +205,10 @@ static void issue_reduce_local(struct trial *trial, enum form form, MPI_Request 
 static unsigned admitted(const struct collective *collective, enum form form)
 {
     unsigned admits = form == BLOCKING ? LATE : MANY;
-    admits |= collective->traits & ON_RING ? 0 : ALONE;
+    /* On one rank, the persistent gather of MPICH 4.0 copies nothing. */
+    if (!(collective->traits & ON_RING) &&
+        !(form == PERSISTENT && collective->issue == issue_gather))
+        admits |= ALONE;
     if (collective->issue == issue_barrier)
         return admits;
     admits |= REWRITTEN | ODD | (collective->traits & ROOTED ? MOVING_ROOT : 0);

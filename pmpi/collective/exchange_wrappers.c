@@ -1,5 +1,6 @@
 /* The gathers, scatters, all-to-alls and neighbourhood collectives, each in its blocking,
  * nonblocking and persistent form. */
+#include "pmpi/collective/exchange_alone.h"
 #include "pmpi/collective/exchange_blocking.h"
 #include "pmpi/collective/exchange_forward.h"
 #include "pmpi/collective/exchange_plan.h"
@@ -28,6 +29,9 @@ ALWAYS_INLINE int run(struct form form, enum call_name family, enum pattern patt
 {
     if (form.mode == BLOCKING && pattern <= ALLTOALL && send.kind == UNIFORM &&
         receive.kind == UNIFORM && exchange_try_shortcut(pattern, send, receive, root, comm))
+        return progress_tick();
+    if (form.mode != PERSISTENT && pattern <= ALLTOALL && receive.kind != TYPED &&
+        exchange_try_alone(form, pattern, send, receive, root, comm))
         return progress_tick();
     return serve_or_forward(
         &(struct exchange_call){form, family, pattern, root, comm, send, receive});

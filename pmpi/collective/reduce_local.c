@@ -2,6 +2,7 @@
 
 #include "pmpi/comm/comm.h"
 #include "pmpi/core/report.h"
+#include "pmpi/core/settings.h"
 #include "pmpi/type/checks.h"
 
 static void apply(const struct local_reduction *local, const struct type *type,
@@ -90,8 +91,8 @@ ALWAYS_INLINE bool quick(const void *in, void *inout, MPI_Count count, MPI_Datat
     return true;
 }
 
-int wrap_MPI_Reduce_local(const void *in, void *inout, MPI_Count count, MPI_Datatype type,
-                          MPI_Op op)
+static NEVER_INLINE int serve_or_forward(const void *in, void *inout, MPI_Count count,
+                                         MPI_Datatype type, MPI_Op op)
 {
     int result = MPI_SUCCESS;
     if (quick(in, inout, count, type, op))
@@ -100,4 +101,15 @@ int wrap_MPI_Reduce_local(const void *in, void *inout, MPI_Count count, MPI_Data
         serve(&(struct local_reduction){in, inout, count, type, op}, &result);
     report_forwarded(reason);
     return reason ? forward_MPI_Reduce_local(in, inout, count, type, op) : result;
+}
+
+/* A user's op is always the host's to call, so that way is kept as short as it can be. */
+int wrap_MPI_Reduce_local(const void *in, void *inout, MPI_Count count, MPI_Datatype type,
+                          MPI_Op op)
+{
+    if (op_is_users(op) && library_is_active() && !(settings.disable & DISABLE_COLL)) {
+        report_forwarded(REASON_USER_OP);
+        return forward_MPI_Reduce_local(in, inout, count, type, op);
+    }
+    return serve_or_forward(in, inout, count, type, op);
 }

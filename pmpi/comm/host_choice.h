@@ -12,7 +12,9 @@
 /* A quick test, which spares the caller working out the length. */
 static inline bool host_choice_is_possible(const struct comm *comm, enum collective collective)
 {
-    return comm->host_from[collective] != SIZE_MAX;
+    return comm->team
+               ? comm->host_from[collective] != SIZE_MAX
+               : tuning.rule_count > 0 || tuning.forced.algorithm[collective] == ALGORITHM_HOST;
 }
 
 /* A shortcut may serve the call only if this is true. */

@@ -3,6 +3,7 @@
 #include "pmpi/type/checks.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 struct comm *comm_of_messages_slowly(MPI_Comm handle)
 {
@@ -75,9 +76,19 @@ int transfer_open_slowly(struct transfer *transfer, enum call_name name, struct 
     return describe_data(transfer, (struct call_site){call_text(name), comm->handle}, side);
 }
 
+/* From this length on, malloc maps new memory every time. Faulting that in page by page took twice
+ * as long as the rest of a buffered send. */
+#define ALWAYS_MAPPED_BYTES (32 * MIB)
+#define HUGE_PAGE_BYTES (2 * MIB)
+
 void *packed_copy(const struct p2p_operation *send)
 {
     void *copy = malloc(larger(send->bytes, 1));
+    if (copy && send->bytes >= ALWAYS_MAPPED_BYTES) {
+        const uintptr_t start = round_up((uintptr_t)copy, HUGE_PAGE_BYTES);
+        madvise((void *)start, round_down((uintptr_t)copy + send->bytes - start, HUGE_PAGE_BYTES),
+                MADV_HUGEPAGE);
+    }
     if (copy)
         buffer_read(copy, &send->buffer, 0, send->bytes);
     return copy;
