@@ -138,7 +138,7 @@ enum fault epoch_lock(struct window *window, int rank, uint8_t how)
     if (!taken)
         return FAULT_PEER_DIED;
     target->open = how;
-    epoch_count_locked(window, 1);
+    epoch_tally_locks(window, 1);
     return FAULT_NONE;
 }
 
@@ -149,7 +149,7 @@ enum fault epoch_unlock(struct window *window, int rank)
     if (!(how & OPEN_LOCKED))
         return FAULT_NOT_LOCKED;
     const enum fault fault = drain(target, false);
-    epoch_count_locked(window, -1);
+    epoch_tally_locks(window, -1);
     target->open = 0; /* first, as the next holder may be another thread of this process */
     if (how == OPEN_EXCLUSIVE)
         unlock_exclusive(&target->control->lock);

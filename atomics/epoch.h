@@ -32,7 +32,7 @@ void epoch_forgo_first_fences(struct window *window);
 enum fault epoch_leave(struct window *window);
 
 /* Threads may lock different targets at once. */
-ALWAYS_INLINE void epoch_count_locked(struct window *window, int change)
+ALWAYS_INLINE void epoch_tally_locks(struct window *window, int change)
 {
     _Atomic int *count = &window->locked_count;
     if (likely(node.one_caller))
@@ -55,7 +55,7 @@ ALWAYS_INLINE bool epoch_try_exclusive(struct window *window, int rank)
         !lock_try_exclusive(&target->control->lock))
         return false;
     target->open = OPEN_EXCLUSIVE;
-    epoch_count_locked(window, 1);
+    epoch_tally_locks(window, 1);
     return true;
 }
 
@@ -69,7 +69,7 @@ ALWAYS_INLINE bool epoch_try_unlock(struct window *window, int rank)
         target->open = OPEN_EXCLUSIVE;
         return false;
     }
-    epoch_count_locked(window, -1);
+    epoch_tally_locks(window, -1);
     return true;
 }
 

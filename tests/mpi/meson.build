@@ -36,7 +36,8 @@ foreach name, parts : {
 endforeach
 foreach name : ['counted', 'death', 'footprint', 'fork', 'host_algorithm', 'host_extensions', 'lifecycle',
     'limits', 'live', 'memory', 'progress', 'releases', 'restricted', 'reuse', 'scarce', 'splits',
-    'waiting', 'yielding']
+    'waiting', 'window_growth',
+    'yielding']
   mpi_programs += {name: executable('test-' + name, 'process' / name + '.c',
     dependencies: mpi_test_support, c_args: plain_code)}
 endforeach
@@ -217,6 +218,7 @@ endforeach
 
 stress_jobs = {
   'every algorithm on 1 to 17 ranks': [17, [counted, two_packages], 'collectives', ['algorithms']],
+  'windows on 17 ranks': [17, [counted], 'window_growth', []],
   'over 2 GiB': [2, [counted], 'collectives', ['huge']],
   'every exchange algorithm on 1 to 17 ranks': [17, [counted, two_packages], 'exchanges',
                                                 ['algorithms']],
