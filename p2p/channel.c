@@ -7,26 +7,39 @@
 enum {
     WARM = 16,   /* visits for news, after which a ring may displace one that has been idle */
     LINGER = 64, /* empty looks at a ring that is no longer watched */
+    /* In a short ring the sender reads `consumed` at every seventh cell. The first few that have
+     * carried this many cells are spared that. */
+    BUSY = 256,
+    MOST_BUSY_RINGS = 16,
+    /* A rank polls the same line of many peers, and their rings in step. At one offset in their
+     * pages, those lines would all compete for one set of the cache. */
+    COLOUR = 2 * CACHE_LINE,
+    COLOURS = 32,
+    LONG_RING_SPACING = RING_CELLS * sizeof(struct ring_cell) + COLOUR,
 };
 
 struct channels channels;
 
-static size_t lines_offset(void)
+static size_t colour_of(int rank)
 {
-    return round_up(sizeof(struct message_area) + (size_t)channels.news_words * sizeof(uint64_t),
-                    alignof(struct peer_lines));
+    return (size_t)(rank % COLOURS) * COLOUR;
 }
 
-static size_t ring_offset(int peer)
+static struct message_area *area_of(int rank)
 {
-    return round_up(lines_offset() + (size_t)node.size * sizeof(struct peer_lines), 4 * KIB) +
-           (size_t)peer * RING_CELLS * sizeof(struct ring_cell);
+    return (struct message_area *)((char *)node_message_area(rank) + colour_of(rank));
+}
+
+static struct peer_lines *lines_of(int owner, int peer)
+{
+    enum { LINES_AT = MESSAGE_AREA_BYTES - COLOURS * COLOUR };
+    static_assert(sizeof(struct message_area) + (UINT16_MAX + 1) / 8 <= LINES_AT, "any news fits");
+    return (struct peer_lines *)((char *)area_of(owner) + LINES_AT) + peer;
 }
 
 void channels_close(void)
 {
-    if (channels.area)
-        arena_free(channels.area);
+    arena_free(channels.memory);
     free(channels.all);
     free(channels.unread);
     free(channels.known);
@@ -35,32 +48,52 @@ void channels_close(void)
 
 void *channels_open(size_t pool_bytes)
 {
-    const size_t size = (size_t)node.size;
+    const size_t size = (size_t)node.size, rings_at = pool_bytes + colour_of(node.rank);
     channels.news_words = (node.size + 63) / 64;
-    channels.area = arena_allocate_as(ring_offset(node.size) + pool_bytes, 0, ARENA_FRESH_PAGES);
+    channels.area = area_of(node.rank);
+    channels.memory = arena_allocate(rings_at + size * LONG_RING_SPACING, 4 * KIB);
     channels.all = aligned_alloc(CACHE_LINE, size * sizeof(struct channel));
     channels.unread = calloc((size_t)channels.news_words, sizeof(uint64_t));
     channels.known = calloc(size, sizeof(int));
-    if (!channels.area || !channels.all || !channels.unread || !channels.known)
+    if (!channels.memory || !channels.all || !channels.unread || !channels.known)
         return NULL;
-    node_header(node.rank)->message_area = node_offset(channels.area);
-    return (char *)channels.area + ring_offset(node.size);
+    channels.long_rings = channels.memory + rings_at;
+    return channels.memory;
 }
 
 void channels_connect(void)
 {
-    char *own = (char *)channels.area;
     channels.connected = true;
     for (int peer = 0; peer < node.size; peer++) {
-        char *other = node_at(node_header(peer)->message_area);
-        channels.all[peer] =
-            (struct channel){.out = (struct ring_cell *)(own + ring_offset(peer)),
-                             .in = (struct ring_cell *)(other + ring_offset(node.rank)),
-                             .peer_area = (struct message_area *)other,
-                             .ours = (struct peer_lines *)(own + lines_offset()) + peer,
-                             .theirs = (struct peer_lines *)(other + lines_offset()) + node.rank,
-                             .peer = peer};
+        struct peer_lines *ours = lines_of(node.rank, peer), *theirs = lines_of(peer, node.rank);
+        channels.all[peer] = (struct channel){.out = ours->short_ring,
+                                              .in = theirs->short_ring,
+                                              .peer_area = area_of(peer),
+                                              .ours = ours,
+                                              .theirs = theirs,
+                                              .peer = (uint16_t)peer,
+                                              .out_mask = SHORT_RING_CELLS - 1,
+                                              .in_mask = SHORT_RING_CELLS - 1};
     }
+}
+
+void channel_consider_moving(struct channel *channel)
+{
+    if (channel_in_flight(channel) < channel_capacity(channel) &&
+        (channel->sent < BUSY || channels.long_ring_count >= MOST_BUSY_RINGS))
+        return;
+    struct ring_cell *ring =
+        (struct ring_cell *)(channels.long_rings +
+                             (size_t)channels.long_ring_count++ * LONG_RING_SPACING);
+    for (int i = 0; i < RING_CELLS; i++)
+        atomic_store_explicit(&ring[i].stamp, channel->sent, memory_order_relaxed);
+    struct ring_cell *cell = channel_next_cell(channel);
+    cell->header.kind = CELL_MOVED;
+    cell->place = node_offset(ring);
+    /* Pairs with channel_peek. The receiver is told when the next cell is published. */
+    atomic_store_explicit(&cell->stamp, channel->sent + 1, memory_order_release);
+    channel->out = ring;
+    channel->out_mask = RING_CELLS - 1;
 }
 
 static void make_known(struct channel *channel)

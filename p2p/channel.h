@@ -4,6 +4,10 @@
  * and stores its stamp last; the receiver watches the next cell's stamp. It publishes how many
  * cells it has consumed, and the sender reads that only when it runs short of cells or of pool.
  *
+ * A node has a ring for each pair of ranks, so they start short. A sender that finds its ring full,
+ * or that uses it a lot, moves to a long one for good. A short ring keeps one cell free for saying
+ * so. That cell is not counted: the long ring starts with the same stamp.
+ *
  * A receiver watches at most WATCHED_RINGS rings, and tells their senders so. Every other sender
  * sets its bit in the receiver's `news` after each cell. So a look for messages costs the same
  * however many ranks there are. A sender that publishes just as its ring stops being watched may
@@ -17,7 +21,13 @@
 #include "shm/node.h"
 #include "shm/wait.h"
 
-enum { RING_CELLS = 128, INLINE_BYTES = 40, WATCHED_RINGS = 6, CELLS_AHEAD = 4 };
+enum {
+    RING_CELLS = 128,
+    SHORT_RING_CELLS = 8,
+    INLINE_BYTES = 40,
+    WATCHED_RINGS = 6,
+    CELLS_AHEAD = 4
+};
 
 enum cell_kind {
     CELL_SHORT,     /* an envelope and all the data */
@@ -28,6 +38,7 @@ enum cell_kind {
     CELL_STREAM,    /* the next chunk of those */
     CELL_CANCEL,    /* asks to drop a message that no receive has taken */
     CELL_CANCELLED, /* it has been dropped */
+    CELL_MOVED,     /* the channel goes on in the long ring at `place` */
 };
 
 struct cell_header {
@@ -65,9 +76,11 @@ struct peer_lines {
     alignas(2 * CACHE_LINE) _Atomic bool watched;      /* as the receiver of the peer's ring */
     alignas(2 * CACHE_LINE) _Atomic uint32_t consumed; /* likewise */
     alignas(CACHE_LINE) _Atomic bool has_backlog; /* as the sender: cells are waiting for room */
+    alignas(2 * CACHE_LINE) struct ring_cell short_ring[SHORT_RING_CELLS];
 };
+static_assert(sizeof(struct peer_lines) == MESSAGE_AREA_BYTES_PER_PEER, "they fill their place");
 
-/* The head of a rank's part of the shared memory. Its peer_lines, rings and pool follow. */
+/* In the front of a rank's segment. Its peer_lines follow. */
 struct message_area {
     alignas(2 * CACHE_LINE) struct eventcount doorbell; /* for every cell, and for room */
     _Atomic bool congested;                             /* it holds many unexpected bytes */
@@ -82,15 +95,20 @@ struct channel { /* this rank's private view of its two rings with one peer */
     struct peer_lines *ours, *theirs;
     uint32_t sent, acknowledged; /* the second is the peer's `consumed` when it was last read */
     uint32_t received;
-    int peer;
-    bool known;      /* it has carried a cell in either direction */
-    bool heard_from; /* `in` has pages */
+    uint16_t peer;
+    uint8_t out_mask, in_mask; /* one less than the length of each ring */
+    bool known;                /* it has carried a cell in either direction */
+    bool heard_from;           /* `in` has pages */
     bool watched, used;
-    uint16_t heat, linger;
+    uint8_t heat, linger;
 };
+static_assert(sizeof(struct channel) == CACHE_LINE, "a channel is one line");
 
 struct channels {
     struct message_area *area;
+    char *memory; /* the pool, and then a place for each long ring */
+    char *long_rings;
+    int long_ring_count;
     struct channel *all; /* by node rank */
     struct channel *watched[WATCHED_RINGS];
     int watched_count;
@@ -114,11 +132,20 @@ static inline uint32_t channel_in_flight(const struct channel *channel)
     return channel->sent - channel->acknowledged;
 }
 
-/* There must be fewer than RING_CELLS in flight. */
+/* How many cells may be in flight. */
+static inline uint32_t channel_capacity(const struct channel *channel)
+{
+    return channel->out_mask + (channel->out_mask == RING_CELLS - 1);
+}
+
+/* There must be fewer in flight than that. */
 static inline struct ring_cell *channel_next_cell(const struct channel *channel)
 {
-    return &channel->out[channel->sent % RING_CELLS];
+    return &channel->out[channel->sent & channel->out_mask];
 }
+
+/* For a short ring whose `acknowledged` is fresh. Moves to a long one if that is due. */
+void channel_consider_moving(struct channel *channel);
 
 __attribute__((cold)) void channel_tell(struct channel *channel);
 
@@ -127,7 +154,7 @@ ALWAYS_INLINE void channel_publish(struct channel *channel, struct ring_cell *ce
     const uint32_t sent = ++channel->sent;
     const struct ring_cell *ring = channel->out;
     atomic_store_explicit(&cell->stamp, sent, memory_order_release); /* see peek */
-    prefetch_for_writing(&ring[(sent + CELLS_AHEAD) % RING_CELLS]);
+    prefetch_for_writing(&ring[(sent + CELLS_AHEAD) & channel->out_mask]);
     atomic_signal_fence(memory_order_seq_cst); /* the store is issued before the flag is read */
     if (unlikely(!atomic_load_explicit(&channel->theirs->watched, memory_order_relaxed)))
         channel_tell(channel);
@@ -138,14 +165,21 @@ ALWAYS_INLINE void channel_publish(struct channel *channel, struct ring_cell *ce
 
 ALWAYS_INLINE const struct ring_cell *channel_peek(const struct channel *channel)
 {
-    const struct ring_cell *cell = &channel->in[channel->received % RING_CELLS];
+    const struct ring_cell *cell = &channel->in[channel->received & channel->in_mask];
     return atomic_load_explicit(&cell->stamp, memory_order_acquire) == channel->received + 1 ? cell
                                                                                              : NULL;
 }
 
+/* Takes a CELL_MOVED. */
+static inline void channel_follow(struct channel *channel, const struct ring_cell *cell)
+{
+    channel->in = node_at(cell->place);
+    channel->in_mask = RING_CELLS - 1;
+}
+
 ALWAYS_INLINE void channel_prefetch(const struct channel *channel)
 {
-    __builtin_prefetch(&channel->in[(channel->received + CELLS_AHEAD) % RING_CELLS]);
+    __builtin_prefetch(&channel->in[(channel->received + CELLS_AHEAD) & channel->in_mask]);
 }
 
 /* Gives the cells up to `received`, and their chunks, back to the sender. */

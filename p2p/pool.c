@@ -46,6 +46,14 @@ void pool_refresh(struct channel *channel)
     channel->acknowledged = consumed;
 }
 
+NEVER_INLINE bool channel_finds_room(struct channel *channel, uint32_t most)
+{
+    pool_refresh(channel);
+    if (channel_capacity(channel) < most && channel_capacity(channel) < RING_CELLS)
+        channel_consider_moving(channel);
+    return channel_in_flight(channel) < smaller(most, channel_capacity(channel));
+}
+
 static bool move_to(int block)
 {
     if (pool.pins[block] > 0)

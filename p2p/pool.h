@@ -19,12 +19,14 @@ void pool_close(void);
 /* Reads how many cells the peer has consumed, and frees their chunks. */
 void pool_refresh(struct channel *channel);
 
-/* Whether fewer than `most` cells are in flight. */
+bool channel_finds_room(struct channel *channel, uint32_t most);
+
+/* Whether the ring has room, and fewer than `most` cells are in flight. */
 ALWAYS_INLINE bool channel_has_room(struct channel *channel, uint32_t most)
 {
-    if (unlikely(channel_in_flight(channel) >= most))
-        pool_refresh(channel);
-    return channel_in_flight(channel) < most;
+    const uint32_t in_flight = channel_in_flight(channel);
+    return likely(in_flight < channel->out_mask && (most >= RING_CELLS || in_flight < most)) ||
+           channel_finds_room(channel, most);
 }
 
 /* A chunk of at most POOL_BLOCK for the channel's next cell, which must then be published; or NULL.

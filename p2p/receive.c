@@ -322,6 +322,10 @@ bool receive_cells(struct channel *channel)
     const uint32_t first = channel->received;
     for (const struct ring_cell *cell; (cell = channel_peek(channel));) {
         const enum cell_kind kind = cell->header.kind;
+        if (unlikely(kind == CELL_MOVED)) {
+            channel_follow(channel, cell);
+            continue;
+        }
         const bool was_awaited = receiver.posted.count > 0 ||
                                  receiver.inflows[channel->peer].receive ||
                                  (kind == CELL_MATCHED && unanswered_sends == 1);

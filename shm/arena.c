@@ -1,10 +1,12 @@
 #include "shm/arena.h"
 
+#include "shm/huge.h"
 #include "shm/machine.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -30,20 +32,23 @@ struct page {
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct arena {
-    char *start;
+    struct arena_view views[VIEWS];
+    char *start; /* of the whole view */
     struct page *pages;
     int fd;
     bool in_child;
-    uint32_t first_page, page_count;
-    uint32_t top;             /* the file's length; no run lies beyond it */
-    uint32_t used, most_used; /* pages; only essential blocks may go past the second */
-    uint32_t bins[2][BINS];   /* clean runs have no pages behind them; dirty ones may */
-    uint32_t slabs[SLAB_CLASSES + 1];
+    uint32_t first_in_front, vacant_in_front;
+    uint32_t first_page, page_count;     /* the first is past the front */
+    uint32_t top;                        /* the file's length; no run lies beyond it */
+    uint32_t used, most_used;            /* pages; only essential blocks may go past the second */
+    uint32_t bins[2][BINS];              /* clean runs have no pages behind them; dirty ones may */
+    uint32_t slabs[2][SLAB_CLASSES + 1]; /* past the front, and in it */
     size_t dirty_pages, most_dirty;
     size_t given_back; /* pages that have gone to the kernel, and have not been asked for again */
     bool has_given;    /* some have gone since the last clean run was taken */
     int regrets;       /* how often clean pages were needed after some had gone */
 } arena;
+static _Atomic size_t returned_bytes;
 
 static void list_push(uint32_t *list, uint32_t page)
 {
@@ -97,7 +102,7 @@ static void run_insert(uint32_t first, uint32_t length, enum use use)
 
 static size_t system_page(void)
 {
-    return (size_t)sysconf(_SC_PAGESIZE);
+    return (size_t)getpagesize();
 }
 
 /* The entry after the last page is read too, as the last run's neighbour. */
@@ -112,11 +117,20 @@ static uint32_t clean_pages_at_top(void)
     return last->use == CLEAN ? last->length : 0;
 }
 
-/* Lengthens the file until it ends with a clean run of `length`, and returns that run. */
-static uint32_t grow(uint32_t length)
+/* How many pages of a run come before the first that is aligned. */
+static uint32_t lead_of(uint32_t first, size_t alignment)
+{
+    const uintptr_t address = (uintptr_t)arena.start + (size_t)first * PAGE;
+    return (uint32_t)((round_up(address, alignment) - address) / PAGE);
+}
+
+/* Lengthens the file until it ends with a clean run that holds such a block, and returns that run.
+ */
+static uint32_t grow(uint32_t block_length, size_t alignment)
 {
     const uint32_t first = arena.top - clean_pages_at_top();
-    const size_t top = smaller(round_up((size_t)first + length, GROWTH), arena.page_count);
+    const size_t length = (size_t)block_length + lead_of(first, alignment);
+    const size_t top = smaller(round_up(first + length, GROWTH), arena.page_count);
     if (top <= arena.top)
         return arena.top - first >= length ? first : NO_PAGE;
     /* The program may have lowered `ulimit -f`, and going past that is fatal. */
@@ -140,20 +154,37 @@ static void shrink(void)
     arena.top = top;
 }
 
+size_t arena_resident_bytes(void)
+{
+    enum { BLOCK_OF_STAT = 512 };
+    struct stat status;
+    return fstat(arena.fd, &status) == 0 ? (size_t)status.st_blocks * BLOCK_OF_STAT : 0;
+}
+
+size_t arena_returned_bytes(void)
+{
+    return atomic_load_explicit(&returned_bytes, memory_order_relaxed);
+}
+
 /* A clean run reads as zeros. */
 static void run_punch(uint32_t first, uint32_t length)
 {
     const size_t from = (size_t)first * PAGE, to = from + (size_t)length * PAGE;
     const size_t start = smaller(round_up(from, system_page()), to);
     size_t end = larger(round_down(to, system_page()), start);
+    const struct arena_view *middle = &arena.views[VIEW_MIDDLE];
+    const size_t resident = arena_resident_bytes();
     /* Network libraries watch madvise to drop their registrations of the pages, so that comes
-     * first. It fails on locked memory. */
+     * first, in each view. It fails on locked memory. */
+    if (smaller(end, middle->bytes) > start)
+        madvise(middle->start + start, smaller(end, middle->bytes) - start, MADV_DONTNEED);
     if (end > start && madvise(arena.start + start, end - start, MADV_REMOVE) != 0 &&
         fallocate(arena.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start,
                   (off_t)(end - start)) != 0)
         end = start;
     memset(arena.start + from, 0, start - from);
     memset(arena.start + end, 0, to - end);
+    returned_bytes += resident - smaller(resident, arena_resident_bytes());
     run_insert(first, length, CLEAN);
     arena.given_back += length;
     arena.has_given = true;
@@ -174,6 +205,10 @@ static void trim(size_t pages)
 static void run_release(uint32_t first, uint32_t length)
 {
     arena.pages[first].use = INNER;
+    if (first < arena.first_page) {
+        arena.vacant_in_front += length;
+        return;
+    }
     arena.used -= length;
     if (length > arena.most_dirty) {
         run_punch(first, length);
@@ -183,14 +218,31 @@ static void run_release(uint32_t first, uint32_t length)
     run_insert(first, length, DIRTY);
 }
 
-/* Only the first bin can hold runs that are too short; `tries` bounds the search among them. */
-static uint32_t run_find(enum use use, uint32_t length, size_t tries)
+/* The first bins can hold runs that are too short; `tries` bounds the search in each. */
+static uint32_t run_find(enum use use, uint32_t length, size_t alignment, size_t tries)
 {
     for (uint32_t *bin = bin_of(use, length); bin < arena.bins[use == DIRTY] + BINS; bin++) {
         size_t left = tries;
         for (uint32_t first = *bin; first != NO_PAGE && left-- > 0; first = arena.pages[first].next)
-            if (arena.pages[first].length >= length)
+            if (arena.pages[first].length >= (size_t)length + lead_of(first, alignment))
                 return first;
+    }
+    return NO_PAGE;
+}
+
+/* The front has only a few dozen pages, so it needs no bins. */
+static uint32_t front_allocate(uint32_t length, enum use purpose)
+{
+    if (arena.vacant_in_front < length)
+        return NO_PAGE;
+    for (uint32_t first = arena.first_in_front, page = first; page < arena.first_page;) {
+        if (arena.pages[page].use != INNER) {
+            first = page += arena.pages[page].length;
+        } else if (++page - first == length) {
+            arena.pages[first] = (struct page){.length = length, .use = purpose};
+            arena.vacant_in_front -= length;
+            return first;
+        }
     }
     return NO_PAGE;
 }
@@ -208,36 +260,49 @@ static void learn_from_clean_run(uint32_t length)
         arena.most_dirty = smaller(arena.most_dirty + again, ARENA_MOST_RETAINED / PAGE);
 }
 
+/* A block's page in the closest view that holds it. A fork replaces pages of the whole view only,
+ * and the others keep no alignment beyond a page. */
+static char *address_of(uint32_t page, size_t bytes, size_t alignment, unsigned flags)
+{
+    const size_t offset = (size_t)page * PAGE;
+    const bool may_be_close = !(flags & ARENA_HEAP) && alignment <= system_page();
+    int view = may_be_close ? VIEW_FRONT : VIEW_WHOLE;
+    while (offset + bytes > arena.views[view].bytes)
+        view++;
+    return arena.views[view].start + offset;
+}
+
 static uint32_t run_allocate(uint32_t length, size_t alignment, enum use purpose, unsigned flags)
 {
     enum { FEW = 8 };
     if (!(flags & ARENA_ESSENTIAL) && arena.used + length > arena.most_used)
         return NO_PAGE;
-    const uint32_t padded = length + (uint32_t)(alignment / PAGE - 1);
-    uint32_t first = run_find(DIRTY, padded, FEW);
+    uint32_t first = run_find(DIRTY, length, alignment, FEW);
     if (first == NO_PAGE)
-        first = run_find(CLEAN, padded, FEW);
+        first = run_find(CLEAN, length, alignment, FEW);
     if (first == NO_PAGE)
-        first = grow(padded);
+        first = grow(length, alignment);
     if (first == NO_PAGE) {
         trim(0);
-        first = run_find(CLEAN, padded, SIZE_MAX);
+        first = run_find(CLEAN, length, alignment, SIZE_MAX);
     }
-    if (first == NO_PAGE && (first = grow(padded)) == NO_PAGE)
+    if (first == NO_PAGE && (first = grow(length, alignment)) == NO_PAGE)
         return NO_PAGE;
 
     const enum use was = arena.pages[first].use;
     const uint32_t found = run_remove(first);
-    const uintptr_t address = (uintptr_t)arena.start + (size_t)first * PAGE;
-    const uint32_t lead = (uint32_t)((round_up(address, alignment) - address) / PAGE);
+    const uint32_t lead = lead_of(first, alignment);
     arena.pages[first + lead] = (struct page){.length = length, .use = purpose};
     run_insert(first, lead, was);
     run_insert(first + lead + length, found - lead - length, was);
     arena.used += length;
     if (was == CLEAN && length <= ARENA_MOST_RETAINED / PAGE)
         learn_from_clean_run(length);
+    char *block = address_of(first + lead, (size_t)length * PAGE, alignment, flags);
+    if (was == CLEAN && alignment >= HUGE_PAGE)
+        huge_advise(block, (size_t)length * PAGE);
     if ((flags & ARENA_FRESH_PAGES) && was == DIRTY)
-        memset(arena.start + (size_t)(first + lead) * PAGE, 0, (size_t)length * PAGE);
+        memset(block, 0, (size_t)length * PAGE);
     return first + lead;
 }
 
@@ -246,11 +311,17 @@ static uint64_t all_vacant(size_t lines)
     return UINT64_MAX >> (64 - PAGE / CACHE_LINE / lines);
 }
 
-static void *slab_allocate(size_t lines, unsigned flags)
+static uint32_t *slabs_of(size_t lines, bool in_front)
 {
-    uint32_t *slabs = &arena.slabs[lines];
+    return &arena.slabs[in_front][lines];
+}
+
+static void *slab_allocate(size_t lines, bool in_front, unsigned flags)
+{
+    uint32_t *slabs = slabs_of(lines, in_front);
     if (*slabs == NO_PAGE) {
-        const uint32_t fresh = run_allocate(1, PAGE, SLAB, flags);
+        const uint32_t fresh =
+            in_front ? front_allocate(1, SLAB) : run_allocate(1, PAGE, SLAB, flags);
         if (fresh == NO_PAGE)
             return NULL;
         arena.pages[fresh].lines = (uint8_t)lines;
@@ -263,7 +334,8 @@ static void *slab_allocate(size_t lines, unsigned flags)
     slab->vacant &= slab->vacant - 1;
     if (slab->vacant == 0)
         list_remove(slabs, page);
-    return arena.start + (size_t)page * PAGE + index * lines * CACHE_LINE;
+    slab->heap |= (flags & ARENA_HEAP) != 0;
+    return address_of(page, PAGE, PAGE, flags) + index * lines * CACHE_LINE;
 }
 
 static bool slab_free(uint32_t page, size_t within)
@@ -271,17 +343,31 @@ static bool slab_free(uint32_t page, size_t within)
     struct page *slab = &arena.pages[page];
     const size_t bytes = (size_t)slab->lines * CACHE_LINE;
     const uint64_t bit = (uint64_t)1 << (within / bytes), all = all_vacant(slab->lines);
+    uint32_t *slabs = slabs_of(slab->lines, page < arena.first_page);
     if (within % bytes != 0 || !(bit & all & ~slab->vacant))
         return false;
     if (slab->vacant == 0)
-        list_push(&arena.slabs[slab->lines], page);
+        list_push(slabs, page);
     slab->vacant |= bit;
     const bool only_one = slab->previous == NO_PAGE && slab->next == NO_PAGE;
     if (slab->vacant == all && !only_one) {
-        list_remove(&arena.slabs[slab->lines], page);
+        list_remove(slabs, page);
         run_release(page, 1);
     }
     return true;
+}
+
+static void *block_allocate(size_t bytes, size_t alignment, bool in_front, unsigned flags)
+{
+    if (round_up(bytes, alignment) <= (size_t)SLAB_CLASSES * CACHE_LINE)
+        return slab_allocate(round_up(bytes, alignment) / CACHE_LINE, in_front, flags);
+    const uint32_t length = (uint32_t)(round_up(bytes, PAGE) / PAGE);
+    const uint32_t first = in_front ? front_allocate(length, BLOCK)
+                                    : run_allocate(length, larger(alignment, PAGE), BLOCK, flags);
+    if (first == NO_PAGE)
+        return NULL;
+    arena.pages[first].heap = flags & ARENA_HEAP;
+    return address_of(first, bytes, alignment, flags);
 }
 
 void *arena_allocate_as(size_t bytes, size_t alignment, unsigned flags)
@@ -292,34 +378,42 @@ void *arena_allocate_as(size_t bytes, size_t alignment, unsigned flags)
     const size_t grain = flags & ARENA_FRESH_PAGES ? system_page() : CACHE_LINE;
     bytes = round_up(larger(bytes, 1), grain);
     alignment = larger(alignment, grain);
-    char *block = NULL;
+    const bool is_programs = flags & (ARENA_HEAP | ARENA_FRESH_PAGES);
+    void *block = NULL;
     pthread_mutex_lock(&mutex);
-    if (round_up(bytes, alignment) <= (size_t)SLAB_CLASSES * CACHE_LINE) {
-        block = slab_allocate(round_up(bytes, alignment) / CACHE_LINE, flags);
-    } else {
-        const uint32_t length = (uint32_t)(round_up(bytes, PAGE) / PAGE);
-        const uint32_t first = run_allocate(length, larger(alignment, PAGE), BLOCK, flags);
-        if (first != NO_PAGE)
-            block = arena.start + (size_t)first * PAGE;
-    }
-    if (block && (flags & ARENA_HEAP))
-        arena.pages[(size_t)(block - arena.start) / PAGE].heap = true;
+    if (!is_programs && bytes <= ARENA_SHORT && alignment <= PAGE)
+        block = block_allocate(bytes, alignment, true, flags);
+    else if (is_programs && bytes >= HUGE_PAGE && alignment < HUGE_PAGE)
+        block = block_allocate(bytes, HUGE_PAGE, false, flags);
+    if (!block)
+        block = block_allocate(bytes, alignment, false, flags);
     pthread_mutex_unlock(&mutex);
     return block;
 }
 
+/* Within the segment; SIZE_MAX for an address that no view holds. */
+static size_t offset_of(const void *address)
+{
+    for (int view = 0; view < VIEWS; view++) {
+        const size_t offset = (uintptr_t)address - (uintptr_t)arena.views[view].start;
+        if (offset < arena.views[view].bytes)
+            return offset;
+    }
+    return SIZE_MAX;
+}
+
 bool arena_contains(const void *address)
 {
-    return (uintptr_t)address - (uintptr_t)arena.start < (size_t)arena.page_count * PAGE;
+    return offset_of(address) != SIZE_MAX;
 }
 
 bool arena_free(void *block)
 {
-    if (!arena_contains(block))
+    const size_t offset = offset_of(block);
+    if (offset == SIZE_MAX)
         return false;
     if (arena.in_child)
         return true;
-    const size_t offset = (size_t)((char *)block - arena.start);
     const uint32_t page = (uint32_t)(offset / PAGE);
     bool freed = false;
     pthread_mutex_lock(&mutex);
@@ -334,16 +428,19 @@ bool arena_free(void *block)
     return freed;
 }
 
-bool arena_open(char *start, size_t bytes, size_t skipped, int fd)
+bool arena_open(const struct arena_view *views, size_t skipped, int fd)
 {
-    const uint32_t count = (uint32_t)(bytes / PAGE), first = (uint32_t)(skipped / PAGE);
+    const uint32_t count = (uint32_t)(views[VIEW_WHOLE].bytes / PAGE);
+    const uint32_t first = (uint32_t)(views[VIEW_FRONT].bytes / PAGE);
     void *pages = mmap(NULL, table_bytes(count), PROT_NONE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (pages == MAP_FAILED)
         return false;
     madvise(pages, table_bytes(count), MADV_NOHUGEPAGE); /* the table is sparse */
     arena =
-        (struct arena){.start = start,
+        (struct arena){.start = views[VIEW_WHOLE].start,
+                       .first_in_front = (uint32_t)(skipped / PAGE),
+                       .vacant_in_front = first - (uint32_t)(skipped / PAGE),
                        .pages = pages,
                        .fd = fd,
                        .first_page = first,
@@ -351,6 +448,7 @@ bool arena_open(char *start, size_t bytes, size_t skipped, int fd)
                        .top = first,
                        .most_dirty = ARENA_RETAINED / PAGE,
                        .most_used = count - first - (uint32_t)smaller(count / 8, MOST_RESERVED)};
+    memcpy(arena.views, views, sizeof arena.views);
     return mprotect(pages, table_bytes(first), PROT_READ | PROT_WRITE) == 0;
 }
 

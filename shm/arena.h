@@ -5,6 +5,9 @@
  * ARENA_RETAINED freed bytes keep their pages for reuse, and the rest go back to the kernel. For a
  * program that keeps needing them again, that limit rises as far as malloc's does.
  *
+ * Blocks of up to ARENA_SHORT bytes lie in the segment's front while that has room, unless they are
+ * the program's memory. Those keep their pages. Long blocks of the program's start at a huge page.
+ *
  * The segment's file and the page table are only as long as the blocks in use need. The kernel
  * therefore has little to lock under mlockall, and little to charge under strict overcommit. */
 #ifndef SHM_ARENA_H
@@ -14,10 +17,18 @@
 
 #define ARENA_RETAINED (4 * MIB)
 #define ARENA_MOST_RETAINED (64 * MIB)
+#define ARENA_SHORT (8 * KIB)
 
-/* Serves the segment of `bytes` that is mapped at `start` from the file `fd`, all but its first
- * `skipped` bytes. */
-bool arena_open(char *start, size_t bytes, size_t skipped, int fd);
+/* Each view maps the first `bytes` of the segment; see node.h. The middle one may be empty. */
+enum { VIEW_FRONT, VIEW_MIDDLE, VIEW_WHOLE, VIEWS };
+struct arena_view {
+    char *start;
+    size_t bytes;
+};
+
+/* Serves the segment in the file `fd`, which is as long as the front, all but its first `skipped`
+ * bytes. */
+bool arena_open(const struct arena_view *views, size_t skipped, int fd);
 void arena_close(void);
 
 enum arena_flags {
@@ -41,6 +52,10 @@ static inline void *arena_allocate(size_t bytes, size_t alignment)
 /* Returns false, and does nothing, unless `block` is allocated. */
 bool arena_free(void *block);
 bool arena_contains(const void *address);
+
+/* How much of the segment has pages, and how much with pages has gone back to the kernel so far. */
+size_t arena_resident_bytes(void);
+size_t arena_returned_bytes(void);
 
 /* ---- For fork.c ---- */
 

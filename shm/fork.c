@@ -14,11 +14,6 @@
 static char *snapshot;
 static size_t snapshot_bytes;
 
-static char *own_segment(void)
-{
-    return (char *)node_header(node.rank);
-}
-
 /* Copies the parts of a range that have pages, unless `to` is NULL, and returns their length. */
 static size_t copy_data(char *to, const struct page_range *range)
 {
@@ -30,7 +25,7 @@ static size_t copy_data(char *to, const struct page_range *range)
             break;
         hole = smaller((size_t)lseek(node.fd, (off_t)at, SEEK_HOLE), end);
         if (to)
-            memcpy(to + (at - range->offset), own_segment() + at, hole - at);
+            memcpy(to + (at - range->offset), node_segment(node.rank) + at, hole - at);
         bytes += hole - at;
     }
     return bytes;
@@ -71,7 +66,7 @@ static void move_into_snapshot(void)
 {
     size_t done = 0;
     for (struct page_range range = {0}; arena_next_heap_range(&range); done += range.bytes) {
-        char *place = own_segment() + range.offset;
+        char *place = node_segment(node.rank) + range.offset;
         /* UCX replaces mremap with a function that drops the last argument. */
         if (!snapshot || syscall(SYS_mremap, snapshot + done, range.bytes, range.bytes,
                                  MREMAP_MAYMOVE | MREMAP_FIXED, place) == -1)

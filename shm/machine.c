@@ -25,8 +25,11 @@ bool machine_read(const char *path, char *text, size_t capacity)
 
 size_t machine_memory(void)
 {
+    static _Atomic size_t bytes;
     struct sysinfo system;
-    return sysinfo(&system) == 0 ? (system.totalram + system.totalswap) * system.mem_unit : 0;
+    if (bytes == 0 && sysinfo(&system) == 0)
+        bytes = (system.totalram + system.totalswap) * system.mem_unit;
+    return bytes;
 }
 
 size_t machine_file_limit(void)
@@ -141,20 +144,35 @@ uint32_t cgroup_quota(const char *root, const char *membership, uint64_t *identi
     return (uint32_t)smaller(least, UINT32_MAX);
 }
 
-bool machine_can_back(size_t bytes)
+static size_t free_memory(void)
 {
-    enum { WORTH_A_LOOK = 32 << 20 }; /* touching this much takes 100 times as long as looking */
-    static _Atomic size_t unchecked;
-    if (bytes < WORTH_A_LOOK && atomic_fetch_add(&unchecked, bytes) + bytes < WORTH_A_LOOK)
-        return true;
-    unchecked = 0;
-
     char text[TEXT_BYTES];
     machine_read("/proc/meminfo", text, sizeof text);
     const size_t available = number_after(text, "MemAvailable:", machine_memory() / KIB) +
                              number_after(text, "SwapFree:", 0);
     machine_read("/proc/self/cgroup", text, sizeof text);
-    return bytes <= available * KIB && bytes <= cgroup_free_memory(CGROUP_ROOT, text);
+    return smaller(available * KIB, cgroup_free_memory(CGROUP_ROOT, text));
+}
+
+bool machine_can_back(size_t bytes)
+{
+    enum {
+        WORTH_A_LOOK = 32 << 20, /* touching this much takes 100 times as long as looking */
+        STILL_TRUE = 10000000,   /* nanoseconds, in which a node touches a few gigabytes at most */
+    };
+    static _Atomic size_t unchecked, found;
+    static _Atomic uint64_t looked_at;
+    if (bytes < WORTH_A_LOOK && atomic_fetch_add(&unchecked, bytes) + bytes < WORTH_A_LOOK)
+        return true;
+    atomic_store_explicit(&unchecked, 0, memory_order_relaxed);
+
+    /* A loop that allocates and frees would spend its time looking. */
+    const uint64_t now = nanoseconds();
+    if (now - looked_at < STILL_TRUE && larger(bytes, WORTH_A_LOOK) <= found / 8)
+        return true;
+    found = free_memory();
+    looked_at = now;
+    return bytes <= found;
 }
 
 void machine_affinity(struct cpu_mask *mask)

@@ -4,6 +4,12 @@
 
 #include "shm/base.h"
 
+#include <sys/mman.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
+#endif
+
 /* Reads the start of a small file as a string. */
 bool machine_read(const char *path, char *text, size_t capacity);
 

@@ -3,6 +3,8 @@ shm_sources = files(
   'biased_lock.c',
   'copy.c',
   'fork.c',
+  'heap.c',
+  'huge.c',
   'lease.c',
   'machine.c',
   'node.c',

@@ -1,6 +1,7 @@
 #include "shm/node.h"
 
 #include "shm/arena.h"
+#include "shm/huge.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,13 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
-
 #define SMALLEST_SEGMENT (4 * MIB)
 #define LARGEST_SEGMENT ((size_t)1 << 42) /* the arena numbers its pages in 32 bits */
 #define MOST_ADDRESSES ((size_t)1 << 45)
+#define MIDDLE_BYTES (32 * MIB) /* the pool of messages, and the slots of a dozen teams or more */
+#define FRONT_ARENA_BYTES (128 * KIB) /* the control blocks of 64 teams */
+#define LARGEST_SMALL_PAGE (64 * KIB)
 
 struct node node = {.fd = -1};
 
@@ -76,21 +76,44 @@ const char *node_prepare(struct segment_address *address, int world_rank)
     address->fd = node.fd = memfd_create("shmlane", MFD_CLOEXEC);
     if (node.fd < 0)
         return "memfd_create is refused";
-    if (fchmod(node.fd, S_IRUSR | S_IWUSR) != 0 || ftruncate(node.fd, SEGMENT_ARENA_START) != 0 ||
+    if (fchmod(node.fd, S_IRUSR | S_IWUSR) != 0 || ftruncate(node.fd, SEGMENT_FIXED_END) != 0 ||
         pwrite(node.fd, &header, written, 0) != (ssize_t)written)
         return "the shared segment cannot be written";
     return NULL;
 }
 
+static void views_of(int rank, struct arena_view *views)
+{
+    views[VIEW_FRONT] = (struct arena_view){(char *)node_header(rank), node.front_bytes};
+    views[VIEW_MIDDLE] =
+        (struct arena_view){node.middles + node.middle_bytes * (size_t)rank, node.middle_bytes};
+    views[VIEW_WHOLE] = (struct arena_view){node_segment(rank), node.segment_bytes};
+}
+
 static bool map_segment(int rank, int fd)
 {
-    void *start = node_header(rank);
-    if (mmap(start, node.segment_bytes, PROT_READ | PROT_WRITE,
-             MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) == MAP_FAILED)
-        return false;
-    /* A core dump would give every hole a page. */
-    madvise(start, node.segment_bytes, MADV_DONTDUMP);
+    struct arena_view views[VIEWS];
+    views_of(rank, views);
+    for (int i = 0; i < VIEWS; i++)
+        if (views[i].bytes > 0 && mmap(views[i].start, views[i].bytes, PROT_READ | PROT_WRITE,
+                                       MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) == MAP_FAILED)
+            return false;
     return true;
+}
+
+static size_t arena_start(int size)
+{
+    return round_up(SEGMENT_FIXED_END + MESSAGE_AREA_BYTES +
+                        (size_t)size * MESSAGE_AREA_BYTES_PER_PEER,
+                    4 * KIB);
+}
+
+bool node_open_arena(void)
+{
+    struct arena_view views[VIEWS];
+    views_of(node.rank, views);
+    return ftruncate(node.fd, (off_t)node.front_bytes) == 0 &&
+           arena_open(views, arena_start(node.size), node.fd);
 }
 
 static const char *map_peer(int rank, const struct segment_address *address)
@@ -117,12 +140,20 @@ static bool reserve_segments(const struct segment_address *addresses, int size)
         bytes = smaller(bytes,
                         smaller(addresses[i].capacity, addresses[i].address_space / (size_t)size));
     bytes = round_down(bytes, SEGMENT_ALIGNMENT);
+    const size_t front = round_up(arena_start(size) + FRONT_ARENA_BYTES, LARGEST_SMALL_PAGE);
+    const size_t middle = bytes >= 8 * MIDDLE_BYTES ? MIDDLE_BYTES : 0;
+    const size_t all = (bytes + middle + front) * (size_t)size;
     char *start =
-        bytes < SMALLEST_SEGMENT ? NULL : reserve(bytes * (size_t)size + SEGMENT_ALIGNMENT);
+        bytes < larger(SMALLEST_SEGMENT, 2 * front) ? NULL : reserve(all + SEGMENT_ALIGNMENT);
     if (!start)
         return false;
     node.base = start + (round_up((uintptr_t)start, SEGMENT_ALIGNMENT) - (uintptr_t)start);
+    node.bytes = all;
     node.segment_bytes = bytes;
+    node.middles = node.base + bytes * (size_t)size;
+    node.middle_bytes = middle;
+    node.fronts = node.middles + middle * (size_t)size;
+    node.front_bytes = front;
     node.size = size;
     return true;
 }
@@ -132,14 +163,14 @@ const char *node_attach(const struct segment_address *addresses, int size, int r
     if (!reserve_segments(addresses, size))
         return "the address space limit (ulimit -v) leaves no room for the segments";
     node.rank = rank;
-    if (!map_segment(rank, node.fd) ||
-        !arena_open((char *)node_header(rank), node.segment_bytes, SEGMENT_ARENA_START, node.fd))
+    if (!map_segment(rank, node.fd) || !node_open_arena())
         return "the shared segment cannot be mapped";
     for (int peer = 0; peer < size; peer++) {
         const char *problem = peer == rank ? NULL : map_peer(peer, &addresses[peer]);
         if (problem)
             return problem;
     }
+    madvise(node.base, node.bytes, MADV_DONTDUMP); /* a core dump would give every hole a page */
     node_header(rank)->mapped_at = (uintptr_t)node.base;
     return NULL;
 }
@@ -148,7 +179,7 @@ void node_detach(void)
 {
     arena_close();
     if (node.base)
-        munmap(node.base, node.segment_bytes * (size_t)node.size);
+        munmap(node.base, node.bytes);
     if (node.fd >= 0)
         close(node.fd);
     node = (struct node){.fd = -1};
@@ -163,6 +194,7 @@ static void advise(void *address, size_t bytes, int advice)
 
 void node_touch(void *address, size_t bytes)
 {
+    huge_populate(address, bytes);
     /* Where the kernel is too old for this, the first store places the page. */
     advise(address, bytes, MADV_POPULATE_WRITE);
 }

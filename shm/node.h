@@ -5,6 +5,12 @@
  * side in one reservation, which makes an offset from the start mean the same byte to everybody.
  * The mappings cover all that the files may grow to, so nobody has to follow their growth.
  *
+ * Segments lie gigabytes apart, so touching one costs two pages of page table, for each pair of
+ * ranks. The beginnings of the segments are therefore mapped twice more, closer together. Their
+ * fronts, which hold all that is short and that peers poll, share page tables. Their first 32 MiB
+ * share the level above. The arena gives out each block in one of these views, the closest that
+ * holds it, and the block is then known by that address alone.
+ *
  * Joining takes two exchanges, which the caller carries: node_prepare, exchange the addresses,
  * node_attach, agree that all succeeded. Only then may headers be read. */
 #ifndef SHM_NODE_H
@@ -16,9 +22,12 @@
 
 /* A shared byte has the same address modulo this in every process. */
 #define SEGMENT_ALIGNMENT (2 * MIB)
-/* A segment is a header, an area with a fixed place for the layers above, then the arena. */
+/* A segment is a header, an area with a fixed place for the layers above, one for messages, and
+ * then the arena, whose first pages still belong to the front. */
 #define SEGMENT_HEADER_BYTES (20 * KIB)
-#define SEGMENT_ARENA_START (SEGMENT_HEADER_BYTES + 60 * KIB)
+#define SEGMENT_FIXED_END (SEGMENT_HEADER_BYTES + 60 * KIB)
+#define MESSAGE_AREA_BYTES (16 * KIB)
+#define MESSAGE_AREA_BYTES_PER_PEER 768
 
 struct segment_address {
     uint64_t machine;       /* the same under one kernel */
@@ -36,9 +45,8 @@ struct place {
 
 struct header { /* written at start-up, except as noted */
     uint64_t token;
-    uint64_t mapped_at;    /* the owner's node.base */
-    uint64_t probe;        /* peers overwrite it to try cross-process access */
-    uint64_t message_area; /* its node offset; see p2p/channel.h */
+    uint64_t mapped_at; /* the owner's node.base */
+    uint64_t probe;     /* peers overwrite it to try cross-process access */
     int pid, world_rank;
     struct cpu_mask affinity;
     struct place place;
@@ -59,7 +67,10 @@ static_assert(sizeof(struct header) <= SEGMENT_HEADER_BYTES, "the header fits it
 
 struct node {
     char *base;
+    size_t bytes; /* of all views of all segments */
     size_t segment_bytes;
+    char *middles, *fronts; /* the closer views */
+    size_t middle_bytes, front_bytes;
     int size, rank;
     int fd;
     bool oversubscribed; /* more ranks than cores; the same on all ranks */
@@ -71,6 +82,8 @@ extern HIDDEN struct node node;
  */
 const char *node_prepare(struct segment_address *address, int world_rank);
 const char *node_attach(const struct segment_address *addresses, int size, int rank);
+/* The part of node_attach that opens this rank's arena. */
+bool node_open_arena(void);
 /* Undoes either or both. */
 void node_detach(void);
 
@@ -87,13 +100,17 @@ static inline uint64_t node_offset(const void *address)
 /* Whether the bytes at an offset, which may be any number, are shared memory. */
 static inline bool node_holds(uint64_t offset, size_t bytes)
 {
-    const size_t all = node.segment_bytes * (size_t)node.size;
-    return offset < all && bytes <= all - offset;
+    return offset < node.bytes && bytes <= node.bytes - offset;
+}
+
+static inline char *node_segment(int rank)
+{
+    return node_at(node.segment_bytes * (size_t)rank);
 }
 
 static inline struct header *node_header(int rank)
 {
-    return node_at(node.segment_bytes * (size_t)rank);
+    return (struct header *)(node.fronts + node.front_bytes * (size_t)rank);
 }
 
 static inline void *node_fixed_area(int rank)
@@ -101,7 +118,13 @@ static inline void *node_fixed_area(int rank)
     return (char *)node_header(rank) + SEGMENT_HEADER_BYTES;
 }
 
-/* Gives memory its pages now, so that they lie on the caller's NUMA node. */
+/* It starts as zeros; see p2p/channel.h. */
+static inline void *node_message_area(int rank)
+{
+    return (char *)node_header(rank) + SEGMENT_FIXED_END;
+}
+
+/* Gives memory its pages now, huge ones if it can, so that they lie on the caller's NUMA node. */
 void node_touch(void *address, size_t bytes);
 /* Drops this process's view of a peer's pages, and with it any registration that the host's network
  * library has cached for them. The contents stay, and memory that is not shared is left alone. */

@@ -3,6 +3,8 @@
 
 #include "ops/kernels.h"
 #include "pmpi/core/settings.h"
+#include "shm/arena.h"
+#include "shm/huge.h"
 #include "shm/machine.h"
 #include "shm/remote.h"
 #include "shm/sleep.h"
@@ -88,6 +90,30 @@ static int sibling_access_error(void)
     return error;
 }
 
+/* `address` is that of a prepared segment, or NULL. */
+static void print_huge_pages(const struct segment_address *address)
+{
+    const struct huge_policy policy = *huge_policy();
+    void *block = address && !node_attach(address, 1, 0)
+                      ? arena_allocate_as(HUGE_PAGE, 0, ARENA_FRESH_PAGES)
+                      : NULL;
+    const bool collapses = block && huge_populate(block, HUGE_PAGE);
+    const char *verdict =
+        policy.shared == HUGE_ALWAYS ||
+                (policy.shared == HUGE_BY_ADVICE && policy.heap == HUGE_ALWAYS)
+            ? "yes"
+        : policy.heap != HUGE_ALWAYS
+            ? collapses ? "for allocated windows; MPI_Alloc_mem has none at first, like the heap"
+                        : "no, and the heap has none either"
+        : collapses ? "for allocated windows, but MPI_Alloc_mem has none at first, unlike the heap"
+                    : "no, unlike the heap";
+    printf(ROW "%s%s\n", "huge pages", verdict,
+           policy.heap == HUGE_ALWAYS && policy.shared < HUGE_BY_ADVICE
+               ? "; write advise to /sys/kernel/mm/transparent_hugepage/shmem_enabled"
+               : "");
+    node_detach();
+}
+
 static void print_kernel_features(void)
 {
     struct segment_address address;
@@ -95,6 +121,7 @@ static void print_kernel_features(void)
     const char *problem = node_prepare(&address, 0);
     printf(ROW "%s%s\n", "shared memory", problem ? "no, so every call is forwarded: " : "yes",
            problem ? problem : "");
+    print_huge_pages(problem ? NULL : &address);
     if (!settings.io_uring)
         sleep_forbid_uring();
     printf(ROW "%s\n", "io_uring",

@@ -2,6 +2,7 @@
 #include "pmpi/comm/set_up.h"
 #include "pmpi/core/info.h"
 #include "pmpi/window/queries.h"
+#include "shm/heap.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -80,6 +81,8 @@ static void open_on_node(struct creation *creation, struct team *team)
     plan->alignment = info_alignment(creation->info);
     plan->apart = info_says(creation->info, "alloc_shared_noncontig");
 
+    if (!plan->fault && plan->flavor == FLAVOR_CREATE)
+        heap_expose(plan->base, plan->bytes);
     const enum fault fault = window_open(team, plan, &window);
     if (!fault && record) {
         present(creation, window, record, proxy);

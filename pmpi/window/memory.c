@@ -2,6 +2,7 @@
 #include "pmpi/core/info.h"
 #include "pmpi/window/window.h"
 #include "shm/arena.h"
+#include "shm/heap.h"
 #include "shm/machine.h"
 
 int wrap_MPI_Alloc_mem(MPI_Aint bytes, MPI_Info info, void *base_pointer)
@@ -13,9 +14,7 @@ int wrap_MPI_Alloc_mem(MPI_Aint bytes, MPI_Info info, void *base_pointer)
     if (!reason && (size_t)bytes > MIB && (size_t)bytes > machine_memory())
         return fault_on_comm(MPI_COMM_NULL, "MPI_Alloc_mem", FAULT_NO_MEMORY);
     /* What cannot be backed now may be meant as sparse, which the host's heap allows. */
-    void *block = !reason && machine_can_back((size_t)bytes)
-                      ? arena_allocate_as((size_t)bytes, info_alignment(info), ARENA_HEAP)
-                      : NULL;
+    void *block = reason ? NULL : heap_allocate((size_t)bytes, info_alignment(info));
     if (!block) {
         report_forwarded(reason ? reason : REASON_NO_ROOM);
         return forward_MPI_Alloc_mem(bytes, info, base_pointer);
@@ -30,9 +29,9 @@ int wrap_MPI_Free_mem(void *base)
         report_forwarded(REASON_HOST_MEMORY);
         return forward_MPI_Free_mem(base);
     }
-    return arena_free(base) ? MPI_SUCCESS
-                            : error_on_comm(MPI_COMM_NULL, MPI_ERR_BASE,
-                                            "MPI_Free_mem: %p is not an allocated block", base);
+    return heap_free(base) ? MPI_SUCCESS
+                           : error_on_comm(MPI_COMM_NULL, MPI_ERR_BASE,
+                                           "MPI_Free_mem: %p is not an allocated block", base);
 }
 
 static struct regions *own_regions(const struct window *window)
@@ -52,6 +51,7 @@ int wrap_MPI_Win_attach(MPI_Win win, void *base, MPI_Aint bytes)
         return error_on_window(win, MPI_ERR_SIZE, "MPI_Win_attach: the size is negative");
     if (!regions_attach(own_regions(window), (uintptr_t)base, (size_t)bytes))
         return error_on_window(win, MPI_ERR_RMA_ATTACH, "MPI_Win_attach: out of memory");
+    heap_expose(base, (size_t)bytes);
     return MPI_SUCCESS;
 }
 

@@ -4,7 +4,7 @@
  * One sender sends any mix of inline messages and chunks to two receivers, which share its pool. A
  * receiver acknowledges after any number of cells, and always before it waits. The ring and the
  * pool are shorter than in the C, so that they come round. How a receiver learns which ring to look
- * at is in news.pml. */
+ * at is in news.pml. The move from a short ring to a long one is in ring_move.pml. */
 
 #define RECEIVERS 2
 #define MESSAGES 6

@@ -195,6 +195,7 @@ jobs = {
   'yielding calls, crowded': [5, [counted, host_blocking_calls, crowded], 'yielding', []],
   'yielding calls, not crowded': [2, [host_blocking_calls, not_crowded], 'yielding', []],
   'splits, crowded': [3, [counted, crowded], 'splits', []],
+  'memory for each peer': [16, [counted, crowded], 'footprint', []],
   'memory': [2, [counted], 'memory', ['bounds', 'allocator']],
   'memory that was freed': [2, [counted], 'memory', ['retention']],
   'memory, small caches': [2, [counted, small_caches], 'memory', ['bounds']],

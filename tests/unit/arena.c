@@ -10,14 +10,16 @@
 
 static size_t arena_bytes(void)
 {
-    return node.segment_bytes - SEGMENT_ARENA_START;
+    return node.segment_bytes - node.front_bytes;
 }
 
-static size_t resident_bytes(void)
+/* Where an address lies in the segment, whichever view it belongs to. */
+static size_t in_segment(const void *address)
 {
-    struct stat status;
-    CHECK(fstat(node.fd, &status) == 0);
-    return (size_t)status.st_blocks * 512;
+    const char *at = address;
+    return (size_t)(at - (at >= node.fronts    ? node.fronts
+                          : at >= node.middles ? node.middles
+                                               : node.base));
 }
 
 struct block {
@@ -27,13 +29,15 @@ struct block {
 
 static bool share_a_line(struct block a, struct block b)
 {
-    return (uintptr_t)a.start / CACHE_LINE <= ((uintptr_t)b.start + b.bytes - 1) / CACHE_LINE &&
-           (uintptr_t)b.start / CACHE_LINE <= ((uintptr_t)a.start + a.bytes - 1) / CACHE_LINE;
+    return in_segment(a.start) / CACHE_LINE <= (in_segment(b.start) + b.bytes - 1) / CACHE_LINE &&
+           in_segment(b.start) / CACHE_LINE <= (in_segment(a.start) + a.bytes - 1) / CACHE_LINE;
 }
 
 RANKS_TEST(blocks_are_aligned_apart_and_kept, 1)
 {
     struct block live[128] = {0};
+    attach_alone(256 * MIB);
+    CHECK(node.middle_bytes > 0 && arena_allocate(node.middle_bytes - 4 * MIB, 0));
     for (int step = 0; step < 10000; step++) {
         const size_t index = draw(LENGTH(live));
         const struct block old = live[index];
@@ -46,10 +50,11 @@ RANKS_TEST(blocks_are_aligned_apart_and_kept, 1)
         const size_t bytes = 1 + draw((size_t)2 << draw(20));
         const size_t alignment = draw(3) ? 0 : (size_t)1 << draw(18);
         describe("step %d: %zu bytes at %zu", step, bytes, alignment);
-        const struct block block = {arena_allocate(bytes, alignment), bytes};
+        const struct block block = {arena_allocate_as(bytes, alignment, draw(4) ? 0 : ARENA_HEAP),
+                                    bytes};
         CHECK(block.start && (uintptr_t)block.start % larger(alignment, CACHE_LINE) == 0);
-        CHECK(node_offset(block.start) >= SEGMENT_ARENA_START);
-        CHECK(node_offset(block.start) + bytes <= node.segment_bytes);
+        CHECK(in_segment(block.start) > SEGMENT_FIXED_END);
+        CHECK(node_holds(node_offset(block.start), bytes));
         for (size_t i = 0; i < LENGTH(live); i++)
             CHECK(!live[i].start || !share_a_line(block, live[i]));
         block.start[0] = block.start[bytes - 1] = (unsigned char)(index + 1);
@@ -62,10 +67,40 @@ static void *essential(size_t bytes)
     return arena_allocate_as(bytes, 0, ARENA_ESSENTIAL);
 }
 
+static bool is_in_front(const void *address)
+{
+    return (const char *)address >= node.fronts;
+}
+
+static void fill_the_front(void)
+{
+    void *block;
+    while (is_in_front(block = arena_allocate(4 * KIB, 0)))
+        continue;
+    CHECK(arena_free(block));
+}
+
+RANKS_TEST(a_block_is_given_out_in_the_closest_view_that_holds_it, 1)
+{
+    attach_alone(256 * MIB);
+    char *shortest = arena_allocate(1, 0), *longer = arena_allocate(ARENA_SHORT, 0);
+    char *middling = arena_allocate(MIB, 0), *longest = arena_allocate(node.middle_bytes, 0);
+    CHECK(is_in_front(shortest) && is_in_front(longer));
+    CHECK(middling >= node.middles && !is_in_front(middling) && longest < node.middles);
+    CHECK((char *)arena_allocate_as(1, 0, ARENA_HEAP) < node.middles);
+    *shortest = 1;
+    *middling = 2;
+    CHECK(node.base[in_segment(shortest)] == 1 && node.base[in_segment(middling)] == 2);
+    fill_the_front();
+    CHECK(!is_in_front(arena_allocate(ARENA_SHORT, 0)));
+    CHECK(arena_free(longer) && arena_allocate(ARENA_SHORT, 0) == longer);
+}
+
 RANKS_TEST(freed_neighbours_join_into_the_whole_arena, 1)
 {
     static void *blocks[4096];
     size_t count = 0, total = 0;
+    fill_the_front();
     for (size_t bytes = 256 * KIB; bytes >= 4 * KIB; bytes /= 2)
         for (; (blocks[count] = essential(bytes)); count++)
             total += bytes;
@@ -82,6 +117,7 @@ RANKS_TEST(freed_neighbours_join_into_the_whole_arena, 1)
 RANKS_TEST(an_eighth_is_kept_for_essential_blocks, 1)
 {
     size_t ordinary = 0, rest = 0;
+    fill_the_front();
     while (arena_allocate(4 * KIB, 0))
         ordinary += 4 * KIB;
     while (essential(4 * KIB))
@@ -131,16 +167,17 @@ RANKS_TEST(freed_pages_go_back_to_the_kernel, 1)
 {
     if (!holes_can_be_punched())
         rank_skip("MADV_REMOVE has no effect here");
-    const size_t idle = resident_bytes() + 2 * SEGMENT_ALIGNMENT; /* huge pages round outward */
+    const size_t idle =
+        arena_resident_bytes() + 2 * SEGMENT_ALIGNMENT; /* huge pages round outward */
     char *blocks[24], *single = arena_allocate(2 * ARENA_RETAINED, 0);
     memset(single, 1, 2 * ARENA_RETAINED);
-    CHECK(resident_bytes() >= 2 * ARENA_RETAINED);
-    CHECK(arena_free(single) && resident_bytes() <= idle);
+    CHECK(arena_resident_bytes() >= 2 * ARENA_RETAINED);
+    CHECK(arena_free(single) && arena_resident_bytes() <= idle);
     for (size_t i = 0; i < LENGTH(blocks); i++)
         blocks[i] = memset(arena_allocate(MIB, 0), 1, MIB);
     for (size_t i = 0; i < LENGTH(blocks); i++)
         CHECK(arena_free(blocks[i]));
-    CHECK(resident_bytes() <= idle + ARENA_RETAINED);
+    CHECK(arena_resident_bytes() <= idle + ARENA_RETAINED);
 }
 
 /* Returns whether the block still held what the round before had written. */
@@ -190,7 +227,7 @@ RANKS_TEST(an_offset_means_the_same_byte_to_every_rank, 3)
         CHECK(*theirs == 100 + rank && node_header(rank)->world_rank == rank);
         CHECK(arena_contains(theirs) == (rank == my_rank));
     }
-    const size_t all = 3 * node.segment_bytes;
+    const size_t all = node.bytes;
     CHECK((uintptr_t)node.base % SEGMENT_ALIGNMENT == 0);
     CHECK(node_holds(all - 8, 8) && !node_holds(all - 8, 9) && !node_holds(8, SIZE_MAX));
 }
@@ -235,6 +272,7 @@ RANKS_TEST(a_segment_with_another_token_is_refused, 1)
 }
 
 RUN_TESTS(cmocka_unit_test(blocks_are_aligned_apart_and_kept),
+          cmocka_unit_test(a_block_is_given_out_in_the_closest_view_that_holds_it),
           cmocka_unit_test(freed_neighbours_join_into_the_whole_arena),
           cmocka_unit_test(an_eighth_is_kept_for_essential_blocks),
           cmocka_unit_test(the_file_is_only_as_long_as_its_blocks_need),

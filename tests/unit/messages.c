@@ -444,6 +444,31 @@ ENGINE_TEST(a_cancel_that_races_with_the_match_ends_alike_on_both_sides, 2)
     for_each_protocol(cancel_both_sides);
 }
 
+/* The receiver looks only once all of a burst has been sent. */
+static void send_burst(int count)
+{
+    for (int tag = 0; my_rank == 0 && tag < count; tag++)
+        finish(start_send(1, tag, 8, STANDARD));
+    meet();
+    for (int tag = 0; my_rank == 1 && tag < count; tag++)
+        expect(start_receive(0, P2P_ANY, 8), 0, tag, 8);
+    meet();
+}
+
+ENGINE_TEST(a_ring_stays_short_until_it_is_full, 2)
+{
+    const struct channel *channel = &channels.all[1 - my_rank];
+    const uint8_t *mask = my_rank == 0 ? &channel->out_mask : &channel->in_mask;
+    p2p_stop_helper();
+    meet();
+    for (int round = 0; round < 5; round++)
+        send_burst(SHORT_RING_CELLS - 1);
+    CHECK(*mask == SHORT_RING_CELLS - 1);
+    send_burst(SHORT_RING_CELLS);
+    CHECK(*mask == RING_CELLS - 1);
+    send_burst(RING_CELLS);
+}
+
 ENGINE_TEST(sends_are_cancelled_anywhere_in_the_backlog, 2)
 {
     enum { MESSAGES = RING_CELLS + 7 }; /* the first, a middle one and the last of seven */
@@ -612,6 +637,7 @@ RUN_TESTS(cmocka_unit_test(a_posted_receive_gets_as_much_as_it_has_room_for),
           cmocka_unit_test(an_unmatched_send_is_cancelled_while_its_receiver_makes_no_call),
           cmocka_unit_test(a_pull_needs_no_waiting_call_and_may_race_with_a_cancel),
           cmocka_unit_test(a_cancel_that_races_with_the_match_ends_alike_on_both_sides),
+          cmocka_unit_test(a_ring_stays_short_until_it_is_full),
           cmocka_unit_test(sends_are_cancelled_anywhere_in_the_backlog),
           cmocka_unit_test(each_of_many_senders_keeps_its_order),
           cmocka_unit_test(a_busy_ring_displaces_an_idle_one),

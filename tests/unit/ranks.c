@@ -141,9 +141,7 @@ static const char *attach(int rank, int size)
     node = lobby->mapped;
     node.rank = rank;
     node.fd = lobby->addresses[rank].fd;
-    return arena_open((char *)node_header(rank), node.segment_bytes, SEGMENT_ARENA_START, node.fd)
-               ? NULL
-               : "the arena cannot be opened";
+    return node_open_arena() ? NULL : "the arena cannot be opened";
 }
 
 static void join_node(int rank, int size)
@@ -271,6 +269,15 @@ void run_ranks(int count, void (*body)(void))
     if (WEXITSTATUS(status) == EXIT_SKIPPED)
         skip();
     assert_int_equal(WEXITSTATUS(status), 0);
+}
+
+void attach_alone(size_t segment_bytes)
+{
+    struct segment_address address;
+    node_detach();
+    CHECK(!node_prepare(&address, 0));
+    address.address_space = segment_bytes;
+    CHECK(!node_attach(&address, 1, 0));
 }
 
 int allowed_cpu(int index)

@@ -43,6 +43,9 @@ _Noreturn void die(void);
 /* The node rank of a rank. */
 int peer_of(int rank);
 
+/* For a single rank: starts afresh with a segment of this length. */
+void attach_alone(size_t segment_bytes);
+
 /* The CPUs that the test was started on, in order; -1 past the last. */
 int allowed_cpu(int index);
 void run_on_cpu(int cpu);

@@ -24,6 +24,28 @@ static long long page_table_bytes(void)
     return found;
 }
 
+/* How many of the library's mappings that lie far apart, and so take page tables of their own, have
+ * been touched. */
+static int wide_mappings_in_use(void)
+{
+    char line[512];
+    int count = 0;
+    bool is_wide = false;
+    FILE *maps = fopen("/proc/self/smaps", "r");
+    CHECK(maps);
+    while (fgets(line, sizeof line, maps)) {
+        char *end;
+        const unsigned long long from = strtoull(line, &end, 16);
+        if (*end == '-')
+            is_wide =
+                strstr(line, "memfd:shmlane") && strtoull(end + 1, NULL, 16) - from > KIB * KIB;
+        else if (strncmp(line, "Rss:", strlen("Rss:")) == 0)
+            count += is_wide && strtoll(line + strlen("Rss:"), NULL, 10) > 0;
+    }
+    fclose(maps);
+    return count;
+}
+
 struct footprint {
     long long page_tables, shared;
 };
@@ -75,11 +97,14 @@ static void a_peer_costs_less_than_a_page_until_it_sends_long_data(void)
     short_collectives_with_all();
     mean_footprint("a duplicate and an allgather");
     messages_with_all(ROUNDS, 1);
+    CHECK_THAT(wide_mappings_in_use() < world_size / 2, "%d are in use", wide_mappings_in_use());
     const struct footprint met = mean_footprint("short messages between all");
     CHECK_CALLS("MPI_Isend", SERVED);
+    CHECK_THAT(met.shared - start.shared < 4LL * KIB * world_size, "it grew by %lld bytes",
+               met.shared - start.shared);
     messages_with_all(1, BLOCK);
     mean_footprint("4 KiB between all");
-    (void)start, (void)met;
+    CHECK(wide_mappings_in_use() >= world_size - 1);
 }
 
 int main(int argc, char **argv)
