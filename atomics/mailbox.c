@@ -27,7 +27,7 @@ struct fixed_area {
     struct gate gate;
     struct mailbox mailbox;
 };
-static_assert(sizeof(struct fixed_area) <= SEGMENT_FIXED_END - SEGMENT_HEADER_BYTES,
+static_assert(sizeof(struct fixed_area) <= FIXED_AREA_BYTES,
               "the gate and the mailbox fit the fixed area");
 
 static struct mailbox *mailbox_of(int peer)

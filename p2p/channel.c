@@ -11,30 +11,17 @@ enum {
      * carried this many cells are spared that. */
     BUSY = 256,
     MOST_BUSY_RINGS = 16,
-    /* A rank polls the same line of many peers, and their rings in step. At one offset in their
-     * pages, those lines would all compete for one set of the cache. */
-    COLOUR = 2 * CACHE_LINE,
-    COLOURS = 32,
-    LONG_RING_SPACING = RING_CELLS * sizeof(struct ring_cell) + COLOUR,
+    /* Rings are used in step, so these are coloured too; see shm/node.h. */
+    LONG_RING_SPACING = RING_CELLS * sizeof(struct ring_cell) + COLOUR_BYTES,
 };
 
 struct channels channels;
 
-static size_t colour_of(int rank)
-{
-    return (size_t)(rank % COLOURS) * COLOUR;
-}
-
-static struct message_area *area_of(int rank)
-{
-    return (struct message_area *)((char *)node_message_area(rank) + colour_of(rank));
-}
-
 static struct peer_lines *lines_of(int owner, int peer)
 {
-    enum { LINES_AT = MESSAGE_AREA_BYTES - COLOURS * COLOUR };
-    static_assert(sizeof(struct message_area) + (UINT16_MAX + 1) / 8 <= LINES_AT, "any news fits");
-    return (struct peer_lines *)((char *)area_of(owner) + LINES_AT) + peer;
+    static_assert(sizeof(struct message_area) + (UINT16_MAX + 1) / 8 <= MESSAGE_AREA_BYTES,
+                  "the news of any node fits");
+    return (struct peer_lines *)((char *)node_message_area(owner) + MESSAGE_AREA_BYTES) + peer;
 }
 
 void channels_close(void)
@@ -48,9 +35,9 @@ void channels_close(void)
 
 void *channels_open(size_t pool_bytes)
 {
-    const size_t size = (size_t)node.size, rings_at = pool_bytes + colour_of(node.rank);
+    const size_t size = (size_t)node.size, rings_at = pool_bytes + node_colour(node.rank);
     channels.news_words = (node.size + 63) / 64;
-    channels.area = area_of(node.rank);
+    channels.area = node_message_area(node.rank);
     channels.memory = arena_allocate(rings_at + size * LONG_RING_SPACING, 4 * KIB);
     channels.all = aligned_alloc(CACHE_LINE, size * sizeof(struct channel));
     channels.unread = calloc((size_t)channels.news_words, sizeof(uint64_t));
@@ -68,7 +55,7 @@ void channels_connect(void)
         struct peer_lines *ours = lines_of(node.rank, peer), *theirs = lines_of(peer, node.rank);
         channels.all[peer] = (struct channel){.out = ours->short_ring,
                                               .in = theirs->short_ring,
-                                              .peer_area = area_of(peer),
+                                              .peer_area = node_message_area(peer),
                                               .ours = ours,
                                               .theirs = theirs,
                                               .peer = (uint16_t)peer,

@@ -103,7 +103,7 @@ static bool map_segment(int rank, int fd)
 
 static size_t arena_start(int size)
 {
-    return round_up(SEGMENT_FIXED_END + MESSAGE_AREA_BYTES +
+    return round_up(SEGMENT_FIXED_END + node_colour(COLOURS - 1) + MESSAGE_AREA_BYTES +
                         (size_t)size * MESSAGE_AREA_BYTES_PER_PEER,
                     4 * KIB);
 }

@@ -25,9 +25,14 @@
 /* A segment is a header, an area with a fixed place for the layers above, one for messages, and
  * then the arena, whose first pages still belong to the front. */
 #define SEGMENT_HEADER_BYTES (20 * KIB)
-#define SEGMENT_FIXED_END (SEGMENT_HEADER_BYTES + 60 * KIB)
-#define MESSAGE_AREA_BYTES (16 * KIB)
+#define FIXED_AREA_BYTES (60 * KIB)
+#define SEGMENT_FIXED_END (SEGMENT_HEADER_BYTES + FIXED_AREA_BYTES)
+#define MESSAGE_AREA_BYTES (12 * KIB)
 #define MESSAGE_AREA_BYTES_PER_PEER 768
+/* A rank polls the same line of many peers. At one offset in their pages, those lines would all
+ * compete for one set of the cache, so the two areas are shifted by a colour that follows the rank.
+ */
+enum { COLOUR_BYTES = 2 * CACHE_LINE, COLOURS = 32 };
 
 struct segment_address {
     uint64_t machine;       /* the same under one kernel */
@@ -113,15 +118,20 @@ static inline struct header *node_header(int rank)
     return (struct header *)(node.fronts + node.front_bytes * (size_t)rank);
 }
 
+static inline size_t node_colour(int rank)
+{
+    return (size_t)rank % COLOURS * COLOUR_BYTES;
+}
+
 static inline void *node_fixed_area(int rank)
 {
-    return (char *)node_header(rank) + SEGMENT_HEADER_BYTES;
+    return (char *)node_header(rank) + SEGMENT_HEADER_BYTES + node_colour(rank);
 }
 
 /* It starts as zeros; see p2p/channel.h. */
 static inline void *node_message_area(int rank)
 {
-    return (char *)node_header(rank) + SEGMENT_FIXED_END;
+    return (char *)node_header(rank) + SEGMENT_FIXED_END + node_colour(rank);
 }
 
 /* Gives memory its pages now, huge ones if it can, so that they lie on the caller's NUMA node. */
