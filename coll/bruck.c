@@ -49,8 +49,7 @@ static void await_groups(const struct passage *passage, uint64_t sequence, int c
         team_read_note(sender, sequence, &sent);
         exchange_compare(passage->exchange, ranks[i], sent, passage->bytes);
         groups[i] = team_slot(team, sender, sequence, passage->room) + (size_t)i * group_bytes;
-        for (size_t at = 0; at < smaller(group_bytes, 4 * CACHE_LINE); at += CACHE_LINE)
-            __builtin_prefetch(groups[i] + at);
+        fetch_ahead(groups[i], group_bytes);
     }
 }
 

@@ -43,6 +43,8 @@ static inline enum algorithm team_reduction_algorithm(struct team *team,
         team_algorithm(team, reduction->collective, reduction->bytes, combiner->ordered);
     if (unlikely(combiner->whole) && !algorithms[algorithm].keeps_whole)
         return combiner->ordered ? ALGORITHM_FLAT : ALGORITHM_TREE;
+    if (unlikely(combiner->noncommutative) && algorithm == ALGORITHM_RING)
+        return ALGORITHM_SLICES;
     return algorithm;
 }
 

@@ -1,5 +1,6 @@
 #include "coll/exchange_team.h"
 
+#include "coll/allgather_tree.h"
 #include "coll/bruck.h"
 #include "coll/result.h"
 #include "ops/fill.h"
@@ -174,7 +175,6 @@ ALWAYS_INLINE void take(const struct step *step, const struct arrival *arrival)
  * Returns whether there were any. */
 ALWAYS_INLINE bool take_arrived(struct step *step)
 {
-    enum { IN_FLIGHT = 16 };
     struct arrival arrivals[IN_FLIGHT];
     int count = 0;
     for (int *link = &step->awaited; *link != END && count < IN_FLIGHT;) {
@@ -262,6 +262,8 @@ void team_run_exchange(struct team *team, struct exchange *exchange, enum algori
     exchange_reset(exchange);
     if (algorithm == ALGORITHM_BRUCK && bruck_fits(team, longest)) {
         bruck_run(team, exchange, longest);
+    } else if (algorithm == ALGORITHM_TREE && allgather_tree_fits(longest)) {
+        allgather_tree_run(team, exchange, longest);
     } else {
         do {
             step.sequence = ++team->sequence;

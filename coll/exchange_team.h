@@ -7,7 +7,8 @@
  * they come as messages.
  *
  * Only where MPI makes all ranks agree on the lengths is there more than one step: `flat` then
- * takes long blocks through the slots a piece at a time, and `bruck` (bruck.h) can be used. */
+ * takes long blocks through the slots a piece at a time, and `bruck` (bruck.h) and `tree`
+ * (allgather_tree.h) can be used. */
 #ifndef COLL_EXCHANGE_TEAM_H
 #define COLL_EXCHANGE_TEAM_H
 

@@ -1,5 +1,6 @@
 coll_sources = files(
   'algorithms.c',
+  'allgather_tree.c',
   'bruck.c',
   'choice.c',
   'exchange.c',
@@ -14,5 +15,8 @@ coll_sources = files(
   'nbc_log.c',
   'team.c',
   'threads.c',
+  'tree.c',
+  'tree_fold.c',
+  'tree_pass.c',
   'tuning.c',
 )

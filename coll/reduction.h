@@ -2,7 +2,8 @@
  * its contract, since a nonblocking reduction must give the same bits (see replay.c):
  *
  *   flat, slices, chain   ((r0 . r1) . r2) . ...
- *   tree                  a rank, then each neighbour's subtree, but for the one toward the root
+ *   tree                  each node folds its children; a scan folds all the nodes before a rank,
+ *                         from the highest down, and then that rank
  *   ring                  for the block of rank r: round the ring from r's successor to r */
 #ifndef COLL_REDUCTION_H
 #define COLL_REDUCTION_H
@@ -11,6 +12,7 @@
 
 void reduce_flat(struct team *team, const struct reduction *reduction);
 void reduce_tree(struct team *team, const struct reduction *reduction);
+void barrier_tree(struct team *team);
 void reduce_slices(struct team *team, const struct reduction *reduction);
 void reduce_ring(struct team *team, const struct reduction *reduction);
 void reduce_chain(struct team *team, const struct reduction *reduction);
@@ -47,6 +49,13 @@ static inline struct piece kept_of(const struct reduction *reduction, struct pie
     const size_t from = larger(piece.position, reduction->keep_from);
     const size_t to = smaller(piece.position + piece.bytes, reduction->keep_to);
     return (struct piece){from, to > from ? to - from : 0};
+}
+
+/* The same, counted from the start of a chunk; at its start if that is nothing. */
+static inline struct piece kept_in_chunk(const struct reduction *reduction, struct piece chunk)
+{
+    const struct piece kept = kept_of(reduction, chunk);
+    return (struct piece){kept.bytes > 0 ? kept.position - chunk.position : 0, kept.bytes};
 }
 
 /* How many ranks, from rank 0 on, go into the result that `rank` receives. */

@@ -1,10 +1,11 @@
 #include "coll/replay.h"
 
-#include "coll/reduction.h"
+#include "coll/tree_pass.h"
 
 struct replayer {
     const struct team_topology *topology;
     const struct combiner *combiner;
+    struct pass pass;
     const unsigned char *const *contributions;
     size_t step;
 };
@@ -17,24 +18,40 @@ static size_t step_of(const struct reduction *what)
     return smaller(round_up(8 * KIB, what->combiner->unit), what->bytes);
 }
 
+/* A pass in which nothing is cut into slices, and each rank finishes alone. */
+static struct pass replay_pass(const struct team_topology *topology, const struct reduction *what)
+{
+    struct pass pass = pass_of(topology, what, ALGORITHM_TREE, what->bytes, SIZE_MAX);
+    pass.finish_height = 0;
+    return pass;
+}
+
 size_t replay_scratch(const struct team_topology *topology, const struct reduction *what,
                       enum algorithm order)
 {
-    const size_t levels = order == ALGORITHM_TREE ? 2 * (size_t)topology->height + 1 : 0;
+    const size_t levels =
+        order == ALGORITHM_TREE ? replay_pass(topology, what).tree->root->height : 0;
     return (levels + (what->out.layout != NULL)) * round_up(step_of(what), CACHE_LINE);
 }
 
-static const void *subtree(const struct replayer *replayer, int rank, int toward,
-                           struct piece piece, void *result, unsigned char *scratch)
+/* Returns where the value is: in `result`, unless it is one rank's contribution. */
+static const void *fold_by_tree(const struct replayer *replayer, struct fold *fold, void *result,
+                                unsigned char *scratch)
 {
-    const void *sum = replayer->contributions[rank] + piece.position;
-    for (int i = 0, other; (other = tree_neighbour(replayer->topology, rank, i)) >= 0; i++) {
-        if (other == toward)
-            continue;
-        const void *operand = subtree(replayer, other, rank, piece, scratch,
-                                      scratch + round_up(replayer->step, CACHE_LINE));
-        combine(replayer->combiner, result, sum, operand, piece.bytes);
-        sum = result;
+    const struct piece piece = fold->range;
+    const void *sum = NULL;
+    for (struct operand operand; fold_next(fold, &operand);) {
+        const void *value = replayer->contributions[operand.slice.worker] + piece.position;
+        if (operand.slice.stage > 0) {
+            struct fold below;
+            operand.slice.range = piece;
+            fold_for_slice(&below, &replayer->pass, &operand.slice);
+            value = fold_by_tree(replayer, &below, sum ? scratch : result,
+                                 scratch + round_up(replayer->step, CACHE_LINE));
+        }
+        if (sum)
+            combine(replayer->combiner, result, sum, value, piece.bytes);
+        sum = sum ? result : value;
     }
     return sum;
 }
@@ -59,25 +76,27 @@ static void replay_range(const struct replayer *replayer, const struct reduction
                          unsigned char *scratch)
 {
     const struct team_topology *topology = replayer->topology;
-    const bool from_top = order == ALGORITHM_TREE && what->root == EVERYONE;
-    const int root = from_top ? topology->tops[0] : what->root;
     const int count = ranks_combined(what, topology->rank, topology->size);
     const size_t output_bytes = what->out.layout ? round_up(replayer->step, CACHE_LINE) : 0;
     for (size_t done = 0; done < range.bytes; done += replayer->step) {
         const struct piece piece = {range.position + done,
                                     smaller(range.bytes - done, replayer->step)};
         void *result = result_place(what, piece, scratch);
-        deliver(what, piece,
-                order == ALGORITHM_TREE
-                    ? subtree(replayer, root, -1, piece, result, scratch + output_bytes)
-                    : fold_in_order(replayer, owner, count, piece, result));
+        if (order != ALGORITHM_TREE) {
+            deliver(what, piece, fold_in_order(replayer, owner, count, piece, result));
+            continue;
+        }
+        struct fold fold;
+        fold_for_result(&fold, &replayer->pass, topology->rank, piece);
+        deliver(what, piece, fold_by_tree(replayer, &fold, result, scratch + output_bytes));
     }
 }
 
 void replay(const struct team_topology *topology, const struct reduction *what,
             enum algorithm order, const unsigned char *const *contributions, unsigned char *scratch)
 {
-    const struct replayer replayer = {topology, what->combiner, contributions, step_of(what)};
+    const struct replayer replayer = {topology, what->combiner, replay_pass(topology, what),
+                                      contributions, step_of(what)};
     if (order != ALGORITHM_RING) {
         replay_range(&replayer, what, order, kept_of(what, (struct piece){0, what->bytes}), -1,
                      scratch);

@@ -1,5 +1,5 @@
 /* The collectives that combine nothing: barrier and broadcast. */
-#include "coll/collectives.h"
+#include "coll/reduction.h"
 
 #include "ops/fill.h"
 
@@ -13,26 +13,6 @@ static void barrier_flat(struct team *team)
     else
         team_await_many(team, NULL, team->size, sequence, 0);
     team_finish_with_all(team, sequence);
-}
-
-static void barrier_tree(struct team *team)
-{
-    const struct team_topology *topology = team->topology;
-    const struct member *self = &topology->members[team->rank];
-    const uint64_t up = ++team->sequence, down = ++team->sequence;
-    team_await_many(team, tree_children(topology, team->rank), self->lower_count, up, 0);
-    team_claim(team, up, 0, NEIGHBOURS);
-    team_publish(team, up);
-    if (tree_is_top(topology, team->rank))
-        team_await_many(team, topology->tops, topology->top_count, up, 0);
-    else
-        team_await(team, self->parent, down, 0);
-    if (self->lower_count > 0) {
-        team_claim(team, down, 0, NEIGHBOURS);
-        team_publish(team, down);
-    }
-    team->settled = up - 1;
-    team_finish(team, down);
 }
 
 bool team_barrier(struct team *team)

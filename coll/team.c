@@ -121,36 +121,42 @@ void team_wait_for_readers(struct team *team, const struct use *use)
     } else if (use->readers == NEIGHBOURS) {
         for (int i = 0, rank; (rank = tree_neighbour(topology, team->rank, i)) >= 0; i++)
             wait_until_finished(team, rank, use->sequence);
-        for (int i = tree_is_top(topology, team->rank) ? topology->top_count : 0; i-- > 0;)
-            wait_until_finished(team, topology->tops[i], use->sequence);
     } else {
         wait_until_finished(team, use->readers, use->sequence);
     }
 }
 
+void team_await_together(struct team *team, const struct awaited *awaited, int count)
+{
+    enum { SWEEPS = 64 };
+    /* Waiting for one at a time would fetch each late line only after the one before it. */
+    for (int sweep = 0; sweep < (node.oversubscribed ? 1 : SWEEPS); sweep++) {
+        bool all = true;
+        for (int i = 0; i < count; i++)
+            all &= awaited[i].rank == team->rank ||
+                   team_has_published(team, awaited[i].rank, awaited[i].sequence);
+        if (all)
+            return;
+        cpu_relax();
+    }
+    for (int i = 0; i < count; i++)
+        if (awaited[i].rank != team->rank)
+            team_await(team, awaited[i].rank, awaited[i].sequence, 0);
+}
+
 void team_await_many(struct team *team, const int *ranks, int count, uint64_t sequence,
                      size_t bytes)
 {
-    enum { IN_FLIGHT = 16, SWEEPS = 64, FETCHED_AHEAD = 4 * CACHE_LINE };
     for (int first = 0; first < count; first += IN_FLIGHT) {
-        const int end = count - first < IN_FLIGHT ? count : first + IN_FLIGHT;
-        /* Waiting for one at a time would fetch each late line only after the one before it. */
-        bool all = false;
-        for (int sweep = 0; !all && sweep < (node.oversubscribed ? 1 : SWEEPS); sweep++) {
-            all = true;
-            for (int i = first; i < end; i++) {
-                const int rank = ranks ? ranks[i] : i;
-                all &= rank == team->rank || team_has_published(team, rank, sequence);
-            }
-            if (!all)
-                cpu_relax();
-        }
-        for (int i = first; (!all || bytes > CELL_BYTES) && i < end; i++) {
-            const int rank = ranks ? ranks[i] : i;
-            const unsigned char *slot =
-                rank == team->rank ? NULL : team_await(team, rank, sequence, bytes);
-            for (size_t at = 0; slot && at < smaller(bytes, FETCHED_AHEAD); at += CACHE_LINE)
-                __builtin_prefetch(slot + at);
-        }
+        const int batch = (int)smaller((size_t)(count - first), IN_FLIGHT);
+        struct awaited awaited[IN_FLIGHT];
+        for (int i = 0; i < batch; i++)
+            awaited[i] = (struct awaited){ranks ? ranks[first + i] : first + i, sequence};
+        team_await_together(team, awaited, batch);
+        for (int i = 0; bytes > CELL_BYTES && i < batch; i++)
+            if (awaited[i].rank != team->rank)
+                fetch_ahead(
+                    team_slot(team, team_control_block(team, awaited[i].rank), sequence, bytes),
+                    bytes);
     }
 }

@@ -229,6 +229,24 @@ static inline void team_finish_with_all(struct team *team, uint64_t sequence)
     team_finish(team, sequence);
 }
 
+/* How many misses a core overlaps, and how much of a run of lines is asked for ahead of its use.
+ * The processor's own prefetcher takes over from there. */
+enum { IN_FLIGHT = 16, FETCHED_AHEAD = 8 * CACHE_LINE };
+
+static inline void fetch_ahead(const unsigned char *data, size_t bytes)
+{
+    for (size_t at = 0; at < smaller(bytes, FETCHED_AHEAD); at += CACHE_LINE)
+        __builtin_prefetch(data + at);
+}
+
+struct awaited {
+    int rank;
+    uint64_t sequence;
+};
+
+/* Awaits up to IN_FLIGHT steps of other members, with all their lines in flight at once. */
+void team_await_together(struct team *team, const struct awaited *awaited, int count);
+
 /* Awaits `count` members, or the first `count` ranks if `ranks` is NULL, with all their lines in
  * flight at once. The caller itself is skipped. It also starts to fetch their slots of `bytes`. */
 void team_await_many(struct team *team, const int *ranks, int count, uint64_t sequence,

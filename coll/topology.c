@@ -2,131 +2,66 @@
 
 #include <stdlib.h>
 
-enum { LEVELS = 3 };
-
-struct ranked_place {
-    int domain[LEVELS]; /* from the widest */
-    int rank;
-};
-
-struct edge {
-    int child, parent;
-};
-
-struct builder {
-    struct ranked_place *leaders;
-    int leader_count;
-    struct edge *edges;
-    int edge_count, last_group;
-};
-
-static int compare_leaders(const void *left, const void *right)
+static int compare_by_place(const void *left, const void *right, void *places)
 {
-    const struct ranked_place *a = left, *b = right;
-    for (int level = 0; level < LEVELS; level++)
-        if (a->domain[level] != b->domain[level])
-            return a->domain[level] - b->domain[level];
-    return a->rank - b->rank;
+    const int one = *(const int *)left, other = *(const int *)right;
+    const struct place *a = (const struct place *)places + one;
+    const struct place *b = (const struct place *)places + other;
+    return a->package != b->package ? a->package - b->package
+           : a->numa != b->numa     ? a->numa - b->numa
+           : a->cache != b->cache   ? a->cache - b->cache
+                                    : one - other;
 }
 
-/* Joins `count` leaders into one, in as few rounds as the fan-in allows, with even groups. */
-static void join(struct builder *builder, struct ranked_place *leaders, int count, int fan_in)
+static void connect_leaders(struct team_topology *topology)
 {
-    while (count > 1) {
-        const int groups = (count + fan_in - 1) / fan_in;
-        for (int group = 0; group < groups; group++) {
-            const int first = group * count / groups, end = (group + 1) * count / groups;
-            for (int i = first + 1; i < end; i++)
-                builder->edges[builder->edge_count++] =
-                    (struct edge){leaders[i].rank, leaders[first].rank};
-            builder->last_group = end - first;
-            leaders[group] = leaders[first];
-        }
-        count = groups;
-    }
-}
-
-/* Leaves one leader among those that agree in their first `levels` domains. */
-static void join_level(struct builder *builder, int levels, int fan_in)
-{
-    struct ranked_place *leaders = builder->leaders;
-    int kept = 0;
-    for (int first = 0, end; first < builder->leader_count; first = end) {
-        for (end = first + 1; end < builder->leader_count; end++)
-            if (memcmp(leaders[first].domain, leaders[end].domain, (size_t)levels * sizeof(int)) !=
-                0)
+    const struct tree *tree = &topology->tree;
+    for (int rank = 0, edges = 0; rank < topology->size; rank++) {
+        struct member *member = &topology->members[rank];
+        member->first_child = edges;
+        for (const struct tree_node *group = tree_leaf(tree, rank); group != tree->root;) {
+            group = tree_parent(tree, group);
+            if (tree_leader(tree, group) != rank) {
+                member->parent = tree_leader(tree, group);
                 break;
-        join(builder, leaders + first, end - first, fan_in);
-        leaders[kept++] = leaders[first];
-    }
-    builder->leader_count = kept;
-}
-
-static void adopt_edges(struct team_topology *topology, const struct builder *builder)
-{
-    struct member *members = topology->members;
-    for (int i = 0; i < builder->edge_count; i++)
-        members[builder->edges[i].parent].child_count++;
-    for (int rank = 1; rank < topology->size; rank++)
-        members[rank].first_child = members[rank - 1].first_child + members[rank - 1].child_count;
-    for (int i = 0; i < builder->edge_count; i++) {
-        const struct edge edge = builder->edges[i];
-        struct member *parent = &members[edge.parent];
-        topology->children[parent->first_child + parent->lower_count++] = edge.child;
-        members[edge.child].parent = edge.parent;
-    }
-
-    const int root = builder->leaders[0].rank;
-    topology->top_count = builder->last_group;
-    members[root].lower_count -= topology->top_count - 1;
-    topology->tops[0] = root;
-    for (int i = 1; i < topology->top_count; i++)
-        topology->tops[i] = tree_children(topology, root)[members[root].lower_count + i - 1];
-
-    for (int rank = 0; rank < topology->size; rank++) {
-        int depth = 0;
-        for (int above = members[rank].parent; above >= 0; above = members[above].parent)
-            depth++;
-        topology->height = depth > topology->height ? depth : topology->height;
+            }
+            for (int i = 1; i < group->child_count; i++)
+                topology->children[edges++] = tree_leader(tree, tree_first_child(tree, group) + i);
+        }
+        member->child_count = edges - member->first_child;
     }
 }
 
 struct team_topology *team_topology_new(int size, int rank, const int *peers,
                                         const struct place *places, int fan_in)
 {
-    const size_t count = (size_t)size;
+    const size_t count = (size_t)size, per_tree = tree_bytes(size);
     struct team_topology *topology =
-        calloc(1, sizeof *topology + count * (sizeof(struct member) + 3 * sizeof(int)));
-    struct builder builder = {.leaders = malloc(count * sizeof(struct ranked_place)),
-                              .leader_count = size,
-                              .edges = malloc(count * sizeof(struct edge)),
-                              .last_group = 1};
-    if (topology && builder.leaders && builder.edges) {
-        atomic_init(&topology->references, 1);
-        topology->size = size;
-        topology->rank = rank;
-        topology->ring = (int *)(topology->members + count);
-        topology->children = topology->ring + count;
-        topology->tops = topology->children + count;
-        for (int i = 0; i < size; i++) {
-            const struct place place = places ? places[i] : node_header(peers[i])->place;
-            builder.leaders[i] = (struct ranked_place){{place.package, place.numa, place.cache}, i};
-        }
-        qsort(builder.leaders, count, sizeof(struct ranked_place), compare_leaders);
-        for (int i = 0; i < size; i++) {
-            const int member = topology->ring[i] = builder.leaders[i].rank;
-            topology->members[member] =
-                (struct member){.peer = peers[member], .position = i, .parent = -1};
-        }
-        for (int levels = LEVELS; levels >= 0; levels--)
-            join_level(&builder, levels, fan_in);
-        adopt_edges(topology, &builder);
-    } else {
-        free(topology);
-        topology = NULL;
+        malloc(sizeof *topology + 3 * per_tree +
+               count * (sizeof(struct member) + 2 * sizeof(int) + sizeof(struct place)));
+    if (!topology)
+        return NULL;
+    atomic_init(&topology->references, 1);
+    topology->size = size;
+    topology->rank = rank;
+    topology->ring = (int *)(topology->members + count);
+    topology->children = topology->ring + count;
+    struct place *known = (struct place *)(topology->children + count);
+    char *memory = (char *)(known + count);
+    for (int i = 0; i < size; i++) {
+        known[i] = places ? places[i] : node_header(peers[i])->place;
+        topology->ring[i] = i;
     }
-    free(builder.leaders);
-    free(builder.edges);
+    qsort_r(topology->ring, count, sizeof(int), compare_by_place, known);
+    for (int i = 0; i < size; i++) {
+        const int member = topology->ring[i];
+        topology->members[member] =
+            (struct member){.peer = peers[member], .position = i, .parent = -1};
+    }
+    tree_build(&topology->tree, memory, size, topology->ring, known, fan_in);
+    tree_build(&topology->ranked_tree, memory + per_tree, size, NULL, known, fan_in);
+    tree_build(&topology->flat_tree, memory + 2 * per_tree, size, NULL, NULL, size);
+    connect_leaders(topology);
     return topology;
 }
 
@@ -150,12 +85,4 @@ int tree_toward(const struct team_topology *topology, int rank, int goal)
         if (topology->members[below].parent == rank)
             return below;
     return topology->members[rank].parent;
-}
-
-bool tree_is_top(const struct team_topology *topology, int rank)
-{
-    for (int i = 0; i < topology->top_count; i++)
-        if (topology->tops[i] == rank)
-            return true;
-    return false;
 }

@@ -34,8 +34,9 @@ struct combiner {
     kernel *kernel;
     void (*custom)(const struct combiner *combiner, void *result, const void *left,
                    const void *right, size_t bytes);
-    size_t unit;  /* lengths are multiples of this */
-    bool ordered; /* ranks must be combined strictly from left to right */
+    size_t unit;         /* lengths are multiples of this */
+    bool ordered;        /* ranks must be combined strictly from left to right */
+    bool noncommutative; /* ranks may be grouped at will, but must keep their order */
     /* It must be given the whole vector in one call, or in a reduce-scatter whole blocks. */
     bool whole;
 };

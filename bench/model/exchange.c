@@ -1,8 +1,8 @@
 #include "exchange.h"
 
+#include "coll/allgather_tree.h"
 #include "coll/bruck.h"
-
-enum { IN_FLIGHT = 16 }; /* lines that a core fetches at once */
+#include "tree.h"
 
 /* A part of another rank's slot. */
 struct source {
@@ -98,7 +98,7 @@ static void bruck_step(struct actor *actor, int groups, int spacing, size_t grou
     for (int i = 0; i < groups; i++)
         sources[i] = (struct source){ring_after(actor->topology, actor->rank, -i * spacing), i};
     await_sources(actor, sources, groups, slot.sequence);
-    read_parts(actor, slot, sources, groups, group_bytes, 4 * CACHE_LINE);
+    read_parts(actor, slot, sources, groups, group_bytes, FETCHED_AHEAD);
 }
 
 static void bruck(struct actor *actor, size_t bytes)
@@ -132,6 +132,8 @@ void exchange_perform(struct actor *actor, struct call call)
     const size_t piece = piece_for(actor->size, actor->chunk, call);
     if (exchange_takes_bruck(actor->size, actor->chunk, call))
         bruck(actor, call.bytes);
+    else if (call.algorithm == ALGORITHM_TREE && allgather_tree_fits(call.bytes))
+        tree_allgather(actor, call.bytes);
     else
         for (size_t done = 0; done < call.bytes && actor->script->step_count <= MOST_STEPS;
              done += piece)

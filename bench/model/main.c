@@ -184,7 +184,7 @@ int main(int argc, char **argv)
         stop("\"%s\": %s", options.topology, problem);
     printf("Modelled, not measured. * marks the built-in table's choice.\n"
            "%d ranks on \"%s\"; fan-in %d, height %d, chunks of %zu KiB\n\n",
-           machine.size, options.topology, options.fan_in, machine.topology->height,
+           machine.size, options.topology, options.fan_in, machine.topology->tree.root->height,
            machine.chunk / KIB);
     if (options.up_to)
         print_sweep(&machine, &options);

@@ -2,6 +2,7 @@
 
 #include "coll/reduction.h"
 #include "exchange.h"
+#include "tree.h"
 
 #include <stdio.h>
 
@@ -35,8 +36,13 @@ static void fold(struct actor *actor, struct slot slot, int part, size_t bytes, 
             continue;
         if (!together)
             act_await(actor, slot.owner, slot.sequence);
-        act_read(actor, slot, part, bytes);
+        if (together && slot.parts == 0 && slot.bytes <= FETCHED_AHEAD)
+            act_stream(actor, slot, bytes);
+        else
+            act_read(actor, slot, part, bytes);
     }
+    if (together && slot.bytes > CELL_BYTES)
+        act_join(actor);
 }
 
 /* Each rank reads its own part of a slot, so the slot is written part by part. */
@@ -76,59 +82,6 @@ static void flat(struct actor *actor, const struct reduction *reduction, struct 
     if (keeps && !is_scan)
         actor->settled = sequence - 1;
     act_finish(actor, sequence);
-}
-
-/* Combines the children's vectors into this rank's slot, which is filled in any case. */
-static void gather(struct actor *actor, uint32_t sequence, size_t bytes, int count, bool publishes)
-{
-    const int *children = tree_children(actor->topology, actor->rank);
-    const struct slot slot = slot_at(actor->rank, sequence, bytes);
-    act_await_many(actor, children, count, sequence);
-    if (publishes)
-        act_claim(actor, slot, NEIGHBOURS);
-    for (int i = 0; i < count; i++)
-        act_read(actor, slot_at(children[i], sequence, bytes), 0, bytes);
-    if (publishes) {
-        act_write(actor, slot, 0, bytes);
-        act_publish(actor, sequence);
-    }
-}
-
-static void tree_to_root(struct actor *actor, const struct reduction *reduction, struct piece piece)
-{
-    const uint32_t sequence = ++actor->sequence;
-    const bool is_root = actor->rank == reduction->root;
-    gather(actor, sequence, piece.bytes, actor->topology->members[actor->rank].child_count,
-           !is_root);
-    if (is_root)
-        actor->settled = sequence - 1;
-    act_finish(actor, sequence);
-}
-
-/* Also the tree barrier. */
-static void tree_to_all(struct actor *actor, const struct reduction *reduction, struct piece piece)
-{
-    const struct team_topology *topology = actor->topology;
-    const struct member *self = &topology->members[actor->rank];
-    const uint32_t up = ++actor->sequence, down = ++actor->sequence;
-    const size_t kept = kept_of(reduction, piece).bytes;
-    gather(actor, up, piece.bytes, self->lower_count, true);
-    if (tree_is_top(topology, actor->rank)) {
-        act_await_many(actor, topology->tops, topology->top_count, up);
-        for (int i = 0; i < topology->top_count; i++)
-            if (topology->tops[i] != actor->rank)
-                act_read(actor, slot_at(topology->tops[i], up, piece.bytes), 0, piece.bytes);
-    } else {
-        act_await(actor, self->parent, down);
-        act_read(actor, slot_at(self->parent, down, piece.bytes), 0,
-                 self->lower_count > 0 ? piece.bytes : kept);
-    }
-    if (self->lower_count > 0) {
-        give(actor, down, piece.bytes, NEIGHBOURS);
-        act_work(actor, kept);
-    }
-    actor->settled = up - 1;
-    act_finish(actor, down);
 }
 
 static void chain(struct actor *actor, const struct reduction *reduction, struct piece piece)
@@ -278,7 +231,7 @@ struct reduction schedule_reduction(const struct actor *actor, struct call call)
 {
     static const struct combiner doubles = {.unit = ELEMENT_BYTES};
     struct reduction reduction = {.collective = call.collective,
-                                  .combiner = &doubles,
+                                  .combiner = call.bytes > 0 ? &doubles : NULL,
                                   .bytes = call.bytes,
                                   .keep_to = call.bytes,
                                   .root = EVERYONE};
@@ -302,10 +255,8 @@ static void pass_chunk(struct actor *actor, struct call call, const struct reduc
         bcast(actor, call.algorithm, piece.bytes);
     else if (call.algorithm == ALGORITHM_CHAIN)
         chain(actor, reduction, piece);
-    else if (call.algorithm == ALGORITHM_TREE && call.collective == COLLECTIVE_REDUCE)
-        tree_to_root(actor, reduction, piece);
     else if (call.algorithm == ALGORITHM_TREE)
-        tree_to_all(actor, reduction, piece);
+        tree_perform(actor, reduction, piece);
     else if (call.collective == COLLECTIVE_REDUCE_SCATTER)
         scatter_flat(actor, reduction, piece);
     else

@@ -12,12 +12,16 @@ enum {
     AREAS
 };
 
+/* A slot whose readers take ranges of it moves in at most so many parts. */
+enum { GRANULES = 32 };
+
 struct script *script_new(const struct machine *machine)
 {
     const size_t size = (size_t)machine->size;
     struct script *script = or_exit(calloc(1, sizeof *script + size * sizeof(struct actor)));
     script->size = machine->size;
-    script->regions = or_exit(calloc(size * AREAS * size, sizeof *script->regions));
+    script->regions =
+        or_exit(calloc(size * AREAS * larger(size, GRANULES), sizeof *script->regions));
     for (int rank = 0; rank < machine->size; rank++)
         script->actors[rank] = (struct actor){.script = script,
                                               .topology = machine->topology,
@@ -81,8 +85,6 @@ static void wait_for_readers(struct actor *actor, struct use use)
     } else if (use.readers == NEIGHBOURS) {
         for (int i = 0, rank; (rank = tree_neighbour(topology, actor->rank, i)) >= 0; i++)
             wait_until_finished(actor, rank, use.sequence);
-        for (int i = tree_is_top(topology, actor->rank) ? topology->top_count : 0; i-- > 0;)
-            wait_until_finished(actor, topology->tops[i], use.sequence);
     } else {
         wait_until_finished(actor, use.readers, use.sequence);
     }
@@ -102,18 +104,21 @@ void act_claim(struct actor *actor, struct slot slot, int readers)
         reuse(actor, &actor->long_uses[slot.sequence % LONG_SLOTS], slot.sequence, readers);
 }
 
+static uint32_t area_of(struct slot slot)
+{
+    return slot.bytes <= SHORT_SLOT_BYTES ? FIRST_SHORT_SLOT + slot.sequence % CELLS
+                                          : FIRST_LONG_SLOT + slot.sequence % LONG_SLOTS;
+}
+
 static void touch(struct actor *actor, enum action action, struct slot slot, int part, size_t bytes)
 {
     if (bytes == 0 || slot.bytes <= CELL_BYTES) /* the payload travels with the flag */
         return;
-    const uint32_t area = slot.bytes <= SHORT_SLOT_BYTES
-                              ? FIRST_SHORT_SLOT + slot.sequence % CELLS
-                              : FIRST_LONG_SLOT + slot.sequence % LONG_SLOTS;
     /* Parts that are shorter than a line share one. */
     const size_t lines = lines_in(slot.bytes);
     if (lines < (size_t)slot.parts)
         part = (int)((size_t)part * lines / (size_t)slot.parts);
-    record(actor, action, region_of(actor, slot.owner, area, part), lines_in(bytes));
+    record(actor, action, region_of(actor, slot.owner, area_of(slot), part), lines_in(bytes));
 }
 
 void act_write(struct actor *actor, struct slot slot, int part, size_t bytes)
@@ -129,6 +134,37 @@ void act_read(struct actor *actor, struct slot slot, int part, size_t bytes)
 void act_prefetch(struct actor *actor, struct slot slot, int part, size_t bytes)
 {
     touch(actor, STEP_PREFETCH, slot, part, bytes);
+}
+
+void act_stream(struct actor *actor, struct slot slot, size_t bytes)
+{
+    touch(actor, STEP_STREAM, slot, 0, bytes);
+}
+
+/* Touches each part of the slot that the range overlaps, whole. */
+static void touch_range(struct actor *actor, enum action action, struct slot slot,
+                        struct piece range)
+{
+    const size_t granule = round_up((slot.bytes + GRANULES - 1) / GRANULES, CACHE_LINE);
+    for (size_t at = round_down(range.position, granule); at < range.position + range.bytes;
+         at += granule)
+        record(actor, action, region_of(actor, slot.owner, area_of(slot), (int)(at / granule)),
+               lines_in(smaller(granule, slot.bytes - at)));
+}
+
+void act_write_range(struct actor *actor, struct slot slot, struct piece range)
+{
+    touch_range(actor, STEP_WRITE, slot, range);
+}
+
+void act_stream_range(struct actor *actor, struct slot slot, struct piece range)
+{
+    touch_range(actor, STEP_STREAM, slot, range);
+}
+
+void act_update_flag(struct actor *actor, uint32_t sequence)
+{
+    record(actor, STEP_ATOMIC, cell_of(actor, actor->rank, sequence), 1);
 }
 
 void act_join(struct actor *actor)
@@ -153,13 +189,16 @@ void act_await(struct actor *actor, int rank, uint32_t sequence)
         record(actor, STEP_AWAIT, cell_of(actor, rank, sequence), sequence);
 }
 
+void act_collect(struct actor *actor, int rank, uint32_t sequence)
+{
+    if (rank != actor->rank)
+        record(actor, STEP_COLLECT, cell_of(actor, rank, sequence), sequence);
+}
+
 void act_await_many(struct actor *actor, const int *ranks, int count, uint32_t sequence)
 {
-    enum { IN_FLIGHT = 16 }; /* as in team_await_many */
     for (int i = 0; i < count; i++) {
-        const int rank = ranks ? ranks[i] : i;
-        if (rank != actor->rank)
-            record(actor, STEP_COLLECT, cell_of(actor, rank, sequence), sequence);
+        act_collect(actor, ranks ? ranks[i] : i, sequence);
         if ((i + 1) % IN_FLIGHT == 0 || i + 1 == count)
             act_join(actor);
     }

@@ -159,6 +159,22 @@ static double fetch(struct simulation *simulation, int rank, struct region *regi
     return arrival;
 }
 
+/* How far away the copy is that fetch would take. */
+static double latency_to(const struct simulation *simulation, int rank, const struct region *region)
+{
+    const struct machine *machine = simulation->machine;
+    bool is_near = false;
+    for (int i = 0; i < region->copy_count; i++) {
+        if (region->copies[i].rank == rank)
+            return 0;
+        is_near |= level_between(machine, rank, region->copies[i].rank) == WITHIN_CACHE;
+    }
+    if (region->copy_count == 0)
+        return 0;
+    return machine->costs
+        .latency[is_near ? WITHIN_CACHE : level_between(machine, rank, region->copies[0].rank)];
+}
+
 /* The writer waits for lines that it lacks, but not for invalidations: they delay only the moment
  * at which this store, and every later one, becomes visible. */
 static void store(struct simulation *simulation, int rank, struct region *region, uint32_t lines)
@@ -233,6 +249,16 @@ static bool take_step(struct simulation *simulation, int rank, struct step step)
         break;
     case STEP_PREFETCH:
         core->loads_done = later(core->loads_done, fetch(simulation, rank, region, step.amount));
+        break;
+    case STEP_STREAM: {
+        const double latency = latency_to(simulation, rank, region);
+        core->loads_done = later(core->loads_done, fetch(simulation, rank, region, step.amount));
+        core->clock += streaming(costs, latency, step.amount + 1);
+        return true;
+    }
+    case STEP_ATOMIC:
+        store(simulation, rank, region, step.amount);
+        core->clock = core->stores_done;
         break;
     case STEP_WRITE:
         store(simulation, rank, region, step.amount);

@@ -79,7 +79,8 @@ bool reducer_by_host(struct reducer *reducer, const struct type *unit, MPI_Op op
     host.Op_commutative(op, &commutes);
     *reducer = (struct reducer){.combiner = {.custom = combine_by_host,
                                              .unit = unit->layout.size,
-                                             .ordered = !commutes || settings.reproducible,
+                                             .ordered = settings.reproducible,
+                                             .noncommutative = !commutes,
                                              .whole = whole_bytes > 0},
                                 .unit = unit,
                                 .op = op,

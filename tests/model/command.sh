@@ -15,7 +15,7 @@ expect() {
     fi
 }
 
-# Each edge of the tree carries a line up and one down: 16 x 7 within L3s, 2 x 7 between them.
+# Each rank hands a line up and gets one back: 16 x 7 within L3s, 2 x 7 between them.
 expect 0 '^tree +224 +28 +0 +2 +[0-9]+\*$'
 expect 0 '^tree +224 +28 +0 +2 ' --calls 3
 expect 0 '^ +64 +[0-9]+\* +[0-9]+ $' --collective bcast --ranks 4 --up-to 64

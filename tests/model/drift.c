@@ -6,6 +6,7 @@
  * and claim the same slots for the same readers.
  *
  * A flat exchange polls its senders in no fixed order, so its waits are not compared. */
+#include "coll/allgather_tree.h"
 #include "coll/exchange_team.h"
 #include "exchange.h"
 
@@ -68,6 +69,13 @@ WRAP(team_await_many,
     act_await_many(&watched.actor, ranks, count, (uint32_t)sequence);
 }
 
+WRAP(team_await_together, (struct team * team, const struct awaited *awaited, int count))
+{
+    (void)team;
+    for (int i = 0; i < count; i++)
+        act_collect(&watched.actor, awaited[i].rank, (uint32_t)awaited[i].sequence);
+}
+
 /* These waits follow from the claims, which are compared instead. */
 WRAP(team_wait_for_readers, (struct team * team, const struct use *use))
 {
@@ -124,6 +132,7 @@ static bool call_library(struct team *team, struct call call, void *in, void *ou
 static bool polls(const struct machine *machine, struct call call)
 {
     return is_exchange(call.collective) &&
+           !(call.algorithm == ALGORITHM_TREE && allgather_tree_fits(call.bytes)) &&
            !exchange_takes_bruck(machine->size, machine->chunk, call);
 }
 

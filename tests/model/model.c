@@ -154,6 +154,60 @@ static void a_short_allreduce_crosses_once_each_way_and_beats_doubling(void **st
     assert_true(ours.critical_path < doubling.critical_path);
 }
 
+#define CORES(count) " l2:" #count "(size=1048576) core:1 pu:1"
+static const char *const machines[] = {
+    "pack:1 numa:1 l3:1" CORES(8), "pack:2 numa:1 l3:1" CORES(32), "pack:2 numa:1 l3:1" CORES(56),
+    "pack:2 numa:1 l3:8" CORES(8), "pack:2 numa:4 l3:2" CORES(8),  "pack:2 numa:1 l3:12" CORES(8),
+    "pack:2 numa:1 l3:16" CORES(8)};
+
+static struct outcome outcome_of(const struct machine *machine, struct call call)
+{
+    struct outcome outcome;
+    if (call.algorithm == ALGORITHM_AUTO)
+        call.algorithm = schedule_chosen(machine, call.collective, call.bytes);
+    assert_null(simulate(machine, call, &outcome));
+    return outcome;
+}
+
+/* Longer vectors repeat the chunks of the longest here. */
+static void an_allreduce_beats_doubling_on_every_machine(void **state)
+{
+    (void)state;
+    static const size_t lengths[] = {8, 64, 512, 4 * KIB, 64 * KIB};
+    for (size_t i = 0; i < LENGTH(machines); i++) {
+        struct machine machine;
+        assert_null(machine_open(&machine, machines[i], 0, TREE_FAN_IN));
+        for (const size_t *bytes = lengths; bytes < lengths + LENGTH(lengths); bytes++) {
+            const struct outcome ours = outcome_of(
+                &machine, (struct call){COLLECTIVE_ALLREDUCE, ALGORITHM_AUTO, *bytes, 0});
+            const struct outcome doubling = outcome_of(
+                &machine, (struct call){COLLECTIVE_ALLREDUCE, RECURSIVE_DOUBLING, *bytes, 0});
+            if (ours.critical_path >= doubling.critical_path)
+                fail_msg("%zu bytes on %s", *bytes, machines[i]);
+            /* The vector crosses once each way, and each of its slices has a flag. */
+            assert_true(ours.busiest_exit <= 2 * round_up(*bytes, CACHE_LINE) / CACHE_LINE);
+        }
+        machine_close(&machine);
+    }
+}
+
+/* Four times the ranks, in the same packages, take less than 2.5 times as long. */
+static void a_scan_and_a_short_allgather_grow_slower_than_the_ranks(void **state)
+{
+    (void)state;
+    static const struct call calls[] = {{COLLECTIVE_SCAN, ALGORITHM_AUTO, 64, 0},
+                                        {COLLECTIVE_SCAN, ALGORITHM_AUTO, 32 * KIB, 0},
+                                        {COLLECTIVE_ALLGATHER, ALGORITHM_AUTO, 8, 0}};
+    struct machine small, large;
+    assert_null(machine_open(&small, "pack:2 l3:4" CORES(8), 0, TREE_FAN_IN));
+    assert_null(machine_open(&large, "pack:2 l3:16" CORES(8), 0, TREE_FAN_IN));
+    for (size_t i = 0; i < LENGTH(calls); i++)
+        assert_true(outcome_of(&large, calls[i]).critical_path <
+                    2.5 * outcome_of(&small, calls[i]).critical_path);
+    machine_close(&small);
+    machine_close(&large);
+}
+
 /* Flat reads a flag and a line from each of 255 others. Bruck reads a flag and two lines from each
  * of 15 others, twice. */
 static void a_short_alltoall_moves_far_fewer_lines_than_pairs_of_ranks(void **state)
@@ -188,6 +242,8 @@ int main(void)
         cmocka_unit_test(prefetched_blocks_arrive_together),
         cmocka_unit_test(every_schedule_ends_and_moves_the_vector),
         cmocka_unit_test(a_short_allreduce_crosses_once_each_way_and_beats_doubling),
+        cmocka_unit_test(an_allreduce_beats_doubling_on_every_machine),
+        cmocka_unit_test(a_scan_and_a_short_allgather_grow_slower_than_the_ranks),
         cmocka_unit_test(a_short_alltoall_moves_far_fewer_lines_than_pairs_of_ranks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

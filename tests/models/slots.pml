@@ -3,8 +3,8 @@
  *
  * The ranks run any sequence of collectives that fits in STEPS steps, each with a short or a long
  * payload. The rotations are shorter than in the C, so that they come round. A payload is its
- * sequence number. In the tree ranks 0 and 1 are the tops, and rank 2 is a child of rank 1. The
- * ring, whose slots are handed on by `stage`, is in ring.pml. */
+ * sequence number. In the tree ranks 1 and 2 form a node, which rank 1 computes. Its sibling is
+ * rank 0. The ring, whose slots are handed on by `stage`, is in ring.pml. */
 
 #define RANKS 3
 #define LONG_SLOTS 2
@@ -17,7 +17,6 @@
 #endif
 
 #define EVERYONE RANKS /* an audience is one of these or a rank */
-#define NEIGHBOURS (RANKS + 1)
 
 /* A short payload is in the cell itself; the long slots follow the cells. */
 typedef control_block {
@@ -25,7 +24,7 @@ typedef control_block {
 }
 control_block control_blocks[RANKS];
 
-mtype = { BCAST, REDUCE, ALLREDUCE, TREE, SLICES };
+mtype = { BCAST, REDUCE, ALLREDUCE, TREE, TREE_TO_ROOT, SLICES };
 mtype program[STEPS + 1]; /* by first step; the first rank to get there chooses */
 bit is_long[STEPS + 1];
 byte arrivals[STEPS + 1];
@@ -34,9 +33,7 @@ byte arrivals[STEPS + 1];
 #define cell (sequence % CELLS)
 #define slot (wide -> CELLS + sequence % LONG_SLOTS : cell)
 
-#define is_in(audience, rank)                                                                      \
-    (rank != _pid && (audience == EVERYONE || audience == rank ||                                  \
-                      (audience == NEIGHBOURS && (rank == 1 || _pid == 1))))
+#define is_in(audience, rank) (rank != _pid && (audience == EVERYONE || audience == rank))
 #define is_past(use, rank)                                                                         \
     (!is_in(use_audience[use], rank) || control_blocks[rank].finished >= use_sequence[use])
 #define smaller(a, b) (a < b -> a : b)
@@ -119,18 +116,25 @@ inline allreduce()
 #endif
 }
 
-inline reduce_to_all_by_tree()
+/* The finishers are the leaves. In a reduce to rank 0, rank 2 names that root as its reader. */
+inline pass_of_tree(audience)
 {
+    claim_and_publish(audience);
     await_and_read((_pid == 1 -> 2 : _pid));
-    claim_and_publish(NEIGHBOURS);
-    await_and_read((_pid < 2 -> 1 - _pid : _pid));
     sequence++;
     if
-    :: _pid == 1 -> claim_and_publish(NEIGHBOURS)
-    :: _pid == 2 -> await_and_read(1)
+    :: _pid == 1 -> claim_and_publish(audience)
     :: else
     fi;
-    settled = sequence - 2
+    if
+    :: audience == EVERYONE || _pid == 0 ->
+       sequence--;
+       await_and_read(0);
+       sequence++;
+       await_and_read(1);
+       settled = sequence - 2
+    :: else
+    fi
 }
 
 /* A short vector, of which rank 0 owns all. */
@@ -155,6 +159,7 @@ inline next_collective()
            :: program[sequence] = REDUCE
            :: program[sequence] = ALLREDUCE
            :: sequence < STEPS -> program[sequence] = TREE
+           :: sequence < STEPS -> program[sequence] = TREE_TO_ROOT
            :: sequence < STEPS -> program[sequence] = SLICES
            fi;
 #ifndef SHORT
@@ -185,7 +190,8 @@ active [RANKS] proctype member()
        :: collective == BCAST -> bcast()
        :: collective == REDUCE -> reduce()
        :: collective == ALLREDUCE -> allreduce()
-       :: collective == TREE -> reduce_to_all_by_tree()
+       :: collective == TREE -> pass_of_tree(EVERYONE)
+       :: collective == TREE_TO_ROOT -> pass_of_tree(0)
        :: collective == SLICES -> allreduce_by_slices()
        fi;
        atomic { own.finished = sequence; collective = 0; wide = false }

@@ -10,7 +10,7 @@
 const struct method methods[] = {
     REDUCTIONS(COLLECTIVE_REDUCE),         REDUCTIONS(COLLECTIVE_ALLREDUCE),
     REDUCTIONS(COLLECTIVE_REDUCE_SCATTER), {COLLECTIVE_SCAN, ALGORITHM_FLAT},
-    {COLLECTIVE_SCAN, ALGORITHM_CHAIN},
+    {COLLECTIVE_SCAN, ALGORITHM_CHAIN},    {COLLECTIVE_SCAN, ALGORITHM_TREE},
 };
 
 struct team *scattered_team(void)
@@ -21,7 +21,7 @@ struct team *scattered_team(void)
     if (my_rank == 0)
         node_header(0)->private_cache = 1;
     meet();
-    return team_of_all(places, 2 + rank_count % 2);
+    return team_of_all(places, rank_count % 5 == 1 ? TREE_FAN_IN : 2 + rank_count % 2);
 }
 
 void force_method(struct team *team, struct method method)
@@ -90,7 +90,8 @@ void case_open(struct reduction_case *one, struct method method, enum arithmetic
     const uint64_t common = scramble(number), own = scramble(common + (uint64_t)my_rank);
     *one = (struct reduction_case){.arithmetic = arithmetic, .number = number};
     one->spaced = layout_of(shape_block(8), 16);
-    one->combiner = (struct combiner){.custom = compose, .unit = 24, .ordered = true};
+    one->combiner = (struct combiner){
+        .custom = compose, .unit = 24, .ordered = common >> 8 & 1, .noncommutative = true};
     if (arithmetic != COMPOSITION)
         one->combiner = (struct combiner){
             .kernel =

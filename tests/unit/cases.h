@@ -27,7 +27,7 @@ struct method {
     enum collective collective;
     enum algorithm algorithm;
 };
-enum { METHODS = 14 };
+enum { METHODS = 15 };
 extern const struct method methods[METHODS];
 
 /* A team with short slots, on a machine and with a fan-in that make its tree deep and its ring

@@ -71,8 +71,8 @@ TEST(an_algorithm_is_forced_wherever_it_applies)
                                      [COLLECTIVE_ALLREDUCE] = ALGORITHM_RING,
                                      [COLLECTIVE_REDUCE_SCATTER] = ALGORITHM_RING}};
     assert_memory_equal(&forced, &expected, sizeof forced);
-    assert_false(forced_parse(&forced, "flat,scan=tree", message));
-    assert_contains(message, "flat, chain");
+    assert_false(forced_parse(&forced, "flat,scan=ring", message));
+    assert_contains(message, "flat, tree, chain");
     assert_memory_equal(&forced, &expected, sizeof forced);
 }
 

@@ -9,7 +9,7 @@ static const struct algorithm {
     enum kind first, last; /* where it applies */
 } algorithms[] = {
     {"flat", BARRIER, ALLGATHERV},
-    {"tree", BARRIER, REDUCE_SCATTER_BLOCK},
+    {"tree", BARRIER, ALLGATHERV},
     {"slices", REDUCE, REDUCE_SCATTER_BLOCK},
     {"ring", REDUCE, REDUCE_SCATTER_BLOCK},
     {"chain", SCAN, EXSCAN},

@@ -3,11 +3,12 @@
 
 static const struct algorithm {
     const char *setting;
-    enum exchange_kind last; /* it applies from ALLTOALL to this */
+    enum exchange_kind first, last; /* where it applies */
 } algorithms[] = {
-    {"alltoall=flat,gather=flat,scatter=flat,allgather=flat", ALLGATHERV},
-    {"alltoall=pairwise,gather=pairwise,scatter=pairwise,allgather=pairwise", ALLGATHERV},
-    {"alltoall=bruck", ALLTOALLW},
+    {"alltoall=flat,gather=flat,scatter=flat,allgather=flat", ALLTOALL, ALLGATHERV},
+    {"alltoall=pairwise,gather=pairwise,scatter=pairwise,allgather=pairwise", ALLTOALL, ALLGATHERV},
+    {"alltoall=bruck", ALLTOALL, ALLTOALLW},
+    {"allgather=tree", ALLGATHER, ALLGATHERV},
 };
 
 /* Each length runs blocking, and one of them in each other form as well. */
@@ -33,7 +34,7 @@ static void check_algorithms(const struct topology *topology)
     for (int i = 0; i < LENGTH(algorithms); i++) {
         test_subject(algorithms[i].setting);
         set_comm_info(topology->comm, "shmlane_algorithm", algorithms[i].setting);
-        for (enum exchange_kind kind = ALLTOALL; kind <= algorithms[i].last; kind++)
+        for (enum exchange_kind kind = algorithms[i].first; kind <= algorithms[i].last; kind++)
             check_kind(topology, kind, 7 * topology->size + 3 * i + kind);
     }
 }
