@@ -10,6 +10,7 @@ enum {
 };
 
 THREAD_LOCAL struct hazard_slot *this_hazard_slot;
+struct visitor this_visitor;
 static _Atomic bool hazard_slot_taken[HAZARD_SLOTS];
 static pthread_key_t hazard_slot_key;
 static bool have_key;
@@ -20,33 +21,32 @@ static void hazard_slot_release(void *hazard_slot)
     hazard_slot_taken[(struct hazard_slot *)hazard_slot - gate_of(node.rank)->hazard_slots] = false;
 }
 
-static void make_key(void)
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+static void prepare(void)
 {
     have_key = pthread_key_create(&hazard_slot_key, hazard_slot_release) == 0;
+    this_visitor =
+        (struct visitor){(unsigned)node.rank % VISITOR_BITS / 64, (uint64_t)1 << node.rank % 64};
 }
 
-static size_t visitor_word(void)
+static void join_visitors(_Atomic uint64_t *visitors)
 {
-    return (size_t)node.rank % VISITOR_BITS / 64;
-}
-
-static uint64_t visitor_bit(void)
-{
-    return (uint64_t)1 << node.rank % 64;
+    if (!(atomic_load(&visitors[this_visitor.word]) & this_visitor.bit))
+        atomic_fetch_or(&visitors[this_visitor.word], this_visitor.bit);
 }
 
 void gate_admit_inline(struct gate *gate)
 {
-    if (!(atomic_load(&gate->inline_visitors[visitor_word()]) & visitor_bit()))
-        atomic_fetch_or(&gate->inline_visitors[visitor_word()], visitor_bit());
+    pthread_once(&once, prepare);
+    join_visitors(gate->inline_visitors);
 }
 
 struct hazard_slot *hazard_slot_claim(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (this_hazard_slot)
         return this_hazard_slot;
-    pthread_once(&once, make_key);
+    pthread_once(&once, prepare);
     struct gate *gate = gate_of(node.rank);
     for (uint32_t index = 0; have_key && index < HAZARD_SLOTS; index++) {
         if (hazard_slot_taken[index] || atomic_exchange(&hazard_slot_taken[index], true))
@@ -57,8 +57,6 @@ struct hazard_slot *hazard_slot_claim(void)
         while (used <= index &&
                !atomic_compare_exchange_weak(&gate->hazard_slots_used, &used, index + 1))
             continue;
-        gate->hazard_slots[index].visitor_word = visitor_word();
-        gate->hazard_slots[index].visitor_bit = visitor_bit();
         pthread_setspecific(hazard_slot_key, &gate->hazard_slots[index]);
         return this_hazard_slot = &gate->hazard_slots[index];
     }
@@ -79,8 +77,7 @@ static NEVER_INLINE int stripe_change(struct stripe *stripe, uint32_t wanted,
             (!starving || is_starving || hazard_slot || pauses >= COURTESY)) {
             if (hazard_slot) {
                 atomic_store(&hazard_slot->inside, node_offset(stripe));
-                if (!is_visitor(hazard_slot, stripe))
-                    atomic_fetch_or(&stripe->visitors[visitor_word()], visitor_bit());
+                join_visitors(stripe->visitors);
             }
             if (atomic_compare_exchange_strong(&stripe->state, &state, wanted)) {
                 if (starving)

@@ -44,7 +44,6 @@ static_assert(sizeof(struct stripe) == CACHE_LINE, "a short update reads one lin
 
 struct hazard_slot {                             /* written by its thread alone */
     alignas(CACHE_LINE) _Atomic uint64_t inside; /* the node offset of a stripe, or 0 */
-    uint64_t visitor_word, visitor_bit;          /* its rank's place among visitors */
 };
 
 struct gate { /* at the start of each rank's fixed area */
@@ -84,10 +83,11 @@ struct hazard_slot *hazard_slot_claim(void);
 /* Call before this rank's first inline atomic on the gate's memory. */
 void gate_admit_inline(struct gate *gate);
 
-ALWAYS_INLINE bool is_visitor(const struct hazard_slot *hazard_slot, const struct stripe *stripe)
-{
-    return atomic_load(&stripe->visitors[hazard_slot->visitor_word]) & hazard_slot->visitor_bit;
-}
+/* This rank's place in a set of visitors, once it has a hazard slot. */
+struct visitor {
+    uint64_t word, bit;
+};
+extern HIDDEN struct visitor this_visitor;
 
 ALWAYS_INLINE void gate_leave(struct hazard_slot *hazard_slot)
 {
@@ -97,8 +97,11 @@ ALWAYS_INLINE void gate_leave(struct hazard_slot *hazard_slot)
 
 ALWAYS_INLINE bool gate_try_enter(struct hazard_slot *hazard_slot, struct stripe *stripe)
 {
+    /* Loads cannot pass the store, so those that need not follow it come first. */
+    const _Atomic uint64_t *visitors = &stripe->visitors[this_visitor.word];
+    const uint64_t bit = this_visitor.bit;
     atomic_store(&hazard_slot->inside, node_offset(stripe));
-    if (likely(is_visitor(hazard_slot, stripe) && atomic_load(&stripe->state) == STRIPE_OPEN))
+    if (likely((atomic_load(visitors) & bit) && atomic_load(&stripe->state) == STRIPE_OPEN))
         return true;
     gate_leave(hazard_slot);
     return false;
