@@ -14,6 +14,7 @@ enum {
     TRANSITS = 4,
     TRANSIT_BYTES = 2 * CMA_STEP,
     LONGEST_SHARE = 4 << 20, /* keeps the peer from its own wait for about a millisecond */
+    SPLIT_FROM = 16 << 10,   /* where the way is not chosen by timing */
     ROUSED_FROM = 64 << 10,
     /* A layout is sent if it is no longer than this, and so many times its access. */
     SHAPE_ALLOWANCE = 64 << 10,
@@ -147,10 +148,13 @@ static enum fault send_pieces(const struct stream *stream, size_t *position)
     return FAULT_NONE;
 }
 
-static enum fault in_turns(struct transit *transit, const struct access *access, bool for_helper)
+static enum fault in_turns(struct transit *transit, const struct access *access, enum way way,
+                           bool for_helper)
 {
-    enum { LEAST_PIECES = 4 };
-    const size_t share = round_up(access->bytes / LEAST_PIECES + 1, 4 * KIB);
+    enum { PIECES = 4 };
+    const size_t share = way == WAY_IN_TURNS
+                             ? round_up(round_up(access->bytes, PIECES) / PIECES, 4 * KIB)
+                             : SIZE_MAX;
     const size_t step = round_down(smaller(share, REMOTE_OP_DATA), access->unit);
     const size_t pieces = cma_access_pieces(access, smaller(step, access->bytes));
     const struct stream stream = {transit, access, step,
@@ -178,7 +182,7 @@ static void send_runs(void *context, const struct runs *runs)
     for (size_t i = 0; i < runs->count && !walk->fault; i++) {
         walk->rest.target = buffer_packed(address_plus(runs->start, (ptrdiff_t)i * runs->stride));
         walk->rest.bytes = runs->bytes;
-        walk->fault = in_turns(walk->transit, &walk->rest, true);
+        walk->fault = in_turns(walk->transit, &walk->rest, WAY_IN_LONG_TURNS, true);
         walk->rest.origin = buffer_from(walk->rest.origin, runs->bytes);
         walk->rest.result = buffer_from(walk->rest.result, runs->bytes);
     }
@@ -194,7 +198,8 @@ static enum fault with_layout(struct transit *transit, const struct access *acce
     if (!access->target.layout ||
         remote_shape_set(&transit->shape, access->target.layout->shape, access->peer,
                          SHAPE_ALLOWANCE + SHAPE_FACTOR * access->bytes))
-        return in_turns(transit, access, for_helper);
+        return in_turns(transit, access,
+                        access->bytes < SPLIT_FROM ? WAY_IN_LONG_TURNS : WAY_IN_TURNS, for_helper);
     if (reaches)
         return by_kernel(transit, access, 0, access->bytes);
     struct run_by_run walk = {transit, *access, FAULT_NONE};
@@ -250,7 +255,8 @@ enum fault long_access_by(struct transit *transit, const struct access *access, 
 {
     if (way == WAY_BY_KERNEL)
         return by_kernel(transit, access, 0, access->bytes);
-    return way == WAY_IN_HALVES ? in_halves(transit, access) : in_turns(transit, access, false);
+    return way == WAY_IN_HALVES ? in_halves(transit, access)
+                                : in_turns(transit, access, way, false);
 }
 
 enum fault long_access(struct transit *transit, const struct access *access)

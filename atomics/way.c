@@ -2,8 +2,8 @@
 
 enum {
     /* Of each period of calls, a few in a row go each way. The first of those moves the data into
-     * other caches, so only the later ones are timed. A way that takes twice as long costs 2%. */
-    PERIOD = 128,
+     * other caches, so only the later ones are timed. A way that takes twice as long costs 1%. */
+    PERIOD = 256,
     FIRST_TRIAL = 4,
     TRIALS = 3,
     HALVES_FROM = 64 << 10, /* until there has been a trial */
@@ -16,7 +16,9 @@ struct way_choice way_choose(struct way_histories *histories, enum action action
     const bool copies = action == ACTION_PUT || action == ACTION_GET;
     const uint32_t ways = copies ? WAYS : WAY_IN_HALVES;
     if (history->calls == 0)
-        history->best = copies && bytes >= HALVES_FROM ? WAY_IN_HALVES : WAY_IN_TURNS;
+        history->best = !copies               ? WAY_IN_LONG_TURNS
+                        : bytes < HALVES_FROM ? WAY_IN_TURNS
+                                              : WAY_IN_HALVES;
     const uint32_t trial = history->calls++ % PERIOD - FIRST_TRIAL;
     if (trial < ways * TRIALS) {
         const enum way way = (enum way)(trial / TRIALS);

@@ -260,14 +260,14 @@ TEST(the_way_that_is_fastest_in_its_trials_is_chosen_most)
     static struct way_histories histories;
     for (enum way fastest = 0; fastest < WAYS; fastest++) {
         int chosen = 0;
-        for (int call = 0; call < 1024; call++) {
+        for (int call = 0; call < 4096; call++) {
             const struct way_choice choice = way_choose(&histories, ACTION_GET, 32 * KIB);
             chosen += choice.way == fastest;
             if (choice.history) /* with a lost time slice in every other trial */
                 way_learn(&choice, 32 * KIB, (choice.way == fastest ? 4000 : 5000) << call % 2 * 9);
             assert_int_not_equal(way_choose(&histories, ACTION_UPDATE, MIB).way, WAY_IN_HALVES);
         }
-        assert_in_range(chosen, 940, 1023);
+        assert_in_range(chosen, 3900, 4095);
     }
 }
 
