@@ -159,7 +159,7 @@ bool waiter_rest(struct waiter *waiter)
         if (waiter->rests % RESTS_PER_LOOK == 0)
             sleep_once(waiter, 0); /* only to learn whether the peer lives */
         if (core_is_shared())
-            sched_yield();
+            give_way();
     } else if (waiting.started && eventcount_is_armed(waiter)) {
         sleep_once(waiter, smaller((now - waiter->since) / SLEEP_SHARE, LONGEST_SLEEP));
     } else {

@@ -21,11 +21,10 @@ static THREAD_LOCAL struct freeing {
 } * freeing;
 
 /* No message of the host's would wake a sleeper, and its sender may be waiting for an answer. The
- * host's own waits spin, so staying awake costs a node with enough cores nothing new. */
+ * host's own waits spin, so staying awake costs nothing new; where cores are short we yield. */
 static void keep_awake_for_host(struct comm *comm)
 {
-    comm->keeps_awake = comm->messages != SERVED && (comm->size > 1 || comm->facts.is_inter) &&
-                        !node.oversubscribed;
+    comm->keeps_awake = comm->messages != SERVED && (comm->size > 1 || comm->facts.is_inter);
     if (comm->keeps_awake)
         waiting.sleep_inhibitors++;
 }

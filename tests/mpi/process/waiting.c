@@ -149,9 +149,7 @@ int main(int argc, char **argv)
     test_init(&argc, &argv, MPI_THREAD_SINGLE);
     beacons_open();
     RUN_SERVED(long_waits_sleep);
-    const char *crowded = getenv("SHMLANE_CROWDED");
-    if (crowded && *crowded == '0')
-        RUN_SERVED(a_rank_stays_awake_while_the_host_may_bring_messages);
+    RUN_SERVED(a_rank_stays_awake_while_the_host_may_bring_messages);
     RUN(a_late_rank_always_wakes_the_others);
     RUN(a_storm_of_signals_changes_nothing);
     RUN(a_stopped_rank_is_not_taken_for_dead);
