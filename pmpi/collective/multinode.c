@@ -1,164 +1,137 @@
 #include "pmpi/collective/multinode.h"
 
-#include "coll/reduction.h"
+#include "pmpi/collective/multinode_scatter.h"
+#include "pmpi/collective/pipeline.h"
 #include "pmpi/collective/reproducible.h"
 #include "pmpi/core/errors.h"
-#include "pmpi/core/host_wait.h"
 
-#include <stdlib.h>
-
-/* Long enough for a network's full bandwidth; it bounds a leader's memory. */
-enum { STEP_BYTES = 1 << 20 };
-
-/* The steps between nodes. Where a node is oversubscribed they wait in our loop. */
-
-static int leaders_barrier(MPI_Comm leaders)
+static bool is_on_roots_node(const struct job *job)
 {
-    MPI_Request request = MPI_REQUEST_NULL;
-    return world.yield_in_host_collectives ? host_finish(host.Ibarrier(leaders, &request), &request)
-                                           : host.Barrier(leaders);
+    return job->root.local >= 0;
 }
 
-static int leaders_bcast(void *data, int bytes, int root, MPI_Comm leaders)
+static int barrier(const struct comm *comm, const struct reduction *what)
 {
-    MPI_Request request = MPI_REQUEST_NULL;
-    if (!world.yield_in_host_collectives)
-        return host.Bcast(data, bytes, MPI_BYTE, root, leaders);
-    return host_finish(host.Ibcast(data, bytes, MPI_BYTE, root, leaders, &request), &request);
+    struct job job = job_of(comm, what, type_of(MPI_BYTE), PIECE_BYTES);
+    if (team_barrier(job.team) && job.leads) {
+        internode_barrier(&job.step);
+        internode_finish(&job.step);
+    }
+    job_share_result(&job);
+    return job_close(&job);
 }
 
-static int leaders_reduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op,
-                          int root, MPI_Comm leaders)
+/* Where the leader has the piece once it has crossed. */
+static char *total_of(const struct job *job, struct piece piece)
 {
-    MPI_Request request = MPI_REQUEST_NULL;
-    if (!world.yield_in_host_collectives)
-        return root == EVERYONE ? host.Allreduce(in, out, count, type, op, leaders)
-                                : host.Reduce(in, out, count, type, op, root, leaders);
-    return host_finish(root == EVERYONE
-                           ? host.Iallreduce(in, out, count, type, op, leaders, &request)
-                           : host.Ireduce(in, out, count, type, op, root, leaders, &request),
-                       &request);
+    return job->in_output ? job->what->out.base + piece.position
+                          : job->totals[job_set_of(job, piece)];
 }
 
-/* Tells the node how its leader fared, so that nobody takes a failed step for a result. */
-static int shared_result(struct team *team, int result)
+/* ---- Broadcast ---- */
+
+/* A root that leads its node sends to the other nodes first, since they have further to go. */
+static void bcast_collect(struct job *job, struct piece piece)
 {
-    const struct buffer buffer = buffer_packed(&result);
-    return team_bcast(team, &buffer, sizeof result, 0) ? result : MPI_ERR_PROC_ABORTED;
+    const struct buffer part = buffer_from(job->what->out, piece.position);
+    if (job->root.local > 0)
+        job_bcast_on_node(job, &part, piece.bytes, job->root.local);
+    if (job->leads && is_on_roots_node(job) && !job->in_output)
+        buffer_read(total_of(job, piece), &part, 0, piece.bytes);
 }
 
-static int barrier(const struct comm *comm)
+static void bcast_cross(struct job *job, struct piece piece)
 {
-    const bool arrived = team_barrier(comm->team);
-    return shared_result(comm->team, arrived && comm->team->rank == 0
-                                         ? leaders_barrier(comm->multinode->leaders)
-                                         : MPI_SUCCESS);
+    internode_bcast(&job->step, total_of(job, piece), piece.bytes, job->root.node);
+}
+
+static void bcast_spread(struct job *job, struct piece piece)
+{
+    const struct buffer part = buffer_from(job->what->out, piece.position);
+    if (job->root.local > 0 || (!is_on_roots_node(job) && !job_share_result(job)))
+        return;
+    if (job->leads && !is_on_roots_node(job) && !job->in_output)
+        buffer_write(&part, 0, total_of(job, piece), piece.bytes);
+    job_bcast_on_node(job, &part, piece.bytes, 0);
 }
 
 static int bcast(const struct comm *comm, const struct reduction *what)
 {
-    struct team *team = comm->team;
-    const struct node_and_rank root = multinode_locate(comm->multinode, what->root);
-    const bool at_root = root.node == multinode_locate(comm->multinode, comm->rank).node;
-    const bool stages = team->rank == 0 && what->out.layout;
-    char *packed = stages ? malloc(smaller(what->bytes, STEP_BYTES) + 1) : NULL;
-    int result = MPI_SUCCESS;
-    if (stages && !packed)
-        die_without_memory(comm->handle);
-    for (size_t done = 0; done < what->bytes && result == MPI_SUCCESS; done += STEP_BYTES) {
-        const size_t bytes = smaller(what->bytes - done, STEP_BYTES);
-        const struct buffer part = buffer_from(what->out, done);
-        if (at_root && !team_bcast(team, &part, bytes, root.local))
-            result = MPI_ERR_TRUNCATE;
-        if (team->rank == 0 && result == MPI_SUCCESS) {
-            if (stages && at_root)
-                buffer_read(packed, &part, 0, bytes);
-            result = leaders_bcast(stages ? packed : part.base, (int)bytes, root.node,
-                                   comm->multinode->leaders);
-            if (stages && !at_root && result == MPI_SUCCESS)
-                buffer_write(&part, 0, packed, bytes);
-        }
-        if (!at_root && (result = shared_result(team, result)) == MPI_SUCCESS &&
-            !team_bcast(team, &part, bytes, 0))
-            result = MPI_ERR_TRUNCATE;
-    }
-    free(packed);
-    return result;
+    static const struct stages stages = {bcast_collect, bcast_cross, bcast_spread};
+    struct job job = job_of(comm, what, type_of(MPI_BYTE), PIECE_BYTES);
+    job.in_output = !what->out.layout;
+    for (int set = 0; job.leads && !job.in_output && set < job_sets(&job); set++)
+        job.totals[set] = job_new_array(&job, job_piece_at(&job, 0).bytes);
+    job_run(&job, &stages);
+    return job_close(&job);
 }
 
-/* A leader's two arrays of the reducer's unit. */
-struct internode_step {
-    char *partial, *total;
-    MPI_Op op;
-};
+/* ---- Reduce and allreduce. A reduce-scatter whose op must see whole blocks is an allreduce. ----
+ */
 
-/* Hands a piece of the result from the leader to those on its node that keep some of it. */
-static bool spread(const struct comm *comm, const struct reduction *what, struct piece piece,
-                   const struct buffer *total)
+/* The host reduces in place only where every leader gets the result. */
+static char *partial_of(const struct job *job, struct piece piece)
 {
-    struct team *team = comm->team;
-    for (size_t done = 0; done < piece.bytes;) {
-        /* Each rank keeps only its own range, so the data passes through its scratch. */
-        const struct piece part = {piece.position + done, smaller(piece.bytes - done, team->chunk)};
-        void *place = result_place(what, part, team_scratch(team, 0));
-        const struct buffer buffer = buffer_packed(place);
-        if (team->rank == 0)
-            buffer_read(place, total, done, part.bytes);
-        if (!team_bcast(team, team->rank == 0 || kept_of(what, part).bytes ? &buffer : NULL,
-                        part.bytes, 0))
-            return false;
-        deliver(what, part, place);
-        done += part.bytes;
-    }
-    return true;
+    return job->what->root == EVERYONE ? total_of(job, piece)
+                                       : job->partials[job_set_of(job, piece)];
 }
 
-static int reduce_piece(const struct comm *comm, const struct plan *plan,
-                        const struct internode_step *step, struct piece piece)
+static void reduce_collect(struct job *job, struct piece piece)
 {
-    struct team *team = comm->team;
-    const struct reduction *what = &plan->what;
-    const struct type *unit = plan->reducer.unit;
-    const size_t count = piece.bytes / unit->layout.size;
-    const struct reduction on_node = {.collective = COLLECTIVE_REDUCE,
-                                      .combiner = what->combiner,
-                                      .in = buffer_from(what->in, piece.position),
-                                      .bytes = piece.bytes,
-                                      .out = buffer_of(step->partial, count, &unit->layout),
-                                      .keep_to = team->rank == 0 ? piece.bytes : 0,
-                                      .root = 0};
-    const int root =
-        what->root == EVERYONE ? EVERYONE : multinode_locate(comm->multinode, what->root).node;
-    int result = team_reduce(team, &on_node) ? MPI_SUCCESS : MPI_ERR_PROC_ABORTED;
-    if (team->rank == 0 && result == MPI_SUCCESS)
-        result = leaders_reduce(step->partial, step->total, (int)count, unit->handle, step->op,
-                                root, comm->multinode->leaders);
-    if (root != EVERYONE && root != multinode_locate(comm->multinode, comm->rank).node)
-        return result;
-    const struct buffer total = buffer_of(step->total, count, &unit->layout);
-    if ((result = shared_result(team, result)) != MPI_SUCCESS)
-        return result;
-    return spread(comm, what, piece, &total) ? MPI_SUCCESS : MPI_ERR_PROC_ABORTED;
+    job_reduce_on_node(job, buffer_from(job->what->in, piece.position), piece.bytes,
+                       job_buffer(job, partial_of(job, piece)));
+}
+
+static void reduce_cross(struct job *job, struct piece piece)
+{
+    const size_t count = piece.bytes / job->unit->layout.size;
+    if (job->what->root == EVERYONE)
+        internode_allreduce(&job->step, total_of(job, piece), count, job->unit->handle, job->op);
+    else
+        internode_reduce(&job->step, partial_of(job, piece), total_of(job, piece), count,
+                         job->unit->handle, job->op, job->root.node);
+}
+
+static void reduce_spread(struct job *job, struct piece piece)
+{
+    const struct reduction *what = job->what;
+    const struct buffer total = job_buffer(job, total_of(job, piece));
+    const struct buffer out = buffer_from(what->out, piece.position);
+    const bool keeps = what->keep_to > 0,
+               followers_keep = what->root == EVERYONE || job->root.local > 0;
+    if (followers_keep ? !job_share_result(job) : job->step.result != MPI_SUCCESS)
+        return;
+    if (what->collective == COLLECTIVE_REDUCE_SCATTER) {
+        job_scatter_on_node(job, what, piece, &total);
+        return;
+    }
+    if (followers_keep)
+        job_bcast_on_node(job, job->leads ? &total : keeps ? &out : NULL, piece.bytes, 0);
+    if (job->leads && keeps && !job->in_output)
+        buffer_copy(&out, &total, piece.bytes);
 }
 
 static int reduce(const struct comm *comm, const struct plan *plan)
 {
-    const struct type *unit = plan->reducer.unit;
-    const size_t bytes = plan->what.bytes, step = round_down(STEP_BYTES, unit->layout.size);
-    const size_t count = larger(smaller(bytes, step) / unit->layout.size, 1);
-    struct internode_step arrays = {.op = reducer_op_for_host(unit, plan->reducer.op, false, true)};
-    const bool leads = comm->team->rank == 0;
-    void *first = leads ? typed_array(unit, count, &arrays.partial) : NULL;
-    void *second = leads ? typed_array(unit, count, &arrays.total) : NULL;
-    int result = MPI_SUCCESS;
-    if (leads && (!first || !second))
-        die_without_memory(comm->handle);
-    for (size_t done = 0; done < bytes && result == MPI_SUCCESS; done += step)
-        result =
-            reduce_piece(comm, plan, &arrays, (struct piece){done, smaller(bytes - done, step)});
-    free(first);
-    free(second);
-    return result;
+    static const struct stages stages = {reduce_collect, reduce_cross, reduce_spread};
+    const struct reduction *what = &plan->what;
+    const struct layout *layout = &plan->reducer.unit->layout;
+    struct job job = job_of(comm, what, plan->reducer.unit, PIECE_BYTES);
+    job.op = reducer_op_for_host(job.unit, plan->reducer.op, false, true);
+    job.in_output =
+        job.leads && what->keep_to - what->keep_from == what->bytes &&
+        what->collective != COLLECTIVE_REDUCE_SCATTER && !what->out.layout && layout->dense &&
+        layout->low == 0 &&
+        (uintptr_t)what->out.base % smaller(layout->size & -layout->size, alignof(max_align_t)) ==
+            0;
+    for (int set = 0; job.leads && set < job_sets(&job); set++) {
+        if (what->root != EVERYONE)
+            job.partials[set] = job_new_array(&job, job_piece_at(&job, 0).bytes);
+        if (!job.in_output && (what->root == EVERYONE || is_on_roots_node(&job)))
+            job.totals[set] = job_new_array(&job, job_piece_at(&job, 0).bytes);
+    }
+    job_run(&job, &stages);
+    return job_close(&job);
 }
 
 void multinode_run(struct call *call, const struct comm *comm, const struct plan *plan)
@@ -168,9 +141,11 @@ void multinode_run(struct call *call, const struct comm *comm, const struct plan
     if (plan_is_reproducible(plan))
         result = reproducible_run(comm, plan);
     else if (what->collective == COLLECTIVE_BARRIER)
-        result = barrier(comm);
+        result = barrier(comm, what);
     else if (what->collective == COLLECTIVE_BCAST)
         result = bcast(comm, what);
+    else if (what->collective == COLLECTIVE_REDUCE_SCATTER && !what->combiner->whole)
+        result = multinode_reduce_scatter(comm, plan);
     else
         result = reduce(comm, plan);
 

@@ -39,6 +39,29 @@ static void commutative_collectives_have_legs_between_nodes(void)
     check_collectives(REDUCE_SCATTER_BLOCK, BLOCKING, route);
 }
 
+/* Three pieces of 1 MiB and a bit use both sets of a leader's arrays, and the first set again. */
+static void long_vectors_cross_in_pieces(void)
+{
+    const struct operand operands[] = {predefined_operand(MPI_LONG, MPI_SUM),
+                                       predefined_operand(MPI_DOUBLE_INT, MPI_MAXLOC)};
+    const enum route route = some_node_holds_several_ranks() ? SERVED : FORWARDED;
+    for (int i = 0; i < LENGTH(operands); i++) {
+        struct call call = {
+            .comm = MPI_COMM_WORLD, .operand = &operands[i], .by_host = route == FORWARDED};
+        run_collectives(REDUCE_SCATTER, REDUCE_SCATTER_BLOCK, call, 3200000);
+        call.count = 3200000 / (int)operands[i].extent;
+        for (call.root = 0; call.root < world_size; call.root++) {
+            for (call.collective = BCAST; call.collective <= (call.root < 2 ? ALLREDUCE : REDUCE);
+                 call.collective++) {
+                call.in_place = call.collective != BCAST && (call.root + i) % 2;
+                call_run(call);
+            }
+        }
+    }
+    for (enum kind kind = BCAST; kind <= REDUCE_SCATTER_BLOCK; kind++)
+        CHECK_CALLS(call_name(kind, BLOCKING), route);
+}
+
 static void a_root_need_not_lead_its_node(void)
 {
     struct operand operand = predefined_operand(MPI_INT, MPI_SUM);
@@ -163,6 +186,7 @@ static void a_host_without_spare_communicators_carries_the_calls(void)
 void node_cases(void)
 {
     RUN(commutative_collectives_have_legs_between_nodes);
+    RUN(long_vectors_cross_in_pieces);
     RUN(a_root_need_not_lead_its_node);
     if (some_node_holds_several_ranks())
         RUN_SERVED(unsigned_maxima_are_right_between_nodes);
