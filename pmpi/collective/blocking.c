@@ -4,6 +4,7 @@
 #include "pmpi/collective/multinode.h"
 #include "pmpi/collective/reproducible.h"
 #include "pmpi/collective/signature.h"
+#include "pmpi/comm/across_nodes.h"
 #include "pmpi/comm/host_choice.h"
 #include "pmpi/comm/set_up.h"
 #include "pmpi/core/errors.h"
@@ -42,6 +43,8 @@ static void carry_out(struct call *call, const struct comm *comm, const struct p
         reason = REASON_ALGORITHM;
     else if (!reason && spans_nodes && plan->what.combiner && !plan->reducer.commutes)
         reason = REASON_ORDER;
+    else if (!reason && call->collective == COLLECTIVE_REDUCE_SCATTER && host_scatters_better(comm))
+        reason = REASON_TWO_PER_NODE;
     else if (!reason && plan->needs_agreement && !team_all(comm->team, plan->has_memory) &&
              !comm->team->failed)
         reason = REASON_NO_HEAP;

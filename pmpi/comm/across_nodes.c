@@ -139,6 +139,7 @@ static enum reason negotiate(struct comm *comm, struct multinode *multinode, str
         return REASON_ONE_PER_NODE;
     if (terms[OBSTACLE] || !team)
         return (enum reason)terms[OBSTACLE];
+    multinode->most_on_a_node = (int)terms[MOST_ON_A_NODE];
     multinode->block = (int)terms[BLOCK];
     const bool has_team = connect_team(team, peers, (uint64_t)terms[CONTEXT]);
     return connect_leaders(comm, multinode, team->rank == 0, has_team);

@@ -9,4 +9,12 @@
 enum reason multinode_set_up(struct comm *comm);
 void multinode_free(struct multinode *multinode);
 
+/* In the host's reduce-scatter every rank talks to other nodes. With two ranks on a node that costs
+ * too few extra bytes to pay for a detour through the leader, which measured 0.5 to 0.95 times as
+ * fast. */
+static inline bool host_scatters_better(const struct comm *comm)
+{
+    return comm->multinode && comm->multinode->most_on_a_node <= 2;
+}
+
 #endif

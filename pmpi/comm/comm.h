@@ -18,6 +18,7 @@ struct multinode {
      * turn, `block` at a time, so only for other placements does it need a table. */
     int nodes, node, block;
     int *node_of;
+    int most_on_a_node; /* of its ranks */
     int member_count;
     int members[]; /* the communicator's ranks on this node, ascending */
 };

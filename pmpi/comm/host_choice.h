@@ -10,7 +10,7 @@
 #define UNEVEN_BYTES SIZE_MAX
 
 /* A quick test, which spares the caller working out the length. */
-static inline bool host_choice_is_possible(const struct comm *comm, enum collective collective)
+ALWAYS_INLINE bool host_choice_is_possible(const struct comm *comm, enum collective collective)
 {
     return comm->team
                ? comm->host_from[collective] != SIZE_MAX

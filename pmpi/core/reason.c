@@ -25,6 +25,8 @@ static const struct {
                             "split it with MPI_COMM_TYPE_SHARED where the work allows"},
     [REASON_ONE_PER_NODE] = {"each node has only one rank of the communicator",
                              "nothing: there is no work within a node"},
+    [REASON_TWO_PER_NODE] = {"no node has more than two ranks of the reduce-scatter",
+                             "nothing: the host is faster there"},
     [REASON_TOO_MANY] = {"too many communicators span nodes", "free those that are not in use"},
     [REASON_ORDER] = {"the operation does not commute and the communicator spans nodes",
                       "declare it commutative if it is"},

@@ -1,4 +1,5 @@
 /* The functions of shmlane.h that ask what the library does. */
+#include "pmpi/comm/across_nodes.h"
 #include "pmpi/comm/host_choice.h"
 #include "pmpi/window/window.h"
 
@@ -70,6 +71,9 @@ int shmlane_call_served(const char *name, MPI_Comm handle, MPI_Count bytes, int 
     enum reason why = route(call_facts[call].service, facts_of(comm), total);
     if (!why && comm && host_choice_holds_for_call(comm, call, (size_t)bytes))
         why = REASON_ALGORITHM;
+    else if (!why && comm && (call == CALL_Reduce_scatter || call == CALL_Reduce_scatter_block) &&
+             host_scatters_better(comm))
+        why = REASON_TWO_PER_NODE;
     return answer(why, served, reason);
 }
 

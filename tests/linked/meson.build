@@ -16,6 +16,7 @@ linked_jobs = {
   'funneled': [2, ['TEST_LEVEL=funneled'], ['windows', 'threads']],
   'serialized': [2, ['TEST_LEVEL=serialized'], ['threads']],
   'nodes of 2 and 1': [3, ['--nodes', '2,1', '--cyclic'], everything],
+  'nodes of 3 and 1': [4, ['--nodes', '3,1'], ['reductions']],
   'nodes of 1 and 1': [2, ['--nodes', '1,1'], ['reductions', 'types', 'threads']],
   'standing aside': [2, ['SHMLANE_DISABLE=all', 'TEST_HOST_ONLY=1', 'TEST_LEVEL=funneled'],
                      ['standing-aside', 'types', 'indexed', 'threads']],

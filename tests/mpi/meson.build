@@ -169,7 +169,7 @@ jobs = {
   'exchanges on two nodes': [3, ['--nodes', '2,1', '--cyclic', counted], 'exchanges', ['nodes']],
 
   'whole vectors': [4, [counted], 'collectives', ['whole-vectors']],
-  'whole vectors across nodes': [3, ['--nodes', '2,1', counted], 'collectives', ['whole-vectors']],
+  'whole vectors across nodes': [4, ['--nodes', '3,1', counted], 'collectives', ['whole-vectors']],
   'whole vectors, reproducible across nodes': [3, ['--nodes', '2,1', '--cyclic', counted,
                                                    'SHMLANE_REPRODUCIBLE=1'], 'collectives',
                                                ['whole-vectors']],
@@ -178,6 +178,7 @@ jobs = {
 
   'nodes of 3 and 1': [4, ['--nodes', '3,1', counted], 'collectives', ['nodes']],
   'nodes of 2 and 2, cyclic': [4, ['--nodes', '2,2', '--cyclic', counted], 'collectives', ['nodes']],
+  'nodes of 3 and 2, cyclic': [5, ['--nodes', '3,2', '--cyclic', counted], 'collectives', ['nodes']],
   'nodes of 1 and 1': [2, ['--nodes', '1,1', counted], 'collectives', ['nodes']],
   'nodes, pretended': [3, ['SHMLANE_SPLIT_NODE=0,1', 'TEST_NODES=0,1,0'], 'collectives', ['nodes']],
   'nodes, dealt in no order': [6, [counted, crowded, 'SHMLANE_SPLIT_NODE=0,1,1,2,0,1',

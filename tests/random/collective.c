@@ -80,8 +80,8 @@ static bool must_be_served(const struct collective *call)
     if (is_long_for_a_user_op(call))
         return false;
     if (!call->team->on_one_node)
-        return call->team->shares_a_node && call->form == BLOCKING && call->kind < SCAN &&
-               call->operation != COMPOSE;
+        return call->team->most_on_a_node > (call->kind < REDUCE_SCATTER ? 1 : 2) &&
+               call->form == BLOCKING && call->kind < SCAN && call->operation != COMPOSE;
     size_t bytes = call->length * call->element->extent;
     return call->form == BLOCKING || bytes * (size_t)call->team->size <= NONBLOCKING_LIMIT;
 }

@@ -18,6 +18,7 @@ random_jobs = [
   ['4 ranks, reproducible', 6, ['-n', '4', 'SHMLANE_REPRODUCIBLE=1', 'SHMLANE_IO_URING=0']],
   ['7 ranks on two sockets', 4, ['-n', '7', counted, 'SHMLANE_TOPOLOGY=pack:2 l3:2 core:2 pu:1']],
   ['3 ranks on two nodes', 9, ['-n', '3', '--nodes', '2,1', '--cyclic', counted]],
+  ['5 ranks on two nodes', 3, ['-n', '5', '--nodes', '3,2', '--cyclic', counted]],
   ['3 ranks, not crowded, small caches', 3, ['-n', '3', counted, not_crowded, small_caches]],
   ['4 ranks, not crowded, large caches', 2, ['-n', '4', not_crowded, large_caches]],
   ['9 ranks, not crowded', 1, ['-n', '9', counted, not_crowded]],

@@ -28,11 +28,14 @@ static void find_nodes(struct team *team)
     name_node(names[team->rank]);
     MPI_Allgather(MPI_IN_PLACE, 0, MPI_CHAR, names, NAME_BYTES, MPI_CHAR, team->comm);
     team->on_one_node = true;
-    team->shares_a_node = false;
+    team->most_on_a_node = 1;
     for (int rank = 0; rank < team->size; rank++) {
         team->on_one_node &= strcmp(names[rank], names[0]) == 0;
+        int count = 1;
         for (int other = 0; other < rank; other++)
-            team->shares_a_node |= strcmp(names[rank], names[other]) == 0;
+            count += strcmp(names[rank], names[other]) == 0;
+        if (count > team->most_on_a_node)
+            team->most_on_a_node = count;
     }
 }
 
@@ -43,7 +46,7 @@ static void describe(struct team *team)
     find_nodes(team);
     team->algorithm = "default";
     MPI_Barrier(team->comm); /* the result of MPI_Comm_idup is served from here on */
-    CHECK_COMM(team->comm, team->on_one_node || team->shares_a_node ? SERVED : FORWARDED);
+    CHECK_COMM(team->comm, team->on_one_node || team->most_on_a_node > 1 ? SERVED : FORWARDED);
 }
 
 void team_of_world(struct team *team)

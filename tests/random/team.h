@@ -10,7 +10,7 @@ struct team {
     MPI_Comm comm;
     int rank, size;
     bool on_one_node;
-    bool shares_a_node; /* some node has two of its ranks */
+    int most_on_a_node; /* of its ranks */
     const char *algorithm;
     struct topology *topology; /* the same ranks, in another communicator if they have neighbours */
 };

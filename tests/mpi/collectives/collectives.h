@@ -76,6 +76,8 @@ void run_collectives(enum kind first, enum kind last, struct call call, int byte
 
 /* Returns the error code of the MPI call itself. */
 int call_issue(struct call *call, const void *send, void *receive);
+/* Of a job that the launcher has spread over nodes. */
+int most_ranks_on_a_node(void);
 /* CHECK_CALLS for every collective up to `last`. */
 void check_collectives(enum kind last, enum form form, enum route route);
 

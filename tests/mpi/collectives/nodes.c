@@ -11,13 +11,37 @@ static int node_of(int rank)
     return nodes[2L * rank] - '0';
 }
 
+int most_ranks_on_a_node(void)
+{
+    int most = 0;
+    for (int one = 0; one < world_size; one++) {
+        int count = 0;
+        for (int other = 0; other < world_size; other++)
+            count += node_of(one) == node_of(other);
+        most = count > most ? count : most;
+    }
+    return most;
+}
+
 static bool some_node_holds_several_ranks(void)
 {
-    for (int one = 0; one < world_size; one++)
-        for (int other = 0; other < one; other++)
-            if (node_of(one) == node_of(other))
-                return true;
-    return false;
+    return most_ranks_on_a_node() > 1;
+}
+
+/* Of a blocking collective up to the reduce-scatters, with an op that commutes. */
+static enum route route_of(enum kind kind)
+{
+    return most_ranks_on_a_node() > (kind < REDUCE_SCATTER ? 1 : 2) ? SERVED : FORWARDED;
+}
+
+static void run_in_world(enum kind first, enum kind last, struct call call, int bytes)
+{
+    call.comm = MPI_COMM_WORLD;
+    for (enum kind kind = first; kind <= last; kind++) {
+        call.by_host = route_of(kind) == FORWARDED;
+        run_collectives(kind, kind, call, bytes);
+        CHECK_CALLS(call_name(kind, BLOCKING), route_of(kind));
+    }
 }
 
 static void commutative_collectives_have_legs_between_nodes(void)
@@ -28,15 +52,10 @@ static void commutative_collectives_have_legs_between_nodes(void)
     enum route route = some_node_holds_several_ranks() ? SERVED : FORWARDED;
     for (int i = 0; i < LENGTH(operands); i++)
         for (int bytes = i == 0 ? 0 : 8; bytes < (i == 0 ? 3000000 : 5000); bytes = 500 * bytes + 8)
-            run_collectives(BARRIER, REDUCE_SCATTER_BLOCK,
-                            (struct call){.comm = MPI_COMM_WORLD,
-                                          .operand = &operands[i],
-                                          .by_host = route == FORWARDED,
-                                          .seed = i},
-                            bytes);
+            run_in_world(BARRIER, REDUCE_SCATTER_BLOCK,
+                         (struct call){.operand = &operands[i], .seed = i}, bytes);
     user_operand_free(&operands[2]);
     CHECK_COMM(MPI_COMM_WORLD, route);
-    check_collectives(REDUCE_SCATTER_BLOCK, BLOCKING, route);
 }
 
 /* Three pieces of 1 MiB and a bit use both sets of a leader's arrays, and the first set again. */
@@ -48,7 +67,7 @@ static void long_vectors_cross_in_pieces(void)
     for (int i = 0; i < LENGTH(operands); i++) {
         struct call call = {
             .comm = MPI_COMM_WORLD, .operand = &operands[i], .by_host = route == FORWARDED};
-        run_collectives(REDUCE_SCATTER, REDUCE_SCATTER_BLOCK, call, 3200000);
+        run_in_world(REDUCE_SCATTER, REDUCE_SCATTER_BLOCK, call, 3200000);
         call.count = 3200000 / (int)operands[i].extent;
         for (call.root = 0; call.root < world_size; call.root++) {
             for (call.collective = BCAST; call.collective <= (call.root < 2 ? ALLREDUCE : REDUCE);
@@ -58,7 +77,7 @@ static void long_vectors_cross_in_pieces(void)
             }
         }
     }
-    for (enum kind kind = BCAST; kind <= REDUCE_SCATTER_BLOCK; kind++)
+    for (enum kind kind = BCAST; kind <= ALLREDUCE; kind++)
         CHECK_CALLS(call_name(kind, BLOCKING), route);
 }
 

@@ -19,6 +19,8 @@ static enum route route_of(const struct call *call, bool commutes)
         return SERVED;
     if (!spans_nodes())
         return is_long && world_size > FEW_RANKS ? FORWARDED : SERVED;
+    if (scatters && most_ranks_on_a_node() <= 2)
+        return FORWARDED;
     return !is_long && commutes && call->form == BLOCKING && call->collective < SCAN ? SERVED
                                                                                      : FORWARDED;
 }
