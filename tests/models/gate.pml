@@ -3,6 +3,8 @@
  * Each thread makes any mix of short and long updates on two stripes. A long update reads and
  * writes in separate steps, so an update that falls between them is seen to be lost.
  *
+ * Every thread counts as a visitor here; visitors.pml shows that it is enough to wait for those.
+ *
  * STARVING adds the flag of that name, and pays for it with fewer updates. The C holds back from a
  * flagged stripe for a bounded time. Here a thread may also do so for as long as the flag is set,
  * so a flag that nobody will clear shows as a deadlock. */

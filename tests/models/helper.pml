@@ -6,6 +6,8 @@
  * step of the engine is atomic, since it runs under the lock of biased_lock.pml. The helper may end
  * a visit after any step.
  *
+ * RUNG is the bit for the engine. mailbox.pml has the helper's other duty.
+ *
  * A period may pass at any time. Of the rings that find the helper nothing to do only a few are
  * allowed, so ringing in vain for ever shows as a deadlock, as not ringing does. */
 

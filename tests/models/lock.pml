@@ -1,16 +1,22 @@
-/* The window lock (atomics/lock.c, and take_all in atomics/epoch.c): a writer is alone, and nobody
- * waits for ever.
+/* The window's locks (atomics/lock.c and lock_all.c): a writer is alone, and nobody waits for ever.
  *
- * Every change of the lock's word is a compare-and-swap whose new value depends on the old one
+ * Every change of a lock's word is one atomic operation whose new value depends on the old one
  * alone, so each is one step here. A reader's patience may run out at any time.
  *
  *   by default   ranks take one lock in any way, any number of times; the tickets wrap
  *   MEETING      a reader holds the lock until a second one has it, with writers between them
- *   LOCK_ALL     MPI_Win_lock_all meets a writer that takes two locks in descending order */
+ *   LOCK_ALL     two callers of MPI_Win_lock_all meet a writer that takes two locks in either order
+ *   LOCK_ALL TWO_WRITERS   one caller meets that writer and one that takes a single lock */
 
 #define RANKS 4
-#define TICKETS 8 /* more than there are ranks, as in the C */
-#define LOCKS 2
+#ifdef LOCK_ALL
+#define TICKETS 3 /* more than there are writers, as in the C */
+#else
+#define TICKETS 5
+#endif
+#define TARGETS 2
+#define ALL TARGETS /* the window's own lock */
+#define LOCKS 3
 
 typedef word {
     byte readers, queued, serving, next;
@@ -21,26 +27,35 @@ byte reading[LOCKS], writing[LOCKS]; /* who believes that it holds a lock */
 
 #define has_writers(l) (lock[l].next != lock[l].serving)
 
-inline lock_exclusive(l)
+inline take_ticket(l)
 {
-    atomic {
+    d_step {
         taken = !has_writers(l) && lock[l].readers == 0;
         lock[l].writer = lock[l].writer | taken;
-        ticket = lock[l].next;
-        lock[l].next = (ticket + 1) % TICKETS
+        ticket[l] = lock[l].next;
+        lock[l].next = (ticket[l] + 1) % TICKETS
     }
-    atomic {
+}
+
 #ifdef BUG_WRITER_IGNORES_READERS
-        taken || lock[l].serving == ticket;
+#define may_write(l) (taken || lock[l].serving == ticket[l])
 #else
-        taken || (lock[l].serving == ticket && lock[l].readers == 0);
+#define may_write(l) (taken || (lock[l].serving == ticket[l] && lock[l].readers == 0))
 #endif
-        lock[l].writer = 1;
-        writing[l]++;
-        assert(writing[l] == 1 && reading[l] == 0);
-        ticket = 0;
-        taken = false
-    }
+
+inline begin_writing(l)
+{
+    lock[l].writer = 1;
+    writing[l]++;
+    assert(writing[l] == 1 && reading[l] == 0);
+    ticket[l] = 0;
+    taken = false
+}
+
+inline lock_exclusive(l)
+{
+    take_ticket(l);
+    atomic { may_write(l) -> begin_writing(l) }
 }
 
 inline unlock_exclusive(l)
@@ -61,26 +76,34 @@ inline unlock_exclusive(l)
     }
 }
 
+#ifdef BUG_JOIN_A_WRITER
+#define may_join(l) (lock[l].readers > 0)
+#elif defined(BUG_READER_NEVER_JOINS)
+#define may_join(l) false
+#else
+#define may_join(l) (lock[l].readers > 0 && !lock[l].writer)
+#endif
+
 /* Sets `taken`. */
 inline lock_shared(l, may_give_up)
 {
-    d_step {
-        taken = !has_writers(l);
-        queued_at = lock[l].phase;
-        lock[l].readers = lock[l].readers + taken;
-        lock[l].queued = lock[l].queued + !taken
-    }
+    do
+    :: !has_writers(l) -> /* join_readers: a look, and then an addition */
+       d_step { lock[l].readers++; taken = !lock[l].writer }
+       if
+       :: taken -> break
+       :: else -> lock[l].readers--
+       fi
+    :: atomic { has_writers(l) -> queued_at = lock[l].phase; lock[l].queued++; break }
+    od;
     atomic {
         if
         :: taken || lock[l].phase != queued_at -> taken = true
-#ifndef BUG_READER_NEVER_JOINS
-        :: !taken && lock[l].phase == queued_at && lock[l].readers > 0 ->
+        :: !taken && lock[l].phase == queued_at && may_join(l) ->
            lock[l].queued--;
            lock[l].readers++;
            taken = true
-#endif
-        :: !taken && lock[l].phase == queued_at && lock[l].readers == 0 && may_give_up ->
-           lock[l].queued--
+        :: !taken && lock[l].phase == queued_at && may_give_up -> lock[l].queued--
         fi;
         reading[l] = reading[l] + taken;
         assert(!taken || writing[l] == 0);
@@ -93,7 +116,7 @@ inline unlock_shared(l)
     d_step { reading[l]--; assert(lock[l].readers > 0); lock[l].readers--; taken = false }
 }
 
-#define LOCALS bit taken, queued_at; byte ticket
+#define LOCALS bit taken, queued_at; byte ticket[LOCKS]
 
 #if defined(MEETING)
 
@@ -117,49 +140,84 @@ active [RANKS - 2] proctype exclusive()
 
 #elif defined(LOCK_ALL)
 
+bit stands[TARGETS];
+byte holders; /* who believes that it has locked all */
+
 #ifdef BUG_LOCK_ALL_HOLDS_ON
-#define GIVES_UP false
+#define GIVES_WAY false
 #else
-#define GIVES_UP true
+#define GIVES_WAY has_writers(ALL)
+#endif
+#ifdef TWO_WRITERS
+#define CALLERS 1
+#else
+#define CALLERS 2
 #endif
 
-active [2] proctype take_all()
+active [CALLERS] proctype lock_all()
 {
     LOCALS;
-    byte rank, held, first = LOCKS;
+    byte step, rank;
+    bit stood;
+again:
+    lock_shared(ALL, false);
+    atomic { taken = false; step = 0 }
     do
-    :: rank == LOCKS -> break
-    :: rank < LOCKS && rank == first -> rank++
-    :: rank < LOCKS && rank != first ->
-       lock_shared(rank, GIVES_UP);
+    :: step == TARGETS -> break
+    :: else ->
+       atomic { rank = (_pid + step) % TARGETS; step++; stood = stands[rank] }
        if
-       :: taken -> rank++
-       :: else ->
-          for (held : 0 .. LOCKS - 1) {
-              if
-              :: held < rank || held == first -> unlock_shared(held)
-              :: else
-              fi
-          }
-          lock_shared(rank, false);
-          first = rank;
-          rank = 0
+       :: !stood ->
+          lock_shared(rank, GIVES_WAY);
+          if
+          :: !taken -> unlock_shared(ALL); goto again
+          :: else
+          fi;
+          d_step { stood = stands[rank]; stands[rank] = true; taken = false }
+          if
+          :: stood -> unlock_shared(rank)
+          :: else
+          fi
+       :: else
        fi
     od;
-    for (held : 0 .. LOCKS - 1) {
-        unlock_shared(held)
-    }
+    atomic { holders++; assert(!writing[0] && !writing[1]); step = 0; rank = 0; stood = false }
+    holders--;
+    unlock_shared(ALL);
+    if :: _pid == 0 -> goto again :: skip fi
 }
 
-active [RANKS - 2] proctype exclusive()
+inline lock_target(l)
+{
+    take_ticket(l);
+    do
+    :: atomic { may_write(l) -> begin_writing(l); assert(holders == 0); break }
+    :: !taken && lock[l].serving == ticket[l] && lock[l].readers > 0 && stands[l] ->
+#ifdef BUG_END_SHARE_UNLOCKED
+       stands[l] = false;
+#else
+       lock_exclusive(ALL);
+       stands[l] = false;
+       unlock_exclusive(ALL);
+#endif
+       unlock_shared(l)
+    od
+}
+
+active [3 - CALLERS] proctype exclusive()
 {
     LOCALS;
+    byte first, second, rounds;
     do
-    :: lock_exclusive(1);
-       lock_exclusive(0);
-       unlock_exclusive(0);
-       unlock_exclusive(1)
-    :: break
+    :: atomic { rounds < 2 -> rounds++; if :: first = 0 :: first = 1 fi; second = 1 - first }
+       lock_target(first);
+       if
+       :: _pid == 2 -> lock_target(second); unlock_exclusive(second)
+       :: else
+       fi;
+       unlock_exclusive(first);
+       atomic { first = 0; second = 0 }
+    :: atomic { rounds = 0; break }
     od
 }
 

@@ -3,11 +3,19 @@
  *
  * Origins fetch and add on words in different stripes, since the gate keeps those on one stripe
  * from meeting here. Two threads of the owner look into the mailbox whenever they like, and may
- * never look again. A deadline may pass at any time. */
+ * never look again. A deadline may pass at any time.
+ *
+ * With REFUSED there is no kernel to fall back on, and so no deadline. The second thread is then
+ * the helper (p2p/helper.c), which looks only after it has been rung for that. Somebody else rings
+ * it for the engine. */
 
 #define ORIGINS 2
 #define REMOTE_OPS 2
+#ifdef REFUSED
+#define OWNER_THREADS 1
+#else
 #define OWNER_THREADS 2
+#endif
 
 #define EMPTY 0
 #define CLAIMED 1
@@ -20,6 +28,45 @@ bit absent;
 byte address, result; /* the short list */
 byte memory[ORIGINS];
 
+#ifdef REFUSED
+#define ASLEEP 0
+#define AWAKE 1
+#define FOR_ENGINE 2
+#define FOR_DUTY 4
+byte helper_word;
+bit in_futex;
+
+inline ring(reason)
+{
+#ifdef BUG_RING_REPLACES_REASON
+    d_step { wakes = (helper_word == ASLEEP); helper_word = reason }
+#else
+    d_step { wakes = (helper_word == ASLEEP); helper_word = helper_word | reason }
+#endif
+    d_step { in_futex = in_futex && !wakes; wakes = false }
+}
+
+inline mailbox_send(patient)
+{
+    bit wakes;
+    atomic { state == EMPTY -> state = CLAIMED }
+    d_step { address = _pid; result = 255 }
+#ifdef BUG_RING_BEFORE_POSTING
+    ring(FOR_DUTY);
+    state = POSTED;
+#else
+    state = POSTED;
+    if
+    :: state == POSTED -> ring(FOR_DUTY)
+    :: else
+    fi;
+#endif
+    state == DONE;
+    fetched = result;
+    state = EMPTY;
+    delivered = true
+}
+#else
 /* Sets `delivered`, and if so `fetched`. */
 inline mailbox_send(patient)
 {
@@ -57,6 +104,7 @@ inline mailbox_send(patient)
 undelivered:
     skip
 }
+#endif
 
 active [ORIGINS] proctype origin()
 {
@@ -80,6 +128,15 @@ active [ORIGINS] proctype origin()
     }
 }
 
+inline carry_out()
+{
+    word = address;
+    old = memory[word];
+    result = old;
+    d_step { memory[word] = old + 1; word = 0; old = 0 }
+    state = DONE
+}
+
 active [OWNER_THREADS] proctype serve()
 {
     byte word, old;
@@ -87,11 +144,32 @@ end:
     do
     :: absent -> absent = false
     :: atomic { state == POSTED -> state = TAKEN }
-       word = address;
-       old = memory[word];
-       result = old;
-       d_step { memory[word] = old + 1; word = 0; old = 0 }
-       state = DONE
+       carry_out()
     :: break
     od
 }
+
+#ifdef REFUSED
+active proctype helper()
+{
+    byte word, old, reasons;
+    do
+    :: atomic { helper_word <= AWAKE -> helper_word = ASLEEP }
+       in_futex = (helper_word == ASLEEP);
+end:   !in_futex
+    :: helper_word > AWAKE ->
+       d_step { reasons = helper_word; helper_word = AWAKE }
+       if
+       :: atomic { (reasons & FOR_DUTY) && state == POSTED -> state = TAKEN; reasons = 0 }
+          carry_out()
+       :: atomic { !(reasons & FOR_DUTY) || state != POSTED -> reasons = 0 }
+       fi
+    od
+}
+
+active proctype sender()
+{
+    bit wakes;
+    ring(FOR_ENGINE)
+}
+#endif
