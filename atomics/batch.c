@@ -15,6 +15,7 @@ enum {
     LONGEST_LIST = 32 << 10,
     SHORTEST_LIST = 4 * CACHE_LINE,
     MOST_VISITS = 24,       /* listing more runs takes longer than an exchange of their own */
+    FREE_REPEATS = 16,      /* see note_answer */
     FENCE_PATIENCE = 30000, /* ns, for a peer that is on its way to the same fence */
 };
 
@@ -93,39 +94,64 @@ static void note_answer(struct batch *batch, const void *list, size_t bytes)
 
 static struct insistence insistence_of(int peer, bool patient)
 {
-    enum { FREE_REPEATS = 16, DELAY_PER_REPEAT = 10000, LONGEST_DELAY = 400000 };
-    const struct batch *batch = &batches[peer];
-    struct insistence insistence =
-        insistence_for(peer, batch->cma_pieces, is_worth_the_helper(batch->cma_pieces));
+    const size_t pieces = batches[peer].cma_pieces;
+    struct insistence insistence = insistence_for(peer, pieces, is_worth_the_helper(peer, pieces));
     if (patient) {
         insistence.patience = larger(insistence.patience, FENCE_PATIENCE);
         insistence.ring_after = node.oversubscribed ? 0 : FENCE_PATIENCE;
     }
-    if (unlikely(batch->repeats > FREE_REPEATS)) {
-        insistence.ring_after =
-            smaller((size_t)(batch->repeats - FREE_REPEATS) * DELAY_PER_REPEAT, LONGEST_DELAY);
-        insistence.keeps_helper = false;
-    }
     return insistence;
+}
+
+/* Offers the list to the peer's own thread, and if that is elsewhere lets some time pass. */
+static NEVER_INLINE enum delivery ask_again(int peer, struct remote_op *list, size_t bytes)
+{
+    enum { DELAY_PER_REPEAT = 10000, LONGEST_DELAY = 400000 };
+    const struct batch *batch = &batches[peer];
+    if (!gate_close(gate_of(peer), batch->stripes))
+        return RECIPIENT_DIED;
+    const enum delivery delivery = mailbox_send(peer, list, bytes, &(struct insistence){0});
+    if (delivery != RECIPIENT_DIED)
+        gate_release(gate_of(peer), batch->stripes);
+    const uint64_t delay =
+        smaller((size_t)(batch->repeats - FREE_REPEATS) * DELAY_PER_REPEAT, LONGEST_DELAY);
+    struct waiter waiter = quiet_waiter(peer);
+    while (delivery == UNDELIVERED && waiter_age(&waiter) < delay && mailbox_is_unattended(peer))
+        if (!waiter_pause(&waiter))
+            return RECIPIENT_DIED;
+    return delivery;
+}
+
+static enum fault deliver(int peer, struct remote_op *list, size_t bytes,
+                          const struct insistence *insistence)
+{
+    const uint64_t stripes = batches[peer].stripes;
+    if (!gate_close(gate_of(peer), stripes))
+        return FAULT_PEER_DIED;
+    const enum delivery delivery = mailbox_send(peer, list, bytes, insistence);
+    if (delivery == RECIPIENT_DIED)
+        return FAULT_PEER_DIED;
+    const bool done = delivery == DELIVERED || cma_perform(peer, list, bytes);
+    gate_release(gate_of(peer), stripes);
+    stores_in_flight |= delivery != DELIVERED;
+    return done ? FAULT_NONE : FAULT_UNREACHABLE;
 }
 
 static enum fault carry_out(int peer, size_t bytes, bool patient)
 {
-    struct batch *batch = &batches[peer];
     struct remote_op *list = (struct remote_op *)list_of(peer);
-    struct gate *gate = gate_of(peer);
-    const struct insistence insistence = insistence_of(peer, patient);
-    if (!gate_close(gate, batch->stripes))
-        return FAULT_PEER_DIED;
-    const enum delivery delivery = mailbox_send(peer, list, bytes, &insistence);
-    if (delivery == RECIPIENT_DIED)
-        return FAULT_PEER_DIED;
-    const bool done = delivery == DELIVERED || cma_perform(peer, list, bytes);
-    gate_release(gate, batch->stripes);
-    stores_in_flight |= delivery != DELIVERED;
+    struct insistence insistence = insistence_of(peer, patient);
+    enum delivery delivery = UNDELIVERED;
+    if (unlikely(batches[peer].repeats > FREE_REPEATS)) {
+        insistence.keeps_helper = false;
+        if ((delivery = ask_again(peer, list, bytes)) == RECIPIENT_DIED)
+            return FAULT_PEER_DIED;
+    }
+    const enum fault fault =
+        delivery == DELIVERED ? FAULT_NONE : deliver(peer, list, bytes, &insistence);
     if (unlikely(insistence.patience == ENDLESS))
-        note_answer(batch, list, bytes);
-    return done ? FAULT_NONE : FAULT_UNREACHABLE;
+        note_answer(&batches[peer], list, bytes);
+    return fault;
 }
 
 static enum fault drain(int peer, bool patient)

@@ -188,11 +188,12 @@ static void send_runs(void *context, const struct runs *runs)
     }
 }
 
-static enum fault with_layout(struct transit *transit, const struct access *access)
+/* For an access that has no choice of ways. */
+static enum fault in_turns_if_possible(struct transit *transit, const struct access *access)
 {
     const bool reaches = kernel_reaches(access->peer);
     const bool for_helper =
-        !reaches || is_worth_the_helper(cma_access_pieces(access, access->bytes));
+        !reaches || is_worth_the_helper(access->peer, cma_access_pieces(access, access->bytes));
     if (!for_helper && (node.oversubscribed || mailbox_is_unattended(access->peer)))
         return by_kernel(transit, access, 0, access->bytes);
     if (!access->target.layout ||
@@ -265,7 +266,7 @@ enum fault long_access(struct transit *transit, const struct access *access)
         waiting_rouse(access->peer);
     if (access->target.layout || access->origin.layout || access->result.layout ||
         access->bytes < LONG_ACCESS || !kernel_reaches(access->peer))
-        return with_layout(transit, access);
+        return in_turns_if_possible(transit, access);
     /* On an oversubscribed node the peer would wait for a core, and then this rank for the peer. */
     if (node.oversubscribed || mailbox_is_unattended(access->peer))
         return by_kernel(transit, access, 0, access->bytes);

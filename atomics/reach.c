@@ -47,16 +47,18 @@ void reach_refuse(int peer)
     answers[peer] = REFUSED;
 }
 
-bool is_worth_the_helper(size_t pieces)
+bool is_worth_the_helper(int peer, size_t pieces)
 {
     static THREAD_LOCAL struct {
         uint64_t until;
         size_t pieces;
+        int peer;
     } recent;
     if (pieces < LEAST_COUNTED || pieces >= WORTH_A_WAKE_UP)
         return pieces >= WORTH_A_WAKE_UP;
     const uint64_t now = nanoseconds();
-    recent.pieces = pieces + (now < recent.until ? recent.pieces : 0);
+    recent.pieces = pieces + (now < recent.until && peer == recent.peer ? recent.pieces : 0);
+    recent.peer = peer;
     recent.until = now + COUNTED_FOR;
     return recent.pieces >= WORTH_A_WAKE_UP;
 }

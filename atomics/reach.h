@@ -19,8 +19,8 @@ void reach_doubt(int peer);
 void reach_refuse(int peer);
 
 /* Whether work of which the kernel would move this many pieces is worth the helper's time. Shorter
- * work is if more like it has just been asked about. */
-bool is_worth_the_helper(size_t pieces);
+ * work is if this thread has just had more like it for the same peer. */
+bool is_worth_the_helper(int peer, size_t pieces);
 
 /* For a list of that many pieces, which is such work or a part of it if `for_helper`. */
 struct insistence insistence_for(int peer, size_t pieces, bool for_helper);

@@ -226,12 +226,26 @@ enum fault window_open(struct team *parent, const struct window_plan *plan, stru
     return FAULT_NONE;
 }
 
+/* The program may have sent from its peers' parts, whose pages are about to be replaced. */
+static void forget_peers_parts(const struct window *window)
+{
+    const struct target *first = window->targets, *own = first + window->rank,
+                        *last = first + window->size - 1;
+    if (window->contiguous) {
+        node_forget(first->base, (size_t)(own->base - first->base));
+        node_forget(own->base + own->bytes,
+                    (size_t)(last->base + last->bytes - (own->base + own->bytes)));
+        return;
+    }
+    for (const struct target *target = first; target <= last; target++)
+        if (target != own)
+            node_forget(target->base, target->direct_bytes);
+}
+
 void window_close(struct window *window)
 {
-    /* The program may have sent from its peers' parts, whose pages are about to be replaced. */
-    for (int rank = 0; window->exposed && rank < window->size; rank++)
-        if (rank != window->rank)
-            node_forget(window->targets[rank].base, window->targets[rank].direct_bytes);
+    if (window->exposed)
+        forget_peers_parts(window);
     if (!window->team->failed) { /* otherwise somebody may still be using the memory */
         struct window_control *control = window->targets[window->rank].control;
         regions_free(&control->regions);

@@ -133,13 +133,14 @@ static void print_kernel_features(void)
     if (error == 0)
         printf(ROW "yes\n", "cross-process access");
     else
-        printf(ROW "no (%s), so windows over heap, stack or static memory are the host's; %s\n",
-               "cross-process access", strerror(error),
-               machine_read("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope) &&
-                       *scope != '0'
-                   ? "use MPI_Alloc_mem, or sysctl kernel.yama.ptrace_scope=0"
-                   : "use MPI_Alloc_mem, or allow process_vm_readv and process_vm_writev in the "
-                     "seccomp profile (Docker: --cap-add SYS_PTRACE)");
+        printf(
+            ROW
+            "no (%s), so windows over heap, stack or static memory need their target's core; %s\n",
+            "cross-process access", strerror(error),
+            machine_read("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope) && *scope != '0'
+                ? "use MPI_Alloc_mem, or sysctl kernel.yama.ptrace_scope=0"
+                : "use MPI_Alloc_mem, or allow process_vm_readv and process_vm_writev in the "
+                  "seccomp profile (Docker: --cap-add SYS_PTRACE)");
 }
 
 int print_info(void)

@@ -51,7 +51,8 @@ static const struct {
                           "use a standard pair of type and operation"},
     [REASON_USER_OP] = {"the work is the program's own function", "nothing: there is none to save"},
     [REASON_ARGUMENT] = {"an argument is not valid", "see the host's error"},
-    [REASON_NO_ACCESS] = {"the kernel refuses cross-process access (process_vm_readv)",
+    [REASON_NO_ACCESS] = {"the kernel refuses cross-process access (process_vm_readv), and a rank "
+                          "could not start its helper thread",
                           "use MPI_Alloc_mem or MPI_Win_allocate; or set kernel.yama.ptrace_scope "
                           "to 0, allow process_vm_readv and process_vm_writev, and stay dumpable"},
     [REASON_HOST_MEMORY] = {"the memory is the host's", "see the reason for MPI_Alloc_mem"},

@@ -34,7 +34,8 @@ foreach name, parts : {
   mpi_programs += {name: executable('test-' + name, sources, dependencies: mpi_test_support,
     c_args: plain_code)}
 endforeach
-foreach name : ['counted', 'death', 'footprint', 'fork', 'host_algorithm', 'host_extensions', 'lifecycle',
+foreach name : ['counted', 'death', 'footprint', 'fork', 'host_algorithm', 'helper', 'host_extensions',
+    'lifecycle',
     'limits', 'live', 'memory', 'progress', 'releases', 'restricted', 'reuse', 'scarce', 'splits',
     'waiting', 'window_growth',
     'yielding']
@@ -63,6 +64,7 @@ crowded = 'SHMLANE_CROWDED=1'
 # For the cases that need messages and requests of the host's.
 host_messages = 'SHMLANE_DISABLE=p2p'
 host_collectives = 'SHMLANE_DISABLE=coll,nbc'
+only_windows = 'SHMLANE_DISABLE=p2p,coll,nbc'
 host_blocking_calls = 'SHMLANE_DISABLE=p2p,coll'
 host_rows = 'SHMLANE_TUNING=' + meson.current_source_dir() / 'tuning-with-host'
 # A stream takes one of the host's channels, of which it has none to spare unless asked.
@@ -83,7 +85,7 @@ jobs = {
                                            'windows', rma],
   'windows, half of them without cross-process access': [3, [counted, crowded, 'TEST_REFUSED=odd',
                                                              no_cma], 'windows', rma],
-  'windows alone, without cross-process access': [2, [counted, 'SHMLANE_DISABLE=p2p,coll,nbc',
+  'windows alone, without cross-process access': [2, [counted, only_windows,
                                                       'TEST_REFUSED=all', no_cma], 'windows',
                                                   ['transfers', 'progress']],
   'windows, lock-free': [2, [counted, 'SHMLANE_LOCKFREE=1'], 'windows', ['accumulates']],
@@ -203,6 +205,8 @@ jobs = {
   'memory, large caches': [2, [counted, large_caches], 'memory', ['bounds']],
   'progress of the host': [2, [host_messages, not_crowded], 'progress', []],
   'progress of the host, counted': [2, [counted, host_messages, not_crowded], 'progress', []],
+  'the helper starts when it is needed': [2, [counted, only_windows], 'helper', []],
+  'the helper cannot start': [2, [counted, only_windows, no_cma], 'helper', ['denied']],
   'fork': [2, [counted], 'fork', []],
   'extensions of the host': [2, [spare_channels, not_crowded], 'host_extensions', []],
   'extensions of the host, crowded': [2, [spare_channels, crowded], 'host_extensions', []],

@@ -40,6 +40,27 @@ static void updates_complete_while_the_target_is_in_the_host(const struct window
     }
 }
 
+/* Rank 0 makes no call. Without the kernel, its helper is asked ever more seldom, but still asked.
+ */
+static void polling_sees_the_store_of_a_target_that_computes(const struct window *window)
+{
+    if (world_rank == 0) {
+        beacon_await(1);
+        *(volatile long *)window->base = 7;
+        beacon_await(1);
+    } else if (world_rank == 1) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window->win);
+        for (int round = 0; round < 80; round++)
+            CHECK_EQUAL(fetch_and_op(window, 0, 0, 0, MPI_NO_OP), 0);
+        beacon_raise();
+        for (const double end = seconds_now() + 20; fetch_and_op(window, 0, 0, 0, MPI_NO_OP) != 7;)
+            CHECK(seconds_now() < end);
+        MPI_Win_unlock(0, window->win);
+        CHECK_CALLS("MPI_Fetch_and_op", SERVED);
+        beacon_raise();
+    }
+}
+
 static void updates_reach_a_target_asleep_in_a_barrier(const struct window *window)
 {
     if (world_rank != 0)
@@ -185,6 +206,7 @@ void progress_cases(void)
         return;
     RUN_SERVED_ON(EVERY_FLAVOUR, epochs_complete_while_the_target_stays_out_of_mpi);
     RUN_ON(MAIN_FLAVOURS, updates_complete_while_the_target_is_in_the_host);
+    RUN_SERVED_ON(MAIN_FLAVOURS, polling_sees_the_store_of_a_target_that_computes);
     RUN_ON(MAIN_FLAVOURS, updates_reach_a_target_asleep_in_a_barrier);
     RUN_SERVED_ON(ALLOCATED | OVER_HEAP, polling_a_window_keeps_the_host_moving);
     RUN_ON(ALLOCATED, waiting_in_a_fence_keeps_the_host_moving);
