@@ -44,11 +44,15 @@ struct log_head {
     struct record first;
 };
 
+/* The owner has given out its address in advance, and may yet change its slots for others. */
+enum { SLOTS_PROVISIONAL = 1 };
+
 struct control_block { /* one per member, in its own segment */
     struct log_head head;
     alignas(CACHE_LINE) _Atomic uint64_t finished; /* it has read all it needs up to this step */
     alignas(CACHE_LINE) _Atomic uint64_t stage;    /* its progress round the ring */
-    alignas(2 * CACHE_LINE) uint64_t slots;        /* their node offset, which never changes */
+    /* Their node offset, which never changes once SLOTS_PROVISIONAL is clear. */
+    alignas(2 * CACHE_LINE) _Atomic uint64_t slots;
     alignas(2 * CACHE_LINE) struct cell cells[CELLS];
 };
 

@@ -21,6 +21,7 @@ void team_discard(struct team *team)
         team->free_log(team->log);
     arena_free(team->own);
     arena_free(team->slots);
+    arena_free(team->set_aside);
     team_topology_release(team->topology);
     free(team);
 }
@@ -30,13 +31,37 @@ static void release(struct lease *lease)
     team_discard((struct team *)lease);
 }
 
+static size_t team_bytes(int most_members)
+{
+    return sizeof(struct team) + 2 * (size_t)most_members * sizeof(uint64_t);
+}
+
+static void publish_slots(struct team *team, uint64_t flag)
+{
+    atomic_store_explicit(&team->own->slots, team->slots ? node_offset(team->slots) | flag : 0,
+                          memory_order_release); /* pairs with slots_of */
+}
+
+/* `team` is zeros. */
+static void initialise(struct team *team, int most_members, struct control_block *control_block,
+                       struct slots *slots)
+{
+    memset(control_block, 0, sizeof *control_block);
+    team->lease = (struct lease){.head = &control_block->head.lease, .release = release};
+    team->own = control_block;
+    team->slots = slots;
+    team->most_members = most_members;
+    team->chunk = chunk_bytes();
+    team->known = team->control_blocks + most_members;
+    publish_slots(team, SLOTS_PROVISIONAL);
+}
+
 struct team *team_prepare(int most_members, bool with_slots)
 {
-    const size_t size = (size_t)most_members, chunk = chunk_bytes();
     const size_t slot_bytes =
-        sizeof(struct slots) + (LONG_SLOTS + SCRATCH_SLOTS + MIGRATING_SLOTS) * chunk;
+        sizeof(struct slots) + (LONG_SLOTS + SCRATCH_SLOTS + MIGRATING_SLOTS) * chunk_bytes();
     lease_sweep();
-    struct team *team = calloc(1, sizeof *team + 2 * size * sizeof(uint64_t));
+    struct team *team = calloc(1, team_bytes(most_members));
     struct control_block *control_block =
         arena_allocate(sizeof *control_block, alignof(struct control_block));
     struct slots *slots = with_slots ? arena_allocate(slot_bytes, alignof(struct slots)) : NULL;
@@ -46,13 +71,7 @@ struct team *team_prepare(int most_members, bool with_slots)
         arena_free(slots);
         return NULL;
     }
-    memset(control_block, 0, sizeof *control_block);
-    control_block->slots = slots ? node_offset(slots) : 0;
-    team->slots = slots;
-    team->lease = (struct lease){.head = &control_block->head.lease, .release = release};
-    team->own = control_block;
-    team->chunk = chunk;
-    team->known = team->control_blocks + size;
+    initialise(team, most_members, control_block, slots);
     return team;
 }
 
@@ -61,6 +80,37 @@ void team_adopt(struct team *team, struct team_topology *topology)
     team->topology = team_topology_share(topology);
     team->size = topology->size;
     team->rank = topology->rank;
+    publish_slots(team, 0);
+}
+
+void team_reset(struct team *team)
+{
+    const bool was_used = !team_is_unused(team);
+    if (team->log)
+        team->free_log(team->log);
+    team_topology_release(team->topology);
+    if (was_used) {
+        struct control_block *control_block = team->own;
+        struct slots *slots = team->slots;
+        const int most_members = team->most_members;
+        memset(team, 0, team_bytes(most_members));
+        initialise(team, most_members, control_block, slots);
+        return;
+    }
+    team->topology = NULL;
+    team_force(team, &(struct forced){0});
+    publish_slots(team, SLOTS_PROVISIONAL);
+}
+
+/* The owner is still in the constructor that the caller has left, and needs no further call. */
+struct slots *slots_await(const struct control_block *control_block)
+{
+    struct waiter waiter = waiter_for(NULL, ANY_PEER);
+    uint64_t offset;
+    while ((offset = atomic_load(&control_block->slots)) & SLOTS_PROVISIONAL)
+        if (!waiter_pause(&waiter))
+            break;
+    return node_at(offset & ~(uint64_t)SLOTS_PROVISIONAL);
 }
 
 struct team *team_new(struct team_topology *topology, bool with_slots)

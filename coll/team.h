@@ -30,8 +30,9 @@ struct team {
     struct lease lease;
     struct team_topology *topology;
     struct control_block *own;
-    struct slots *slots; /* its own, or NULL */
-    int size, rank;
+    struct slots *slots;     /* its own, or NULL */
+    struct slots *set_aside; /* those that it was prepared with, if it has changed them */
+    int size, rank, most_members;
     bool failed;       /* a member has died */
     size_t chunk;      /* the length of a long slot */
     uint64_t sequence; /* the number of the last step that has begun */
@@ -53,13 +54,22 @@ struct team {
 /* Returns NULL without memory. A team without slots can only run barriers. The caller gathers
  * everybody's team_address into `control_blocks`, or else all members call team_discard. */
 struct team *team_new(struct team_topology *topology, bool with_slots);
-/* The same in two steps, for a caller that gives out its address before it knows the members. */
+/* The same in two steps, for a caller that gives out its address before it knows the members. In
+ * between, it may change `slots`. */
 struct team *team_prepare(int most_members, bool with_slots);
 void team_adopt(struct team *team, struct team_topology *topology);
+/* Takes a team that no peer reads any more back to the first step. */
+void team_reset(struct team *team);
 void team_discard(struct team *team);
 /* Local. The control block is freed once every member has left. */
 void team_leave(struct team *team);
 void team_force(struct team *team, const struct forced *forced);
+
+/* Members make the same calls, so if this one has made none, nobody has read its control block. */
+static inline bool team_is_unused(const struct team *team)
+{
+    return team->sequence == 0 && !team->log;
+}
 
 static inline uint64_t team_address(const struct team *team)
 {
@@ -71,9 +81,13 @@ static inline struct control_block *team_control_block(const struct team *team, 
     return node_at(team->control_blocks[rank]);
 }
 
+__attribute__((cold)) struct slots *slots_await(const struct control_block *control_block);
+
 static inline struct slots *slots_of(const struct control_block *control_block)
 {
-    return node_at(control_block->slots);
+    /* Pairs with team_adopt. */
+    const uint64_t offset = atomic_load_explicit(&control_block->slots, memory_order_acquire);
+    return unlikely(offset & SLOTS_PROVISIONAL) ? slots_await(control_block) : node_at(offset);
 }
 
 static inline enum algorithm team_algorithm(struct team *team, enum collective collective,

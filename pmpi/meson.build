@@ -57,6 +57,8 @@ pmpi_sources = files(
   'comm/neighbours.c',
   'comm/offers.c',
   'comm/set_up.c',
+  'comm/split.c',
+  'comm/stock.c',
   'type/checks.c',
   'type/decode.c',
   'type/deferred_free.c',

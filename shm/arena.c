@@ -3,6 +3,7 @@
 #include "shm/huge.h"
 #include "shm/machine.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -130,12 +131,16 @@ static uint32_t grow(uint32_t block_length, size_t alignment)
 {
     const uint32_t first = arena.top - clean_pages_at_top();
     const size_t length = (size_t)block_length + lead_of(first, alignment);
-    const size_t top = smaller(round_up(first + length, GROWTH), arena.page_count);
+    size_t top = smaller(round_up(first + length, GROWTH), arena.page_count);
     if (top <= arena.top)
         return arena.top - first >= length ? first : NO_PAGE;
     /* The program may have lowered `ulimit -f`, and going past that is fatal. */
-    if (top - first < length || top * PAGE > machine_file_limit() ||
-        mprotect(arena.pages, table_bytes((uint32_t)top), PROT_READ | PROT_WRITE) != 0 ||
+    const size_t most = smaller(machine_file_limit() / PAGE, arena.page_count);
+    if (top - first < length || top > most)
+        return NO_PAGE;
+    /* A step takes three system calls, so a long file takes long ones. */
+    top = larger(top, round_down(smaller((size_t)arena.top + arena.top / 8, most), GROWTH));
+    if (mprotect(arena.pages, table_bytes((uint32_t)top), PROT_READ | PROT_WRITE) != 0 ||
         ftruncate(arena.fd, (off_t)(top * PAGE)) != 0)
         return NO_PAGE;
     run_insert(arena.top, (uint32_t)top - arena.top, CLEAN);
@@ -146,12 +151,12 @@ static uint32_t grow(uint32_t block_length, size_t alignment)
 static void shrink(void)
 {
     const uint32_t first = arena.top - clean_pages_at_top();
-    const uint32_t top = (uint32_t)round_up(first, GROWTH) + GROWTH;
-    if (top >= arena.top || ftruncate(arena.fd, (off_t)top * PAGE) != 0)
+    const size_t top = round_up((size_t)first + first / 8, GROWTH) + GROWTH;
+    if (top + arena.top / 8 >= arena.top || ftruncate(arena.fd, (off_t)(top * PAGE)) != 0)
         return;
     run_remove(first);
-    run_insert(first, top - first, CLEAN);
-    arena.top = top;
+    run_insert(first, (uint32_t)top - first, CLEAN);
+    arena.top = (uint32_t)top;
 }
 
 size_t arena_resident_bytes(void)
@@ -202,6 +207,19 @@ static void trim(size_t pages)
     }
 }
 
+/* Teams take long runs that they often never touch. Asking costs a tenth of punching. */
+static bool is_untouched(uint32_t first, uint32_t length)
+{
+    enum { WORTH_ASKING = (256 << 10) / PAGE };
+    if (length < WORTH_ASKING)
+        return false;
+    const int program_errno = errno;
+    const off_t data = lseek(arena.fd, (off_t)first * PAGE, SEEK_DATA);
+    const bool untouched = data < 0 ? errno == ENXIO : data >= ((off_t)first + length) * PAGE;
+    errno = program_errno;
+    return untouched;
+}
+
 static void run_release(uint32_t first, uint32_t length)
 {
     arena.pages[first].use = INNER;
@@ -210,6 +228,11 @@ static void run_release(uint32_t first, uint32_t length)
         return;
     }
     arena.used -= length;
+    if (arena.dirty_pages + length > arena.most_dirty && is_untouched(first, length)) {
+        run_insert(first, length, CLEAN);
+        shrink();
+        return;
+    }
     if (length > arena.most_dirty) {
         run_punch(first, length);
         return;

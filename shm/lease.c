@@ -6,24 +6,40 @@
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct lease *oldest, **end = &oldest;
+static _Atomic int waiting_count; /* changes under the mutex */
 
-static void enqueue(struct lease *lease)
+static void append(struct lease *lease)
 {
     lease->next = NULL;
-    pthread_mutex_lock(&mutex);
     *end = lease;
     end = &lease->next;
-    pthread_mutex_unlock(&mutex);
 }
 
-static struct lease *dequeue(void)
+static void count_waiting(int change)
 {
+    atomic_store_explicit(&waiting_count, waiting_count + change, memory_order_relaxed);
+}
+
+/* Those still in use go to the back, so a slow peer holds up no other lease. */
+static struct lease *take_released(void)
+{
+    enum { MOST_IN_USE = 2 };
+    struct lease *found = NULL;
+    if (atomic_load_explicit(&waiting_count, memory_order_relaxed) == 0)
+        return NULL;
     pthread_mutex_lock(&mutex);
-    struct lease *lease = oldest;
-    if (lease && !(oldest = lease->next))
-        end = &oldest;
+    for (int in_use = 0; in_use < MOST_IN_USE && oldest && !found; in_use++) {
+        struct lease *lease = oldest;
+        if (!(oldest = lease->next))
+            end = &oldest;
+        if (atomic_load_explicit(&lease->head->released, memory_order_acquire))
+            found = lease;
+        else
+            append(lease);
+    }
+    count_waiting(found ? -1 : 0);
     pthread_mutex_unlock(&mutex);
-    return lease;
+    return found;
 }
 
 void lease_leave(struct lease *lease, const uint64_t *heads, int members)
@@ -33,26 +49,19 @@ void lease_leave(struct lease *lease, const uint64_t *heads, int members)
     if (atomic_fetch_add_explicit(&first->left, 1, memory_order_acq_rel) + 1 == (uint32_t)members) {
         for (int i = 0; i < members; i++) {
             struct lease_head *head = node_at(heads[i]);
-            atomic_store_explicit(&head->released, true, memory_order_release); /* see sweep */
+            atomic_store_explicit(&head->released, true,
+                                  memory_order_release); /* see take_released */
         }
     }
-    enqueue(lease);
+    pthread_mutex_lock(&mutex);
+    append(lease);
+    count_waiting(1);
+    pthread_mutex_unlock(&mutex);
     lease_sweep();
 }
 
 void lease_sweep(void)
 {
-    /* Those still in use go to the back, so a slow peer holds up no other lease. */
-    enum { MOST_IN_USE = 2 };
-    for (int in_use = 0; in_use < MOST_IN_USE;) {
-        struct lease *lease = dequeue();
-        if (!lease)
-            return;
-        if (atomic_load_explicit(&lease->head->released, memory_order_acquire)) {
-            lease->release(lease);
-        } else {
-            enqueue(lease);
-            in_use++;
-        }
-    }
+    for (struct lease *lease; (lease = take_released());)
+        lease->release(lease);
 }

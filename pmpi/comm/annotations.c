@@ -14,6 +14,12 @@ static bool are_equal(const void *signature, const void *other)
     return memcmp(signature, other, SIGNATURE_BYTES) == 0;
 }
 
+bool info_has_comm_keys(MPI_Info info)
+{
+    char value[MPI_MAX_INFO_VAL + 1];
+    return info_find(info, SHMLANE_EXTENSIONS_KEY, value) || info_find(info, ALGORITHM_KEY, value);
+}
+
 int comm_take_info(int result, MPI_Comm handle, MPI_Info info, enum call_name name)
 {
     const char *call = call_text(name);

@@ -8,4 +8,7 @@
  * must give our keys the same values. */
 int comm_take_info(int result, MPI_Comm handle, MPI_Info info, enum call_name call);
 
+/* Whether that would find anything. */
+bool info_has_comm_keys(MPI_Info info);
+
 #endif

@@ -3,6 +3,7 @@
 #include "pmpi/abi/quirks.h"
 #include "pmpi/comm/across_nodes.h"
 #include "pmpi/comm/host_choice.h"
+#include "pmpi/comm/stock.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/settings.h"
 
@@ -29,15 +30,6 @@ static void keep_awake_for_host(struct comm *comm)
         waiting.sleep_inhibitors++;
 }
 
-/* Members make the same calls, so if this one has made none, nobody has read its control block. */
-static void end_team(struct team *team)
-{
-    if (team->sequence == 0 && !team->log)
-        team_discard(team);
-    else
-        team_leave(team);
-}
-
 void comm_release(struct comm *comm)
 {
     if (!comm || --comm->references > 0)
@@ -45,8 +37,9 @@ void comm_release(struct comm *comm)
     if (comm->keeps_awake)
         waiting.sleep_inhibitors--;
     multinode_free(comm->multinode);
+    stock_free(&comm->stock);
     if (comm->team)
-        end_team(comm->team);
+        team_retire(comm->team);
     free(comm->neighbours);
     free(comm->exchange_memory);
     free(comm);
@@ -203,13 +196,12 @@ static size_t bytes_of_peers(int size)
 
 static struct comm *comm_new(MPI_Comm handle, int size)
 {
-    struct comm *comm = calloc(1, sizeof *comm + bytes_of_peers(size));
+    struct comm *comm = malloc(sizeof *comm + bytes_of_peers(size)); /* glibc's calloc is slow */
     if (!comm || !handles_reserve(&comms, handle))
         die_without_memory(handle);
-    comm->handle = handle;
-    comm->size = size;
-    comm->anchor = MPI_REQUEST_NULL;
-    atomic_init(&comm->references, 1);
+    *comm =
+        (struct comm){.handle = handle, .size = size, .references = 1, .anchor = MPI_REQUEST_NULL};
+    memset(comm->peers, 0, bytes_of_peers(size));
     return comm;
 }
 
@@ -275,7 +267,7 @@ struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent)
     struct comm *comm = comm_new(handle, parent->size);
     memcpy(comm->peers, parent->peers, bytes_of_peers(parent->size));
     comm->messages = parent->messages;
-    comm->context = derived_context(parent, ++parent->duplicates);
+    comm->context = comm_child_context(parent);
     comm->rank = parent->rank;
     comm->like_world = parent->like_world;
     comm->facts = parent->facts;
@@ -283,6 +275,20 @@ struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent)
         comm->facts.obstacle = REASON_NOT_SET_UP;
     keep_awake_for_host(comm);
     handles_set(&comms, handle, comm); /* it has inherited our attribute */
+    return comm;
+}
+
+struct comm *comm_of_part(MPI_Comm handle, const struct comm *parent, const uint16_t *peers,
+                          int size, int rank)
+{
+    struct comm *comm = comm_new(handle, size);
+    memcpy(comm->peers, peers, bytes_of_peers(size));
+    comm->rank = rank;
+    comm->facts = (struct comm_facts){.in_world = true, .obstacle = REASON_NOT_SET_UP};
+    comm->messages = parent->messages;
+    keep_awake_for_host(comm);
+    handles_set(&comms, handle, comm);
+    host.Comm_set_attr(handle, comm_key, NULL);
     return comm;
 }
 

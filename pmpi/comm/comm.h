@@ -30,6 +30,13 @@ struct node_and_rank {
 enum { ANOTHER_NODE = INT_MAX };
 struct node_and_rank multinode_locate(const struct multinode *multinode, int rank);
 
+enum { STOCK_TEAMS = 6 };
+struct stock { /* see stock.h */
+    size_t taken;
+    int count;
+    struct team *teams[STOCK_TEAMS];
+};
+
 struct comm {
     MPI_Comm handle;   /* MPI_COMM_NULL once it is freed */
     struct team *fast; /* `team`, if the shortest collectives may skip the general path */
@@ -46,6 +53,7 @@ struct comm {
      * handler works. For our requests, this unstarted one of the host's has the same effect. */
     MPI_Request anchor;
     struct multinode *multinode;
+    struct stock stock;
     /* No shorter call has the algorithm `host`; see host_choice.h. They are 0 without a team. */
     size_t host_from[COLLECTIVE_COUNT];
 
@@ -57,7 +65,7 @@ struct comm {
     enum reason messages; /* SERVED if they are ours; it never changes once the program has it */
     bool keeps_awake;     /* it is one of the sleep inhibitors */
     uint64_t context;     /* tells its messages from those of every other communicator */
-    uint64_t duplicates;  /* that have been made of it */
+    uint64_t children;    /* how many constructors all its ranks have called on it */
     uint16_t peers[];     /* the node rank of each of its ranks, if it lies within the node */
 };
 extern HIDDEN struct handles comms;
@@ -75,11 +83,14 @@ struct comm *comm_of(MPI_Comm handle);
  * duplicate may still be unfinished. */
 struct comm *comm_of_new(MPI_Comm handle, const struct comm *parent);
 struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent);
+/* The same for a split of a parent that is served within a node, whose ranks are known. */
+struct comm *comm_of_part(MPI_Comm handle, const struct comm *parent, const uint16_t *peers,
+                          int size, int rank);
 
 /* A context that no rank has been given before. */
 uint64_t comm_fresh_context(void);
 
-/* The context of a communicator's duplicates and exchanges is a hash of its own and of their
+/* The context of a communicator's children and exchanges is a hash of its own and of their
  * number, so that neither needs communication. The other contexts are small numbers. Among a
  * million that are alive together, the chance that any two are equal is 3 in 100 million. */
 static inline uint64_t derived_context(const struct comm *parent, uint64_t number)
@@ -90,7 +101,13 @@ static inline uint64_t derived_context(const struct comm *parent, uint64_t numbe
     return bits ^ bits >> 31;
 }
 
-/* Duplicates count upward from 1, and exchanges downward from -1. */
+/* Children count upward from 1, and exchanges downward from -1. The parts of a split share their
+ * context, since they have no rank in common. */
+static inline uint64_t comm_child_context(struct comm *comm)
+{
+    return derived_context(comm, ++comm->children);
+}
+
 static inline uint64_t comm_exchange_context(struct comm *comm)
 {
     return derived_context(comm, -++comm->exchanges);

@@ -1,23 +1,20 @@
 /* The calls that make and free communicators. The host does that, and then we set them up. */
+#include "coll/exchange_team.h"
 #include "pmpi/abi/quirks.h"
 #include "pmpi/comm/annotations.h"
 #include "pmpi/comm/set_up.h"
+#include "pmpi/comm/split.h"
 #include "pmpi/core/host_wait.h"
 #include "pmpi/core/report.h"
 
 /* The host's constructors spin, and most have no nonblocking form. So on an oversubscribed node the
  * ranks first wait for one another in our loop, and none spins while others still work. */
-static struct construction begin_with_info(MPI_Comm handle, MPI_Info info)
+static struct construction begin(MPI_Comm handle)
 {
     struct comm *parent = comm_of(handle);
     if (node.oversubscribed && world.yield_in_host_calls && parent && parent->team)
         team_barrier(parent->team);
-    return construction_begin(parent, info != MPI_INFO_NULL);
-}
-
-static struct construction begin(MPI_Comm handle)
-{
-    return begin_with_info(handle, MPI_INFO_NULL);
+    return construction_begin(parent);
 }
 
 static bool has_made_one(int result, const MPI_Comm *made)
@@ -27,14 +24,14 @@ static bool has_made_one(int result, const MPI_Comm *made)
 
 /* These follow a constructor that has returned `result`. */
 
-static int end(struct construction *construction, int result, const MPI_Comm *made)
+static int end(const struct construction *construction, int result, const MPI_Comm *made)
 {
     construction_end(construction,
                      has_made_one(result, made) ? comm_of_new(*made, construction->parent) : NULL);
     return result;
 }
 
-static int end_duplicate(struct construction *construction, int result, const MPI_Comm *made)
+static int end_duplicate(const struct construction *construction, int result, const MPI_Comm *made)
 {
     struct comm *parent = construction->parent;
     construction_end(construction, parent && has_made_one(result, made)
@@ -48,6 +45,16 @@ static int end_without_parent(int result, const MPI_Comm *made)
     if (has_made_one(result, made))
         comm_set_up(comm_of_new(*made, NULL), WITHIN_A_NODE);
     return result;
+}
+
+/* The parent's team asks whether anybody has a key of ours, so that the new one may stay unused. */
+static int take_info(const struct construction *construction, int result, const MPI_Comm *made,
+                     MPI_Info info, enum call_name name)
+{
+    const bool has_keys = has_made_one(result, made) && info_has_comm_keys(info);
+    const bool nobody_has =
+        construction->from_stock && team_all(construction->parent->team, !has_keys);
+    return result || nobody_has ? result : comm_take_info(result, *made, info, name);
 }
 
 static struct comm *before_idup(MPI_Comm parent)
@@ -67,7 +74,7 @@ static int note_duplicate(int result, const MPI_Comm *made, struct comm *parent)
 int wrap_MPI_Comm_dup(MPI_Comm comm, MPI_Comm *made)
 {
     struct comm *parent = comm_of(comm);
-    struct construction construction = construction_begin(parent, false);
+    struct construction construction = construction_begin(parent);
     MPI_Request request = MPI_REQUEST_NULL;
     const bool yields = route_to_nonblocking_form(facts_of(parent), false) &&
                         !parent->facts.is_inter &&
@@ -79,12 +86,10 @@ int wrap_MPI_Comm_dup(MPI_Comm comm, MPI_Comm *made)
 
 int wrap_MPI_Comm_dup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *made)
 {
-    struct construction construction = begin_with_info(comm, info);
+    struct construction construction = begin(comm);
     const int result =
         end_duplicate(&construction, forward_MPI_Comm_dup_with_info(comm, info, made), made);
-    return result || !construction.any_info
-               ? result
-               : comm_take_info(result, *made, info, CALL_Comm_dup_with_info);
+    return take_info(&construction, result, made, info, CALL_Comm_dup_with_info);
 }
 
 int wrap_MPI_Comm_idup(MPI_Comm comm, MPI_Comm *made, MPI_Request *request)
@@ -103,17 +108,21 @@ int wrap_MPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm *made)
 {
     report_forwarded(REASON_CONSTRUCTOR);
     struct construction construction = begin(comm);
-    return end(&construction, forward_MPI_Comm_split(comm, color, key, made), made);
+    if (!construction.from_stock)
+        return end(&construction, forward_MPI_Comm_split(comm, color, key, made), made);
+    const uint64_t step = split_begin(construction.parent, color, key);
+    const int result = forward_MPI_Comm_split(comm, color, key, made);
+    construction_end(&construction, split_end(construction.parent, step, color,
+                                              has_made_one(result, made) ? *made : MPI_COMM_NULL));
+    return result;
 }
 
 int wrap_MPI_Comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *made)
 {
-    struct construction construction = begin_with_info(comm, info);
+    struct construction construction = begin(comm);
     const int result =
         end(&construction, forward_MPI_Comm_split_type(comm, type, key, info, made), made);
-    return result || !construction.any_info
-               ? result
-               : comm_take_info(result, *made, info, CALL_Comm_split_type);
+    return take_info(&construction, result, made, info, CALL_Comm_split_type);
 }
 
 int wrap_MPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *made)

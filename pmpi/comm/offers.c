@@ -3,37 +3,6 @@
 #include "p2p/p2p.h"
 #include "pmpi/core/host_wait.h"
 
-static_assert(sizeof(struct offer) <= CELL_BYTES, "an offer travels in a cell");
-
-uint64_t offer_publish(const struct comm *parent, const struct offer *own)
-{
-    struct team *team = parent->team;
-    const uint64_t step = ++team->sequence;
-    memcpy(team_claim(team, step, sizeof *own, EVERYONE), own, sizeof *own);
-    team_publish(team, step);
-    return step;
-}
-
-bool offers_gather_from_parent(const struct comm *parent, uint64_t step, const struct comm *comm,
-                               struct offer *offers)
-{
-    struct team *team = parent->team;
-    uint16_t parent_rank_of[node.size];
-    for (int rank = 0; rank < parent->size; rank++)
-        parent_rank_of[parent->peers[rank]] = (uint16_t)rank;
-    for (int rank = 0; rank < comm->size; rank++)
-        __builtin_prefetch(team_cell(team, parent_rank_of[comm->peers[rank]], step));
-    for (int rank = 0; rank < comm->size; rank++)
-        memcpy(&offers[rank],
-               team_await(team, parent_rank_of[comm->peers[rank]], step, sizeof *offers),
-               sizeof *offers);
-    if (comm->size == parent->size)
-        team_finish_with_all(team, step);
-    else
-        team_finish(team, step);
-    return !team->failed;
-}
-
 /* Bruck's allgather, so that a rank meets only log P of its peers. */
 bool offers_gather_by_messages(uint64_t context, const int *peers, int size, int rank,
                                struct offer *offers)

@@ -3,7 +3,7 @@
 #ifndef PMPI_COMM_SET_UP_H
 #define PMPI_COMM_SET_UP_H
 
-#include "pmpi/comm/offers.h"
+#include "pmpi/comm/comm.h"
 
 enum set_up_scope { WITHIN_A_NODE, ANYWHERE };
 
@@ -16,13 +16,12 @@ void comm_set_up_subgroup(struct comm *comm, const struct comm *parent, int tag)
 struct construction {
     struct comm *parent;
     struct team *team;
-    struct offer offer;
-    uint64_t step; /* of the parent's team, in which the offer was published; or 0 */
-    bool any_info; /* after the end: some member may have given an info object */
+    uint64_t context;
+    bool from_stock; /* otherwise the members meet afterwards */
 };
 /* `parent` is NULL if its handle is not valid, and `comm` if the host has made none. */
-struct construction construction_begin(struct comm *parent, bool has_info);
-void construction_end(struct construction *construction, struct comm *comm);
+struct construction construction_begin(struct comm *parent);
+void construction_end(const struct construction *construction, struct comm *comm);
 
 /* `route` for a blocking call, which sets the communicator up if the call would then be served. */
 enum reason comm_route(struct comm *comm, enum service service);

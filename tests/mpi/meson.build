@@ -197,6 +197,7 @@ jobs = {
   'waiting, io_uring off': [2, ['SHMLANE_IO_URING=0', 'TEST_CASE=wakes'], 'waiting', []],
   'yielding calls, crowded': [5, [counted, host_blocking_calls, crowded], 'yielding', []],
   'yielding calls, not crowded': [2, [host_blocking_calls, not_crowded], 'yielding', []],
+  'splits': [3, [counted, not_crowded], 'splits', []],
   'splits, crowded': [3, [counted, crowded], 'splits', []],
   'memory for each peer': [16, [counted, crowded], 'footprint', []],
   'memory': [2, [counted], 'memory', ['bounds', 'allocator']],

@@ -199,6 +199,19 @@ RANKS_TEST(a_loop_keeps_its_pages, 1)
         CHECK(use_and_free(3 * ARENA_RETAINED) == (round > 2));
 }
 
+RANKS_TEST(untouched_blocks_do_not_displace_retained_pages, 1)
+{
+    char *untouched[16], *used = memset(arena_allocate(3 * MIB, 0), 1, 3 * MIB);
+    for (size_t i = 0; i < LENGTH(untouched); i++)
+        untouched[i] = arena_allocate(2 * MIB, 0);
+    if (arena_resident_bytes() > 5 * MIB || lseek(node.fd, 4 * MIB, SEEK_DATA) >= 0)
+        rank_skip("the segment is not sparse here");
+    CHECK(arena_free(used));
+    for (size_t i = 0; i < LENGTH(untouched); i++)
+        CHECK(arena_free(untouched[i]));
+    CHECK(arena_returned_bytes() == 0 && arena_resident_bytes() >= 3 * MIB);
+}
+
 RANKS_TEST(fresh_pages_are_zeros_whatever_was_there, 1)
 {
     if (!holes_can_be_punched())
@@ -277,6 +290,7 @@ RUN_TESTS(cmocka_unit_test(blocks_are_aligned_apart_and_kept),
           cmocka_unit_test(an_eighth_is_kept_for_essential_blocks),
           cmocka_unit_test(the_file_is_only_as_long_as_its_blocks_need),
           cmocka_unit_test(a_loop_keeps_its_pages),
+          cmocka_unit_test(untouched_blocks_do_not_displace_retained_pages),
           cmocka_unit_test(fresh_pages_are_zeros_whatever_was_there),
           cmocka_unit_test(only_allocated_blocks_can_be_freed),
           cmocka_unit_test(freed_pages_go_back_to_the_kernel),

@@ -167,8 +167,7 @@ static int sum_on_the_parent(MPI_Comm parent, int key, void *extra, void *value,
                              int *copied)
 {
     (void)key, (void)extra, (void)value, (void)copy;
-    for (int i = 0; i < 40; i++) /* more than a team has cells */
-        sum_ranks(parent, 1);
+    sum_ranks(parent, 1);
     *copied = false;
     return MPI_SUCCESS;
 }

@@ -172,11 +172,16 @@ static void a_request_that_got_no_heap_can_be_made_again(void)
 
 static void a_communicator_that_got_no_heap_is_the_hosts(void)
 {
-    MPI_Comm comm;
+    enum { GENERATIONS = 40 };
+    MPI_Comm comm, parents[GENERATIONS];
+    for (int i = 0; i < GENERATIONS; i++) /* these use up the teams that are kept ready */
+        MPI_Comm_dup(i > 0 ? parents[i - 1] : WORLD, &parents[i]);
     refuse_allocation(1); /* its team; the second is its record, without which the job ends */
-    CHECK_SUCCESS(MPI_Comm_dup(WORLD, &comm));
+    CHECK_SUCCESS(MPI_Comm_dup(parents[GENERATIONS - 1], &comm));
     CHECK(was_refused());
     check_forwarded_and_free(comm);
+    for (int i = 0; i < GENERATIONS; i++)
+        MPI_Comm_free(&parents[i]);
 }
 
 static void a_type_that_got_no_heap_is_not_called_invalid(void)

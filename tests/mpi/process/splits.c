@@ -2,6 +2,8 @@
  * the communicators, and their collectives are served. */
 #include "support/workload.h"
 
+#include <limits.h>
+
 #define WORLD MPI_COMM_WORLD
 
 static MPI_Comm parent; /* with all that a result must, or must not, inherit */
@@ -87,6 +89,18 @@ static void any_other_outcome_is_served(void)
         CHECK(rest == MPI_COMM_NULL);
 }
 
+static void keys_may_lie_at_both_ends_of_their_range(void)
+{
+    const int last = world_size - 1;
+    const int order = world_rank == 0 ? INT_MAX : world_rank == last ? INT_MIN : 0;
+    MPI_Comm comm = split(INT_MAX, order);
+    int rank = world_rank == 0 ? last : world_rank == last ? 0 : world_rank, ranks[world_size];
+    MPI_Allgather(&world_rank, 1, MPI_INT, ranks, 1, MPI_INT, comm);
+    for (int i = 0; i < world_size; i++)
+        CHECK_EQUAL(ranks[i], i == 0 ? last : i == last ? 0 : i);
+    check_made(comm, world_size, rank);
+}
+
 static void equal_keys_keep_the_parents_order(void)
 {
     const MPI_Comm ordered = parent;
@@ -109,6 +123,7 @@ int main(int argc, char **argv)
     RUN(the_whole_world_in_order_is_served);
     RUN(each_rank_alone_is_served);
     RUN(any_other_outcome_is_served);
+    RUN(keys_may_lie_at_both_ends_of_their_range);
     RUN(equal_keys_keep_the_parents_order);
     MPI_Comm_free(&parent);
     MPI_Comm_free_keyval(&key);
