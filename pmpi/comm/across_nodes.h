@@ -1,5 +1,4 @@
-/* What a rank holds of a served communicator that spans nodes. Its ranks on each node form a team,
- * whose first members, the leaders, have a communicator of the host's. */
+/* Sets up a communicator that spans nodes; see placement.h. */
 #ifndef PMPI_COMM_ACROSS_NODES_H
 #define PMPI_COMM_ACROSS_NODES_H
 
@@ -7,7 +6,6 @@
 
 /* Collective. Gives the communicator its team and its `multinode`, or returns why not. */
 enum reason multinode_set_up(struct comm *comm);
-void multinode_free(struct multinode *multinode);
 
 /* In the host's reduce-scatter every rank talks to other nodes. With two ranks on a node that costs
  * too few extra bytes to pay for a detour through the leader, which measured 0.5 to 0.95 times as

@@ -1,9 +1,7 @@
 #include "pmpi/comm/comm.h"
 
 #include "pmpi/abi/quirks.h"
-#include "pmpi/comm/across_nodes.h"
-#include "pmpi/comm/host_choice.h"
-#include "pmpi/comm/stock.h"
+#include "pmpi/comm/spare_teams.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/settings.h"
 
@@ -37,7 +35,8 @@ void comm_release(struct comm *comm)
     if (comm->keeps_awake)
         waiting.sleep_inhibitors--;
     multinode_free(comm->multinode);
-    stock_free(&comm->stock);
+    while (comm->stock.count > 0)
+        unused_team_put(comm->stock.teams[--comm->stock.count]);
     if (comm->team)
         team_retire(comm->team);
     free(comm->neighbours);
@@ -296,14 +295,6 @@ int comm_team_error(MPI_Comm handle, const char *call)
 {
     return fault_on_comm(handle, call,
                          comm_of(handle)->team->failed ? FAULT_PEER_DIED : FAULT_LENGTHS);
-}
-
-void comm_update_fast(struct comm *comm)
-{
-    const bool plain = route(SERVICE_COLLECTIVE_ON_NODE, &comm->facts, 0) == SERVED &&
-                       !settings.check && !comm->extensions && comm->size > 1;
-    comm->fast = plain ? comm->team : NULL;
-    host_choice_update(comm);
 }
 
 int comm_end(MPI_Comm *handle, bool disconnects)

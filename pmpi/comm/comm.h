@@ -5,30 +5,10 @@
 
 #include "coll/collectives.h"
 #include "pmpi/abi/handles.h"
+#include "pmpi/comm/placement.h"
 #include "pmpi/core/route.h"
 #include "pmpi/core/world.h"
 #include "shm/biased_lock.h"
-
-#include <limits.h>
-
-/* Of a served communicator that spans nodes; see across_nodes.h. */
-struct multinode {
-    MPI_Comm leaders; /* MPI_COMM_NULL but on each node's first rank */
-    /* On a leader: the size of `leaders` and its rank there. Launchers deal ranks to the nodes in
-     * turn, `block` at a time, so only for other placements does it need a table. */
-    int nodes, node, block;
-    int *node_of;
-    int most_on_a_node; /* of its ranks */
-    int member_count;
-    int members[]; /* the communicator's ranks on this node, ascending */
-};
-
-struct node_and_rank {
-    int node;  /* the leader's rank; the others only learn whether it equals that of their own */
-    int local; /* the rank in the team, or -1 on another node */
-};
-enum { ANOTHER_NODE = INT_MAX };
-struct node_and_rank multinode_locate(const struct multinode *multinode, int rank);
 
 enum { STOCK_TEAMS = 6 };
 struct stock { /* see stock.h */
@@ -122,9 +102,6 @@ static inline bool comm_is_served_on_node(const struct comm *comm)
 {
     return comm && comm->team && !comm->facts.spans_nodes;
 }
-
-/* Call when the team, its algorithms or the extensions have changed. */
-void comm_update_fast(struct comm *comm);
 
 /* MPI_Comm_free or MPI_Comm_disconnect. */
 int comm_end(MPI_Comm *handle, bool disconnects);

@@ -1,13 +1,24 @@
 #include "pmpi/comm/set_up.h"
 
 #include "pmpi/comm/across_nodes.h"
+#include "pmpi/comm/host_choice.h"
 #include "pmpi/comm/offers.h"
+#include "pmpi/comm/spare_teams.h"
 #include "pmpi/comm/stock.h"
 #include "pmpi/core/errors.h"
+#include "pmpi/core/settings.h"
 
 /* Keeps the contexts of MPI_Comm_create_group's tags apart from those of children and exchanges.
  */
 #define FIRST_TAG_NUMBER ((uint64_t)1 << 62)
+
+void comm_update_fast(struct comm *comm)
+{
+    const bool plain = route(SERVICE_COLLECTIVE_ON_NODE, &comm->facts, 0) == SERVED &&
+                       !settings.check && !comm->extensions && comm->size > 1;
+    comm->fast = plain ? comm->team : NULL;
+    host_choice_update(comm);
+}
 
 static void conclude(struct comm *comm, enum reason obstacle)
 {
@@ -30,7 +41,7 @@ static void set_up_on_node(struct comm *comm, uint64_t context)
     int peers[comm->size];
     for (int rank = 0; rank < comm->size; rank++)
         peers[rank] = comm->peers[rank];
-    bool all_have_room = team && team_adopt_ranks_of(team, comm, NULL);
+    bool all_have_room = team && team_adopt_peers(team, comm->peers, comm->size, comm->rank, NULL);
     offers[comm->rank] =
         (struct offer){all_have_room ? team_address(team) : 0, comm_fresh_context()};
     const bool gathered =
@@ -86,7 +97,7 @@ static void narrow_to_members(struct team *team, const struct comm *parent, cons
         by_peer[parent->peers[rank]] = team->control_blocks[rank];
     for (int rank = 0; rank < comm->size; rank++)
         team->control_blocks[rank] = by_peer[comm->peers[rank]];
-    if (!team_adopt_ranks_of(team, comm, parent))
+    if (!team_adopt_peers(team, comm->peers, comm->size, comm->rank, parent->team->topology))
         die_without_memory(comm->handle);
 }
 

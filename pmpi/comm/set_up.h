@@ -23,6 +23,9 @@ struct construction {
 struct construction construction_begin(struct comm *parent);
 void construction_end(const struct construction *construction, struct comm *comm);
 
+/* Call when the team, its algorithms or the extensions have changed. */
+void comm_update_fast(struct comm *comm);
+
 /* `route` for a blocking call, which sets the communicator up if the call would then be served. */
 enum reason comm_route(struct comm *comm, enum service service);
 
