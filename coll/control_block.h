@@ -8,6 +8,7 @@
 enum {
     CELLS = 16,
     CELL_BYTES = CACHE_LINE - sizeof(uint64_t),
+    RECORD_BYTES = CACHE_LINE - 3 * sizeof(uint64_t),
     SHORT_SLOT_BYTES = 2048, /* one for each cell: 32 KiB in all */
     LONG_SLOTS = 16, /* a slot has then left its readers' own caches before it is written again */
     SCRATCH_SLOTS = 2,
@@ -25,23 +26,30 @@ static_assert(sizeof(struct cell) == CACHE_LINE, "a cell is one line");
  * offset. AFTER_RECORD is for a spilled message. */
 enum payload_place { IN_RECORD, IN_BLOCK, ON_LOAN, AFTER_RECORD };
 
-/* One member's part in a nonblocking operation; see nbc_log.h. */
+/* One member's part in a nonblocking operation (nbc_log.h), or a slice of it (nbc_tree.h). */
 struct record {
-    alignas(CACHE_LINE) unsigned char payload[CACHE_LINE - 3 * sizeof(uint64_t)];
-    uint64_t next;      /* the node offset of the writer's following record */
-    uint32_t unretired; /* how many operations the writer had not retired, this one included */
-    uint32_t shape;     /* 4 times the operation's bytes as the writer sees them, plus the place */
-    /* Twice the number of the operation that it holds; or one more than twice the number of the
-     * last operation that the writer has spilled instead. */
-    _Atomic uint64_t number;
+    alignas(CACHE_LINE) unsigned char payload[RECORD_BYTES];
+    _Atomic uint32_t claims; /* a bit for each stage whose slice somebody has begun to compute */
+    uint32_t key;            /* nbc_tree_key, or 0 if the members do not share the work */
+    uint32_t unretired;      /* how many operations the writer had not retired, this one included */
+    uint32_t shape; /* 4 times the operation's bytes as the writer sees them, plus the place */
+    _Atomic uint64_t number; /* of the operation that it holds */
 };
 static_assert(sizeof(struct record) == CACHE_LINE, "a record is one line");
+
+struct ring_head { /* written by its owner alone; the records follow it (nbc_records.h) */
+    alignas(CACHE_LINE) uint64_t capacity; /* a power of two, or 0 */
+    _Atomic uint64_t
+        spilled;           /* the last operation that was spilled while this ring was the newest */
+    _Atomic uint64_t next; /* the node offset of the ring that has replaced it, or 0 */
+};
 
 struct log_head {
     struct lease_head lease;
     alignas(CACHE_LINE) struct eventcount event; /* for everything that the owner publishes */
     int spill_tag;                               /* written once, before the owner first spills */
-    struct record first;
+    _Atomic uint64_t retired;                    /* how many operations the owner has retired */
+    struct ring_head first_ring;
 };
 
 /* The owner has given out its address in advance, and may yet change its slots for others. */

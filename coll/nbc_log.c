@@ -1,5 +1,7 @@
 #include "coll/nbc_log.h"
 
+#include "coll/nbc_alone.h"
+#include "coll/nbc_tree.h"
 #include "coll/payload.h"
 #include "coll/replay.h"
 #include "ops/fill.h"
@@ -7,17 +9,17 @@
 #include "shm/spin.h"
 
 #include <stdlib.h>
-
-enum { SIGNATURE_ROOM = CACHE_LINE }; /* keeps the data after a signature aligned */
+#include <sys/queue.h>
 
 const struct spill_route *spill_route;
 
-struct entry { /* the writer's private notes on a record */
+struct entry { /* the writer's private notes on an operation */
     struct entry *next;
     struct record *record; /* or, if it was spilled, the message, until it is retired here */
     void *block;           /* the payload, if that is IN_BLOCK */
     size_t block_bytes;
     enum payload_place place;
+    bool shares; /* it goes by nbc_tree.h */
     struct nbc_operation *operation;
 };
 
@@ -27,39 +29,57 @@ struct nbc_log {
     struct log_head *head;
     struct spin_lock lock;
     /* One list, in order. Entries from `oldest` on are retired here but may still be read by peers,
-     * those from `pending` on are started, and `next` holds the record whose place the readers have
-     * been promised. `spare` is a list of unused ones. */
+     * those from `pending` on are started, and `next` is for the next start. `spare` is a list of
+     * unused ones. */
     struct entry *oldest, *pending, *next, *spare;
     uint64_t freed, everywhere, retired, started; /* `everywhere`: retired by all members */
-    int seen;            /* how many members' records for `pending` have arrived */
-    _Atomic int awaited; /* a copy of `seen`, which tells waiters the member to wait for */
+    struct records records;
+    int seen;            /* how many members' records for `pending` are in `found` */
+    _Atomic int awaited; /* tells waiters the member to wait for */
     void *arriving;      /* for spill_route->receive */
-    bool has_cursors, has_spilled;
+    bool has_cursors, has_spilled, is_holder, tree_is_open;
+    LIST_ENTRY(nbc_log) among_holders;
     struct nbc_operation meeting; /* of a branch: gathers `heads` */
     uint64_t own_head;
     unsigned char *scratch;
     size_t scratch_bytes;
     uint64_t *heads;
-    const struct record **cursors;
+    const struct record **found;
     const unsigned char **contributions;
+    struct nbc_tree tree; /* for `pending` */
 };
 
-static void free_entries(struct nbc_log *log, struct entry *entry)
+/* The logs that may hold long payloads until their next operation, which may never come. */
+static LIST_HEAD(, nbc_log) holders;
+static struct spin_lock holders_lock;
+
+static void free_entries(struct entry *entry)
 {
     while (entry) {
         struct entry *next = entry->next;
         payload_free(entry->block, entry->block_bytes);
-        if (entry->place != AFTER_RECORD && entry->record != &log->head->first)
-            payload_free(entry->record, sizeof *entry->record);
         free(entry);
         entry = next;
     }
 }
 
+/* The peers' heads may be gone once this member has left. */
+static void stop_holding(struct nbc_log *log)
+{
+    if (!log->is_holder)
+        return;
+    spin_lock(&holders_lock);
+    LIST_REMOVE(log, among_holders);
+    spin_unlock(&holders_lock);
+    log->is_holder = false;
+}
+
 static void nbc_log_free(struct nbc_log *log)
 {
-    free_entries(log, log->oldest);
-    free_entries(log, log->spare);
+    stop_holding(log);
+    free_entries(log->oldest);
+    free_entries(log->spare);
+    records_free(&log->records);
     free(log->scratch);
     free(log);
 }
@@ -67,20 +87,24 @@ static void nbc_log_free(struct nbc_log *log)
 static struct nbc_log *nbc_log_new(struct team *team, struct log_head *head)
 {
     const size_t size = (size_t)team->size;
-    struct nbc_log *log = calloc(1, sizeof *log + 3 * size * sizeof(uint64_t));
+    struct nbc_log *log =
+        calloc(1, sizeof *log + size * (3 * sizeof(uint64_t) + sizeof(struct cursor)));
     struct entry *first = calloc(1, sizeof *first);
     if (!log || !first) {
         free(log);
         free(first);
         return NULL;
     }
-    first->record = &head->first;
     log->team = team;
     log->head = head;
     log->oldest = log->pending = log->next = first;
     log->heads = (uint64_t *)(log + 1);
-    log->cursors = (const struct record **)(log->heads + size);
-    log->contributions = (const unsigned char **)(log->cursors + size);
+    log->found = (const struct record **)(log->heads + size);
+    log->contributions = (const unsigned char **)(log->found + size);
+    log->records = (struct records){.rank = team->rank,
+                                    .stride = nbc_tree_stride(team->topology),
+                                    .cursors = (struct cursor *)(log->contributions + size)};
+    cursor_open(&log->records.newest, head);
     return log;
 }
 
@@ -90,6 +114,7 @@ struct nbc_log *team_log(struct team *team)
     struct nbc_log *log = atomic_load_explicit(&team->log, memory_order_acquire);
     if (unlikely(!log) && (log = nbc_log_new(team, &team->own->head))) {
         memcpy(log->heads, team->control_blocks, (size_t)team->size * sizeof(uint64_t));
+        team->leave_log = stop_holding;
         team->free_log = nbc_log_free;
         atomic_store_explicit(&team->log, log, memory_order_release);
     }
@@ -130,68 +155,22 @@ struct nbc_log *nbc_log_branch(struct team *team)
 void nbc_log_leave(struct nbc_log *branch)
 {
     nbc_log_wait(branch->team->log, &branch->meeting);
+    stop_holding(branch);
     if (branch->meeting.state == NBC_DONE)
         lease_leave(&branch->lease, branch->heads, branch->team->size);
 }
 
-static bool is_reduction(const struct nbc_operation *operation)
-{
-    return operation->what.combiner != NULL;
-}
-
-static size_t bytes_of(const struct record *record)
-{
-    return record->shape / 4;
-}
-
-static enum payload_place place_of(const struct record *record)
-{
-    return (enum payload_place)(record->shape % 4);
-}
-
-/* Whether this member can read its own operand from the program's buffer when it retires. */
-static bool reads_own_input(const struct nbc_operation *operation)
-{
-    return is_reduction(operation) && !operation->what.in.layout && !operation->what.in_place;
-}
-
-static bool contributes(const struct team *team, const struct nbc_operation *operation)
-{
-    if (operation->what.collective == COLLECTIVE_BCAST)
-        return operation->what.root == team->rank;
-    return !(reads_own_input(operation) && operation->what.root == team->rank);
-}
-
-static void write_contribution(const struct nbc_operation *operation, unsigned char *to)
-{
-    const struct reduction *what = &operation->what;
-    if (what->collective == COLLECTIVE_REDUCE_SCATTER && reads_own_input(operation)) {
-        fill_shared(to, &what->in, 0, what->keep_from); /* nobody else needs this member's block */
-        fill_shared(to + what->keep_to, &what->in, what->keep_to, what->bytes - what->keep_to);
-    } else {
-        fill_shared(to, what->collective == COLLECTIVE_BCAST ? &what->out : &what->in, 0,
-                    what->bytes);
-    }
-}
+/* ---- Starting ---- */
 
 static bool have_spare(struct nbc_log *log)
 {
-    if (likely(log->spare))
-        return true;
-    struct entry *entry = calloc(1, sizeof *entry);
-    if (!entry || !(entry->record = payload_allocate(sizeof(struct record)))) {
-        free(entry);
-        return false;
-    }
-    atomic_store_explicit(&entry->record->number, 0, memory_order_relaxed);
-    log->spare = entry;
-    return true;
+    return likely(log->spare) || (log->spare = calloc(1, sizeof(struct entry)));
 }
 
 static bool have_scratch(struct nbc_log *log, const struct nbc_operation *operation)
 {
     const size_t bytes =
-        is_reduction(operation)
+        operation->what.combiner
             ? replay_scratch(log->team->topology, &operation->what, operation->order)
             : 0;
     if (likely(bytes <= log->scratch_bytes))
@@ -205,127 +184,173 @@ static bool have_scratch(struct nbc_log *log, const struct nbc_operation *operat
     return true;
 }
 
-/* Takes back the records that every member has retired. */
+/* Takes back the payloads that every member has retired. */
 static void reclaim(struct nbc_log *log)
 {
     for (; log->freed < log->everywhere; log->freed++) {
         struct entry *entry = log->oldest;
         log->oldest = entry->next;
-        if (unlikely(entry->place == AFTER_RECORD)) {
-            free(entry);
-            continue;
-        }
         if (entry->block)
             payload_free(entry->block, entry->block_bytes);
-        *entry = (struct entry){.next = log->spare, .record = entry->record};
+        *entry = (struct entry){.next = log->spare};
         log->spare = entry;
     }
 }
 
-static size_t payload_bytes(const struct team *team, const struct nbc_operation *operation)
+/* Asks the members of each holder how far they are. The caller has the lock of `locked`. */
+static void reclaim_from_holders(const struct nbc_log *locked)
 {
-    return (operation->signature ? SIGNATURE_ROOM : 0) +
-           (contributes(team, operation) ? operation->what.bytes : 0);
+    spin_lock(&holders_lock);
+    for (struct nbc_log *log = LIST_FIRST(&holders); log; log = LIST_NEXT(log, among_holders)) {
+        if (log != locked && !callers_try_lock(&log->lock))
+            continue;
+        uint64_t least = log->retired;
+        for (int rank = 0; log->everywhere < least && rank < log->team->size; rank++)
+            least =
+                smaller(least, atomic_load_explicit(&log->records.cursors[rank].head->retired,
+                                                    memory_order_acquire)); /* see end_retirement */
+        log->everywhere = larger(log->everywhere, least);
+        reclaim(log);
+        if (log != locked)
+            spin_unlock(&log->lock);
+    }
+    spin_unlock(&holders_lock);
 }
 
-static void write_payload(const struct team *team, const struct nbc_operation *operation,
+/* If the members share the work, any of them may read any part of a contribution. */
+static bool keeps_own_part(const struct nbc_log *log, const struct nbc_operation *operation)
+{
+    return !log->next->shares && reads_own_input(log->team, operation);
+}
+
+static bool contributes(const struct nbc_log *log, const struct nbc_operation *operation)
+{
+    const bool is_root = operation->what.root == log->team->rank;
+    return operation->what.collective == COLLECTIVE_BCAST
+               ? is_root
+               : !(is_root && keeps_own_part(log, operation));
+}
+
+static size_t payload_bytes(const struct nbc_log *log, const struct nbc_operation *operation)
+{
+    return (operation->signature ? SIGNATURE_ROOM : 0) +
+           (contributes(log, operation) ? operation->what.bytes : 0);
+}
+
+static void write_payload(const struct nbc_log *log, const struct nbc_operation *operation,
                           unsigned char *to)
 {
-    if (operation->signature)
+    const struct reduction *what = &operation->what;
+    if (operation->signature) {
         memcpy(to, operation->signature, SIGNATURE_BYTES);
-    if (contributes(team, operation) && operation->what.bytes > 0)
-        write_contribution(operation, to + (operation->signature ? SIGNATURE_ROOM : 0));
+        to += SIGNATURE_ROOM;
+    }
+    if (!contributes(log, operation) || what->bytes == 0)
+        return;
+    if (what->collective == COLLECTIVE_REDUCE_SCATTER && keeps_own_part(log, operation)) {
+        fill_shared(to, &what->in, 0, what->keep_from); /* nobody else needs this member's block */
+        fill_shared(to + what->keep_to, &what->in, what->keep_to, what->bytes - what->keep_to);
+    } else {
+        fill_shared(to, what->collective == COLLECTIVE_BCAST ? &what->out : &what->in, 0,
+                    what->bytes);
+    }
+}
+
+/* A loan costs every member an atomic instruction, so a shared operation does without. */
+static unsigned char *allocate_payload(struct nbc_log *log, size_t bytes)
+{
+    struct entry *entry = log->next;
+    entry->place = bytes >= LONG_COPY && !entry->shares ? ON_LOAN : IN_BLOCK;
+    if (entry->place == ON_LOAN)
+        return payload_lend(bytes, log->team->size);
+    return entry->block = payload_allocate(entry->block_bytes = bytes);
 }
 
 /* Finds shared memory for the payload and fills it. Returns false if there is none. */
-static NEVER_INLINE bool share_payload(struct nbc_log *log, const struct nbc_operation *operation,
-                                       enum payload_place *place)
+static NEVER_INLINE bool share_payload(struct nbc_log *log, const struct nbc_operation *operation)
 {
+    const struct team_topology *topology = log->team->topology;
     struct entry *entry = log->next;
-    const size_t bytes = payload_bytes(log->team, operation);
+    entry->shares = nbc_tree_takes(topology, operation);
+    size_t bytes = payload_bytes(log, operation);
+    if (entry->shares)
+        bytes = nbc_tree_payload_bytes(topology, operation, bytes);
     unsigned char *data = entry->record->payload;
-    if (bytes >= LONG_COPY) {
-        *place = ON_LOAN;
-        data = payload_lend(bytes, log->team->size);
-    } else if (bytes > sizeof entry->record->payload) {
-        *place = IN_BLOCK;
-        data = entry->block = payload_allocate(entry->block_bytes = bytes);
+    if (bytes > RECORD_BYTES && !(data = allocate_payload(log, bytes))) {
+        reclaim_from_holders(log);
+        if (!(data = allocate_payload(log, bytes)))
+            return false;
     }
-    if (!data)
-        return false;
-    write_payload(log->team, operation, data);
-    if (*place != IN_RECORD)
-        memcpy(entry->record->payload, &(uint64_t){node_offset(data)}, sizeof(uint64_t));
+    write_payload(log, operation, data);
+    if (entry->place != IN_RECORD)
+        record_point_to(entry->record, data);
+    if (entry->shares && bytes >= LONG_COPY && !log->is_holder) {
+        spin_lock(&holders_lock);
+        LIST_INSERT_HEAD(&holders, log, among_holders);
+        spin_unlock(&holders_lock);
+        log->is_holder = true;
+    }
     return true;
 }
 
-static void describe(struct nbc_log *log, const struct nbc_operation *operation,
-                     struct record *record, enum payload_place place,
-                     const struct record *following)
+static void describe(struct nbc_log *log, const struct nbc_operation *operation)
 {
-    log->next->place = place;
-    record->next = node_offset(following);
+    const struct entry *entry = log->next;
+    struct record *record = entry->record;
+    atomic_store_explicit(&record->claims, 0, memory_order_relaxed);
+    record->key = unlikely(entry->shares) ? nbc_tree_key(operation) : 0;
     record->unretired = (uint32_t)(++log->started - log->retired);
-    record->shape = (uint32_t)operation->what.bytes * 4 + place;
+    record->shape = (uint32_t)operation->what.bytes * 4 + entry->place;
 }
 
-/* `number` goes into the promised record, and `following` becomes the entry of the next one. */
-static void announce(struct nbc_log *log, struct nbc_operation *operation, struct record *promised,
-                     uint64_t number, struct entry *following)
-{
-    /* A reused record holds a lower number until now. Pairs with has_started. */
-    atomic_store_explicit(&promised->number, number, memory_order_release);
-    eventcount_notify(&log->head->event);
-    log->next->operation = operation;
-    atomic_store_explicit(&operation->state, NBC_PENDING, memory_order_relaxed);
-    log->next = log->next->next = following;
-    following->next = NULL;
-    reclaim(log); /* now, while the record is on its way */
-}
-
-static NEVER_INLINE bool spill(struct nbc_log *log, struct nbc_operation *operation)
+static NEVER_INLINE bool spill(struct nbc_log *log, const struct nbc_operation *operation)
 {
     static _Atomic unsigned tags_used;
     const struct team *team = log->team;
-    struct entry *entry = log->next, *following = spill_route ? calloc(1, sizeof *entry) : NULL;
-    struct record *message =
-        following
-            ? spill_route->allocate(sizeof *message + payload_bytes(team, operation), team->size)
-            : NULL;
-    if (!message) {
-        free(following);
+    struct entry *entry = log->next;
+    *entry = (struct entry){0};
+    if (!spill_route || !(entry->record = spill_route->allocate(
+                              sizeof(struct record) + payload_bytes(log, operation), team->size)))
         return false;
-    }
     if (!log->has_spilled)
         log->head->spill_tag = (int)(tags_used++ % (unsigned)spill_route->tags);
     log->has_spilled = true;
-    following->record = entry->record;
-    entry->record = message;
-    describe(log, operation, message, AFTER_RECORD, following->record);
-    write_payload(team, operation, (unsigned char *)(message + 1));
-    spill_route->send(message, team->topology, log->head->spill_tag);
-    announce(log, operation, following->record, 2 * log->started + 1, following);
+    entry->place = AFTER_RECORD;
+    describe(log, operation);
+    write_payload(log, operation, record_payload(entry->record));
+    spill_route->send(entry->record, team->topology, log->head->spill_tag);
+    records_mark_spilled(&log->records, log->started);
+    return true;
+}
+
+static bool publish_in_ring(struct nbc_log *log, const struct nbc_operation *operation)
+{
+    struct record *record = records_reserve(&log->records, log->started + 1, log->everywhere);
+    if (unlikely(!(log->next->record = record)))
+        return false;
+    if (operation->is_short && operation->what.bytes <= RECORD_BYTES)
+        copy_bytes(record->payload, operation->what.in.base, operation->what.bytes);
+    else if (!share_payload(log, operation))
+        return false;
+    describe(log, operation);
+    record_publish(record, log->started, log->head);
     return true;
 }
 
 static bool publish(struct nbc_log *log, struct nbc_operation *operation)
 {
-    struct record *record = log->next->record;
-    enum payload_place place = IN_RECORD;
-    if (unlikely(!operation->is_short) && !have_scratch(log, operation))
+    struct entry *entry = log->next;
+    if (unlikely(!have_spare(log)) ||
+        (unlikely(!operation->is_short) && !have_scratch(log, operation)) ||
+        (unlikely(!publish_in_ring(log, operation)) && !spill(log, operation)))
         return false;
-    if (unlikely(!have_spare(log)))
-        return spill(log, operation);
-    if (operation->is_short && operation->what.bytes <= sizeof record->payload)
-        copy_bytes(record->payload, operation->what.in.base, operation->what.bytes);
-    else if (!share_payload(log, operation, &place))
-        return spill(log, operation);
-
-    struct entry *following = log->spare;
-    log->spare = following->next;
-    describe(log, operation, record, place, following->record);
-    announce(log, operation, record, 2 * log->started, following);
-    if (place == ON_LOAN)
+    entry->operation = operation;
+    atomic_store_explicit(&operation->state, NBC_PENDING, memory_order_relaxed);
+    log->next = entry->next = log->spare;
+    log->spare = log->next->next;
+    log->next->next = NULL;
+    reclaim(log); /* now, while the record is on its way */
+    if (entry->place == ON_LOAN)
         payloads_sweep();
     return true;
 }
@@ -338,142 +363,118 @@ bool nbc_log_start(struct nbc_log *log, struct nbc_operation *operation)
     return started;
 }
 
-/* The message stands in for the member's record, and leads back to it. */
-static NEVER_INLINE bool receive_spilled(struct nbc_log *log, int rank)
+/* ---- Retiring ---- */
+
+static void end_pending(struct nbc_log *log, enum nbc_state state)
 {
-    const struct log_head *head = node_at(log->heads[rank]);
-    const struct record *message = spill_route->receive(log->team->topology->members[rank].peer,
-                                                        head->spill_tag, &log->arriving);
-    if (message)
-        log->cursors[rank] = message;
-    return message != NULL;
+    struct nbc_operation *operation = log->pending->operation;
+    log->pending = log->pending->next;
+    log->tree_is_open = false;
+    atomic_store_explicit(&operation->state, state,
+                          memory_order_release); /* pairs with has_ended */
 }
 
-static bool has_started(struct nbc_log *log, int rank)
+/* `unretired` is the greatest in the members' records. */
+static void end_retirement(struct nbc_log *log, enum nbc_state state, uint32_t unretired)
 {
-    const uint64_t due = 2 * (log->retired + 1),
-                   number = atomic_load_explicit(&log->cursors[rank]->number,
-                                                 memory_order_acquire); /* see announce */
-    return number == due || (unlikely(number > due) && receive_spilled(log, rank));
+    /* Pairs with reclaim_from_holders. */
+    atomic_store_explicit(&log->head->retired, ++log->retired, memory_order_release);
+    log->everywhere = larger(log->everywhere, log->retired - unretired);
+    end_pending(log, state);
+}
+
+/* A spilled message stands in for the member's record. */
+static const struct record *record_of(struct nbc_log *log, int rank)
+{
+    const enum whereabouts whereabouts = records_find(&log->records, rank, log->retired + 1);
+    if (unlikely(whereabouts == SPILLED))
+        return spill_route->receive(log->team->topology->members[rank].peer,
+                                    log->records.cursors[rank].head->spill_tag, &log->arriving);
+    return whereabouts == IN_RING ? records_at(&log->records, rank, log->retired + 1) : NULL;
 }
 
 static bool all_have_started(struct nbc_log *log)
 {
     const struct team *team = log->team;
-    for (int rank = log->seen + 1; rank < team->size && rank < log->seen + 16; rank++)
-        __builtin_prefetch(log->cursors[rank]);
+    for (int rank = log->seen + 1; rank < team->size && rank < log->seen + IN_FLIGHT; rank++)
+        if (rank != team->rank)
+            __builtin_prefetch(records_at(&log->records, rank, log->retired + 1));
     for (; log->seen < team->size; log->seen++) {
-        if (log->seen != team->rank && !has_started(log, log->seen)) {
-            atomic_store_explicit(&log->awaited, log->seen, memory_order_relaxed);
+        const int rank = log->seen;
+        if (!(log->found[rank] =
+                  rank == team->rank ? log->pending->record : record_of(log, rank))) {
+            atomic_store_explicit(&log->awaited, rank, memory_order_relaxed);
             return false;
         }
     }
     return true;
 }
 
-static const unsigned char *payload_of(const struct record *record)
-{
-    uint64_t offset;
-    if (likely(place_of(record) == IN_RECORD))
-        return record->payload;
-    if (place_of(record) == AFTER_RECORD)
-        return (const unsigned char *)(record + 1);
-    memcpy(&offset, record->payload, sizeof offset);
-    return node_at(offset);
-}
-
-static enum nbc_state compute_short(const struct nbc_log *log,
-                                    const struct nbc_operation *operation)
-{
-    const struct team *team = log->team;
-    const struct reduction *what = &operation->what;
-    for (int rank = 0; rank < team->size; rank++)
-        if (rank != team->rank && bytes_of(log->cursors[rank]) != what->bytes)
-            return NBC_MISFIT;
-    const void *sum = NULL;
-    for (int rank = 0; rank < team->size && what->keep_to > 0; rank++) {
-        const void *operand = rank == team->rank && !what->in_place
-                                  ? (const void *)what->in.base
-                                  : payload_of(log->cursors[rank]);
-        if (sum)
-            what->combiner->kernel(what->out.base, sum, operand, what->bytes);
-        sum = sum ? what->out.base : operand;
-    }
-    return NBC_DONE;
-}
-
-static NEVER_INLINE enum nbc_state compute(struct nbc_log *log, struct nbc_operation *operation)
-{
-    const struct team *team = log->team;
-    const struct reduction *what = &operation->what;
-    for (int rank = 0; operation->signature && rank < team->size; rank++) {
-        const unsigned char *signature = payload_of(log->cursors[rank]);
-        if (!operation->match(operation->signature, signature)) {
-            memcpy(operation->other_signature, signature, SIGNATURE_BYTES);
-            operation->other_rank = rank;
-            return NBC_MISMATCHED;
-        }
-    }
-    for (int rank = 0; rank < team->size; rank++) {
-        const bool matters = what->collective != COLLECTIVE_BCAST || rank == what->root;
-        if (matters && rank != team->rank && bytes_of(log->cursors[rank]) != what->bytes)
-            return NBC_MISFIT;
-        if (rank == team->rank && reads_own_input(operation))
-            log->contributions[rank] = (const unsigned char *)what->in.base;
-        else if (matters && (!is_reduction(operation) || what->keep_to > what->keep_from))
-            log->contributions[rank] = (const unsigned char *)address_plus(
-                payload_of(log->cursors[rank]), operation->signature ? SIGNATURE_ROOM : 0);
-    }
-    if (is_reduction(operation))
-        replay(team->topology, what, operation->order, log->contributions, log->scratch);
-    else if (what->collective == COLLECTIVE_BCAST && what->root != team->rank)
-        buffer_write(&what->out, 0, log->contributions[what->root], what->bytes);
-    else if (what->collective == COLLECTIVE_ALLGATHER)
-        for (int rank = 0; rank < team->size; rank++)
-            buffer_write(&what->out, (size_t)rank * what->bytes, log->contributions[rank],
-                         what->bytes);
-    return NBC_DONE;
-}
-
-static void end_pending(struct nbc_log *log, enum nbc_state state)
-{
-    struct nbc_operation *operation = log->pending->operation;
-    log->pending = log->pending->next;
-    atomic_store_explicit(&operation->state, state,
-                          memory_order_release); /* pairs with has_ended */
-}
-
 static NEVER_INLINE void finish_reading(const struct record *record)
 {
-    if (place_of(record) == ON_LOAN)
-        payload_return(payload_of(record));
+    if (record_place(record) == ON_LOAN)
+        payload_return(record_payload(record));
     else
         spill_route->release((void *)record);
 }
 
-static void retire(struct nbc_log *log)
+static bool retire_alone(struct nbc_log *log)
 {
+    if (!all_have_started(log))
+        return false;
     const struct team *team = log->team;
-    struct entry *entry = log->pending;
+    const struct entry *entry = log->pending;
     struct nbc_operation *operation = entry->operation;
-    log->cursors[team->rank] = entry->record;
     const enum nbc_state state =
-        operation->is_short ? compute_short(log, operation) : compute(log, operation);
-    uint64_t everywhere = ++log->retired;
+        operation->is_short
+            ? nbc_compute_short(team, operation, log->found)
+            : nbc_compute(team, operation, log->found, log->contributions, log->scratch);
+    uint32_t unretired = 0;
     for (int rank = 0; rank < team->size; rank++) {
-        const struct record *record = log->cursors[rank];
+        const struct record *record = log->found[rank];
         if (rank == team->rank) /* a peer may have taken that line */
             continue;
-        everywhere = smaller(everywhere, log->retired - record->unretired);
-        log->cursors[rank] = node_at(record->next);
-        if (unlikely(place_of(record) >= ON_LOAN))
+        unretired = (uint32_t)larger(unretired, record->unretired);
+        if (unlikely(record_place(record) >= ON_LOAN))
             finish_reading(record);
     }
     if (unlikely(entry->place >= ON_LOAN))
         finish_reading(entry->record);
-    log->everywhere = everywhere;
     log->seen = 0;
-    end_pending(log, state);
+    end_retirement(log, state, unretired);
+    return true;
+}
+
+static NEVER_INLINE bool retire_with_others(struct nbc_log *log)
+{
+    struct entry *entry = log->pending;
+    const struct nbc_operation *operation = entry->operation;
+    const struct reduction *what = &operation->what;
+    struct nbc_tree *tree = &log->tree;
+    if (!log->tree_is_open)
+        nbc_tree_open(tree, log->team->topology, &log->records, operation, entry->record);
+    log->tree_is_open = true;
+    const enum nbc_tree_state state = nbc_tree_advance(tree, log->scratch);
+    if (state == TREE_IRREGULAR) {
+        entry->shares = false;
+        return retire_alone(log);
+    }
+    if (state != TREE_READY) {
+        atomic_store_explicit(&log->awaited, tree->awaited, memory_order_relaxed);
+        return false;
+    }
+    if (what->collective == COLLECTIVE_BCAST && what->root != log->team->rank)
+        buffer_write(&what->out, 0, record_payload(record_of(log, what->root)) + tree->data_at,
+                     what->bytes);
+    end_retirement(log, NBC_DONE, tree->unretired);
+    tree->helps &=
+        log->pending != log->next; /* peers that were absent for one will be for the next */
+    return true;
+}
+
+static bool retire(struct nbc_log *log)
+{
+    return unlikely(log->pending->shares) ? retire_with_others(log) : retire_alone(log);
 }
 
 static bool has_ended(const struct nbc_operation *operation)
@@ -489,7 +490,7 @@ static bool find_cursors(struct nbc_log *log)
     if (log->meeting.state != NBC_DONE)
         return false;
     for (int rank = 0; rank < log->team->size; rank++)
-        log->cursors[rank] = &((struct log_head *)node_at(log->heads[rank]))->first;
+        cursor_open(&log->records.cursors[rank], node_at(log->heads[rank]));
     return log->has_cursors = true;
 }
 
@@ -497,8 +498,8 @@ bool nbc_log_test(struct nbc_log *log, struct nbc_operation *operation)
 {
     if (!has_ended(operation) && callers_try_lock(&log->lock)) {
         if (likely(log->has_cursors) || find_cursors(log))
-            while (!has_ended(operation) && all_have_started(log))
-                retire(log);
+            while (!has_ended(operation) && retire(log))
+                continue;
         spin_unlock(&log->lock);
     }
     return has_ended(operation);

@@ -1,13 +1,13 @@
 /* A log of nonblocking collectives (nbc) that all members of a team start in the same order.
  *
- * Starting publishes a record with the member's whole contribution, and names the place of its next
- * record, so the log grows as far as it is needed and starting never waits. A member retires an
- * operation once it has seen everybody's record, computing its own result from them: it needs no
- * further call from any peer. Records also tell how many operations their writer has retired, from
- * which the others learn when their old records are free.
+ * Starting publishes a record with the member's whole contribution (nbc_records.h), and never
+ * waits. Once everybody has started an operation, a member can retire it with no further call from
+ * any peer. A few members each compute their own result from all records (nbc_alone.h), and many
+ * share that work (nbc_tree.h). Records also tell how many operations their writer has retired,
+ * from which the others learn when their old records are free.
  *
  * A member that has used up its budget of shared memory (payload.h) spills instead: it sends the
- * record and the contribution to the others as a message, and marks the promised record to say so.
+ * record and the contribution to the others as a message, and marks its ring to say so.
  * That is its decision alone. The message moves only while the sender is inside MPI.
  *
  * A team has one log. Each persistent request has another, a branch, since those may be started in
@@ -19,7 +19,7 @@
 
 #include "coll/collectives.h"
 
-enum { SIGNATURE_BYTES = 32 };
+enum { SIGNATURE_BYTES = 32, SIGNATURE_ROOM = CACHE_LINE /* keeps the data after it aligned */ };
 typedef bool signature_matcher(const void *signature, const void *other);
 
 enum nbc_state {
@@ -35,7 +35,9 @@ struct nbc_operation {
     /* For a barrier only `collective` counts. A broadcast uses `out`, `bytes` and `root`, and an
      * allgather takes `bytes` from `in` and writes all members' to `out`. */
     struct reduction what;
-    enum algorithm order; /* a reduction combines operands as this one would */
+    /* A reduction combines operands as this one would. With the tree, a barrier or a broadcast
+     * learns through it that all have come. */
+    enum algorithm order;
     /* May be set for a reduction that team_reduce_short could do and that has no signature. */
     bool is_short;
     /* What the members must agree on: NULL on all of them or on none. If another's does not match,

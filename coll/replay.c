@@ -10,8 +10,8 @@ struct replayer {
     size_t step;
 };
 
-/* Short enough for the running sum to stay in the first cache. */
-static size_t step_of(const struct reduction *what)
+/* It is short enough for the running sum to stay in the first cache. */
+size_t replay_step(const struct reduction *what)
 {
     if (what->combiner->whole)
         return what->bytes;
@@ -31,7 +31,7 @@ size_t replay_scratch(const struct team_topology *topology, const struct reducti
 {
     const size_t levels =
         order == ALGORITHM_TREE ? replay_pass(topology, what).tree->root->height : 0;
-    return (levels + (what->out.layout != NULL)) * round_up(step_of(what), CACHE_LINE);
+    return (levels + (what->out.layout != NULL)) * round_up(replay_step(what), CACHE_LINE);
 }
 
 /* Returns where the value is: in `result`, unless it is one rank's contribution. */
@@ -96,7 +96,7 @@ void replay(const struct team_topology *topology, const struct reduction *what,
             enum algorithm order, const unsigned char *const *contributions, unsigned char *scratch)
 {
     const struct replayer replayer = {topology, what->combiner, replay_pass(topology, what),
-                                      contributions, step_of(what)};
+                                      contributions, replay_step(what)};
     if (order != ALGORITHM_RING) {
         replay_range(&replayer, what, order, kept_of(what, (struct piece){0, what->bytes}), -1,
                      scratch);

@@ -5,6 +5,9 @@
 
 #include "coll/collectives.h"
 
+/* How much of the result is computed at a time. */
+size_t replay_step(const struct reduction *what);
+
 /* Computes this member's part of a reduction from all contributions, in the order of an algorithm.
  * `scratch` has replay_scratch bytes. */
 size_t replay_scratch(const struct team_topology *topology, const struct reduction *what,

@@ -125,6 +125,8 @@ void team_leave(struct team *team)
 {
     static_assert(offsetof(struct control_block, head.lease) == 0,
                   "a control block's offset is its lease's");
+    if (team->log)
+        team->leave_log(team->log);
     lease_leave(&team->lease, team->control_blocks, team->size);
 }
 

@@ -46,7 +46,7 @@ struct team {
         enum algorithm algorithm;
     } chosen[COLLECTIVE_COUNT];  /* the last answer of algorithm_for */
     struct nbc_log *_Atomic log; /* of its nonblocking collectives, once it has had one */
-    void (*free_log)(struct nbc_log *);
+    void (*leave_log)(struct nbc_log *), (*free_log)(struct nbc_log *);
     uint64_t *known;           /* each member's `finished` when it was last read */
     uint64_t control_blocks[]; /* node offsets */
 };

@@ -20,6 +20,7 @@ static const char usage[] =
     "  --bytes N          the vector's length, or one block's for allgather and alltoall,\n"
     "                     rounded up to doubles (default: 8)\n"
     "  --calls N          in a row; the figures are their mean (default: 1)\n"
+    "  --nonblocking      start the call and wait for it; barrier and reductions only\n"
     "  --up-to N          critical paths alone, doubling the length from --bytes to N\n";
 
 struct options {
@@ -27,6 +28,7 @@ struct options {
     int ranks, fan_in, calls;
     enum collective collective;
     size_t bytes, up_to;
+    bool nonblocking;
 };
 
 __attribute__((format(printf, 1, 2))) static _Noreturn void stop(const char *format, ...)
@@ -61,15 +63,11 @@ static enum collective collective_named(const char *name)
 static struct options parse(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"topology", required_argument, NULL, 't'},
-        {"ranks", required_argument, NULL, 'r'},
-        {"fan-in", required_argument, NULL, 'f'},
-        {"collective", required_argument, NULL, 'c'},
-        {"bytes", required_argument, NULL, 'b'},
-        {"up-to", required_argument, NULL, 'u'},
-        {"calls", required_argument, NULL, 'n'},
-        {"help", no_argument, NULL, 'h'},
-        {NULL, 0, NULL, 0},
+        {"topology", required_argument, NULL, 't'}, {"ranks", required_argument, NULL, 'r'},
+        {"fan-in", required_argument, NULL, 'f'},   {"collective", required_argument, NULL, 'c'},
+        {"bytes", required_argument, NULL, 'b'},    {"up-to", required_argument, NULL, 'u'},
+        {"calls", required_argument, NULL, 'n'},    {"nonblocking", no_argument, NULL, 'i'},
+        {"help", no_argument, NULL, 'h'},           {NULL, 0, NULL, 0},
     };
     struct options options = {.topology = DEFAULT_MACHINE,
                               .fan_in = TREE_FAN_IN,
@@ -99,6 +97,9 @@ static struct options parse(int argc, char **argv)
         case 'u':
             options.up_to = number("--up-to", optarg, 1, 1024 * MIB);
             break;
+        case 'i':
+            options.nonblocking = true;
+            break;
         case 'h':
             fputs(usage, stdout);
             exit(0);
@@ -110,6 +111,9 @@ static struct options parse(int argc, char **argv)
         stop("\"%s\" is not an option; --help lists them", argv[optind]);
     if (!schedule_exists(options.collective, ALGORITHM_FLAT))
         stop("%s is not modelled; --help lists what is", collective_names[options.collective]);
+    if (options.nonblocking &&
+        (is_exchange(options.collective) || options.collective == COLLECTIVE_BCAST))
+        stop("a nonblocking %s is not modelled", collective_names[options.collective]);
     if (options.up_to && options.up_to < options.bytes)
         stop("--up-to %zu is less than --bytes %zu", options.up_to, options.bytes);
     return options;
@@ -118,6 +122,12 @@ static struct options parse(int argc, char **argv)
 static const char *name_of(enum algorithm algorithm)
 {
     return algorithm == RECURSIVE_DOUBLING ? "doubling" : algorithms[algorithm].name;
+}
+
+static bool is_shown(const struct options *options, enum algorithm algorithm)
+{
+    return schedule_exists(options->collective, algorithm) &&
+           !(options->nonblocking && algorithm == RECURSIVE_DOUBLING);
 }
 
 static struct outcome mean_outcome(const struct machine *machine, struct call call)
@@ -142,10 +152,11 @@ static void print_transfers(const struct machine *machine, const struct options 
            bytes);
     printf("%-9s%12s%12s%12s%12s%12s\n", "", "within L3", "L3s", "NUMA nodes", "packages", "ns");
     for (enum algorithm algorithm = ALGORITHM_FLAT; algorithm <= RECURSIVE_DOUBLING; algorithm++) {
-        if (!schedule_exists(collective, algorithm))
+        if (!is_shown(options, algorithm))
             continue;
         const struct outcome outcome =
-            mean_outcome(machine, (struct call){collective, algorithm, bytes, options->calls - 1});
+            mean_outcome(machine, (struct call){collective, algorithm, bytes, options->calls - 1,
+                                                options->nonblocking});
         printf("%-9s", name_of(algorithm));
         for (enum level level = 0; level < LEVEL_COUNT; level++)
             printf("%12" PRIu64, outcome.lines[level]);
@@ -158,16 +169,17 @@ static void print_sweep(const struct machine *machine, const struct options *opt
     const enum collective collective = options->collective;
     printf("%s: the critical path in ns\n%10s", collective_names[collective], "bytes");
     for (enum algorithm algorithm = ALGORITHM_FLAT; algorithm <= RECURSIVE_DOUBLING; algorithm++)
-        if (schedule_exists(collective, algorithm))
+        if (is_shown(options, algorithm))
             printf("%11s ", name_of(algorithm));
     putchar('\n');
     size_t bytes = schedule_length(machine, collective, options->bytes);
     do {
         const enum algorithm chosen = schedule_chosen(machine, collective, bytes);
         printf("%10zu", bytes);
-        for (struct call call = {collective, ALGORITHM_FLAT, bytes, options->calls - 1};
+        for (struct call call = {collective, ALGORITHM_FLAT, bytes, options->calls - 1,
+                                 options->nonblocking};
              call.algorithm <= RECURSIVE_DOUBLING; call.algorithm++)
-            if (schedule_exists(collective, call.algorithm))
+            if (is_shown(options, call.algorithm))
                 printf("%11.0f%c", mean_outcome(machine, call).critical_path,
                        call.algorithm == chosen ? '*' : ' ');
         putchar('\n');

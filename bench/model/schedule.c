@@ -1,6 +1,6 @@
 #include "schedule.h"
 
-#include "coll/reduction.h"
+#include "coll/nbc_tree.h"
 #include "exchange.h"
 #include "tree.h"
 
@@ -263,11 +263,36 @@ static void pass_chunk(struct actor *actor, struct call call, const struct reduc
         flat(actor, reduction, piece);
 }
 
+static void perform_nonblocking(struct actor *actor, const struct reduction *reduction,
+                                enum algorithm order)
+{
+    if (nbc_tree_takes(actor->topology,
+                       &(struct nbc_operation){.what = *reduction, .order = order})) {
+        tree_perform_nonblocking(actor, reduction, order);
+        return;
+    }
+    /* Each member reads all records, and what it needs of all contributions. */
+    struct slot slot = slot_at(actor->rank, ++actor->sequence, reduction->bytes);
+    const struct piece kept = kept_of(reduction, (struct piece){0, slot.bytes});
+    const bool has_payload = slot.bytes > RECORD_BYTES;
+    if (has_payload)
+        act_write_range(actor, slot, (struct piece){0, slot.bytes});
+    act_publish(actor, slot.sequence);
+    act_await_many(actor, NULL, actor->size, slot.sequence);
+    const int ranks = ranks_combined(reduction, actor->rank, actor->size);
+    for (slot.owner = 0; has_payload && kept.bytes > 0 && slot.owner < ranks; slot.owner++) {
+        act_stream_range(actor, slot, kept);
+        act_join(actor);
+    }
+}
+
 static void perform(struct actor *actor, struct call call)
 {
     const struct reduction reduction = schedule_reduction(actor, call);
     if (is_exchange(call.collective)) {
         exchange_perform(actor, call);
+    } else if (call.nonblocking) {
+        perform_nonblocking(actor, &reduction, call.algorithm);
     } else if (call.algorithm == ALGORITHM_SLICES) {
         slices(actor, &reduction);
     } else if (call.algorithm == ALGORITHM_RING) {

@@ -15,8 +15,9 @@ enum { ELEMENT_BYTES = sizeof(double), ROOT = 0 };
 struct call {
     enum collective collective;
     enum algorithm algorithm;
-    size_t bytes; /* whole elements: the vector, or one block of an exchange */
-    int repeats;  /* further calls that follow at once */
+    size_t bytes;     /* whole elements: the vector, or one block of an exchange */
+    int repeats;      /* further calls that follow at once */
+    bool nonblocking; /* a reduction or barrier that is started and at once waited for */
 };
 
 static inline bool is_exchange(enum collective collective)

@@ -182,9 +182,9 @@ static int prepare_log(struct nonblocking *self, const struct call *call)
     if (comm->size == 1)
         return MPI_SUCCESS;
     operation->what = plan->what;
-    operation->order = ALGORITHM_FLAT;
-    if (plan->what.combiner)
-        operation->order = team_reduction_algorithm(comm->team, &plan->what);
+    operation->order = plan->what.combiner
+                           ? team_reduction_algorithm(comm->team, &plan->what)
+                           : team_algorithm(comm->team, COLLECTIVE_BARRIER, 0, false);
     operation->signature = NULL;
     operation->is_short = false;
     if (unlikely(settings.check || comm->extensions)) {

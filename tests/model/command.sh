@@ -27,6 +27,8 @@ expect 2 'from 2 to 1024 cores' --topology 'core:1 pu:1'
 expect 2 '--fan-in takes a number' --fan-in 1
 expect 2 '--bytes takes a number' --bytes 8k
 expect 2 'no collective "shuffle"' --collective shuffle
+expect 0 '^tree +[0-9 ]+ 2 +[0-9]+\*$' --nonblocking
+expect 2 'nonblocking bcast is not modelled' --nonblocking --collective bcast
 expect 2 'gather is not modelled' --collective gather
 expect 2 'would travel as messages' --collective alltoall --bytes 64 \
     --topology 'l2:300(size=4096) core:1 pu:1'

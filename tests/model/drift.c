@@ -257,10 +257,10 @@ static void check_collective(const struct machine *machine, enum collective whic
         SHORT_SLOT_BYTES + 1, machine->chunk, machine->chunk + 1, ranks * machine->chunk + 1};
     for (enum algorithm how = ALGORITHM_FLAT; how < ALGORITHM_COUNT; how++)
         for (size_t i = 0; i < LENGTH(lengths) && schedule_exists(which, how); i++)
-            check_call(
-                machine,
-                (struct call){which, how, schedule_length(machine, which, lengths[i]), CALLS - 1},
-                peers);
+            check_call(machine,
+                       (struct call){which, how, schedule_length(machine, which, lengths[i]),
+                                     CALLS - 1, false},
+                       peers);
 }
 
 static void schedules_follow_the_library(void **state)

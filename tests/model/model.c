@@ -35,21 +35,23 @@ static void expect(struct outcome actual, struct outcome wanted)
 static void a_tree_on_two_pairs_takes_three_hops(void **state)
 {
     (void)state;
-    expect(run(TWO_PAIRS, 0, plain, (struct call){COLLECTIVE_ALLREDUCE, ALGORITHM_TREE, 8, 0}),
-           (struct outcome){{4, 0, 0, 2}, 1, 20 + 200 + 20});
+    expect(
+        run(TWO_PAIRS, 0, plain, (struct call){COLLECTIVE_ALLREDUCE, ALGORITHM_TREE, 8, 0, false}),
+        (struct outcome){{4, 0, 0, 2}, 1, 20 + 200 + 20});
 }
 
 static void doubling_on_two_pairs_takes_two_hops(void **state)
 {
     (void)state;
-    expect(run(TWO_PAIRS, 0, plain, (struct call){COLLECTIVE_ALLREDUCE, RECURSIVE_DOUBLING, 8, 0}),
+    expect(run(TWO_PAIRS, 0, plain,
+               (struct call){COLLECTIVE_ALLREDUCE, RECURSIVE_DOUBLING, 8, 0, false}),
            (struct outcome){{4, 0, 0, 4}, 2, 20 + 200});
 }
 
 static void a_transfer_counts_at_its_widest_boundary(void **state)
 {
     (void)state;
-    const struct call call = {COLLECTIVE_BARRIER, ALGORITHM_FLAT, 0, 0};
+    const struct call call = {COLLECTIVE_BARRIER, ALGORITHM_FLAT, 0, 0, false};
     expect(run("l3:2 core:1 pu:1", 0, plain, call), (struct outcome){{0, 2, 0, 0}, 0, 2 * 30});
     expect(run("l3:2 [numa] core:1 pu:1", 0, plain, call),
            (struct outcome){{0, 0, 2, 0}, 0, 2 * 50});
@@ -59,7 +61,7 @@ static void a_transfer_counts_at_its_widest_boundary(void **state)
 static void a_line_enters_an_l3_once(void **state)
 {
     (void)state;
-    expect(run(TWO_PAIRS, 0, plain, (struct call){COLLECTIVE_BCAST, ALGORITHM_FLAT, 8, 0}),
+    expect(run(TWO_PAIRS, 0, plain, (struct call){COLLECTIVE_BCAST, ALGORITHM_FLAT, 8, 0, false}),
            (struct outcome){{2, 0, 0, 1}, 1, 100 + 100 + 10});
 }
 
@@ -68,7 +70,8 @@ static void readers_of_one_line_queue(void **state)
     (void)state;
     struct costs costs = plain;
     costs.turnaround = 7;
-    expect(run("l3:1 core:4 pu:1", 0, costs, (struct call){COLLECTIVE_BCAST, ALGORITHM_FLAT, 8, 0}),
+    expect(run("l3:1 core:4 pu:1", 0, costs,
+               (struct call){COLLECTIVE_BCAST, ALGORITHM_FLAT, 8, 0, false}),
            (struct outcome){{3, 0, 0, 0}, 0, 10 + 2 * 7 + 10});
 }
 
@@ -80,7 +83,7 @@ static void a_slow_port_paces_a_run_of_lines(void **state)
     struct costs costs = plain;
     costs.port[BETWEEN_PACKAGES] = 20;
     expect(run("pack:2 core:1 pu:1", 0, costs,
-               (struct call){COLLECTIVE_BCAST, ALGORITHM_FLAT, 10 * CACHE_LINE, 0}),
+               (struct call){COLLECTIVE_BCAST, ALGORITHM_FLAT, 10 * CACHE_LINE, 0, false}),
            (struct outcome){{0, 0, 0, 11}, 11, (9 * 10 + 100) + 100 + (9 * 20 + 100)});
 }
 
@@ -89,7 +92,7 @@ static void prefetched_blocks_arrive_together(void **state)
 {
     (void)state;
     expect(run("l3:1 core:4 pu:1", 0, plain,
-               (struct call){COLLECTIVE_ALLTOALL, ALGORITHM_FLAT, CACHE_LINE, 0}),
+               (struct call){COLLECTIVE_ALLTOALL, ALGORITHM_FLAT, CACHE_LINE, 0, false}),
            (struct outcome){{4 * 3 * 2, 0, 0, 0}, 0, 10 + 10 + 10});
 }
 
@@ -125,9 +128,11 @@ static void every_schedule_ends_and_moves_the_vector(void **state)
                 const size_t short_vector = is_barrier ? 0 : (size_t)ranks * ELEMENT_BYTES;
                 const size_t long_vector =
                     (is_exchange(which) ? 1 : (size_t)ranks) * (machine.chunk + CACHE_LINE);
-                check_enough_lines_move(&machine, (struct call){which, how, short_vector, CELLS});
+                check_enough_lines_move(&machine,
+                                        (struct call){which, how, short_vector, CELLS, false});
                 if (!is_barrier)
-                    check_enough_lines_move(&machine, (struct call){which, how, long_vector, 0});
+                    check_enough_lines_move(&machine,
+                                            (struct call){which, how, long_vector, 0, false});
             }
         }
         machine_close(&machine);
@@ -142,7 +147,7 @@ static void a_short_allreduce_crosses_once_each_way_and_beats_doubling(void **st
     assert_null(machine_open(&machine, DEFAULT_MACHINE, 0, TREE_FAN_IN));
     assert_int_equal(machine.size, 2 * 64);
     struct call call = {COLLECTIVE_ALLREDUCE, schedule_chosen(&machine, COLLECTIVE_ALLREDUCE, 8), 8,
-                        0};
+                        0, false};
     assert_null(simulate(&machine, call, &ours));
     call.algorithm = RECURSIVE_DOUBLING;
     assert_null(simulate(&machine, call, &doubling));
@@ -179,9 +184,10 @@ static void an_allreduce_beats_doubling_on_every_machine(void **state)
         assert_null(machine_open(&machine, machines[i], 0, TREE_FAN_IN));
         for (const size_t *bytes = lengths; bytes < lengths + LENGTH(lengths); bytes++) {
             const struct outcome ours = outcome_of(
-                &machine, (struct call){COLLECTIVE_ALLREDUCE, ALGORITHM_AUTO, *bytes, 0});
-            const struct outcome doubling = outcome_of(
-                &machine, (struct call){COLLECTIVE_ALLREDUCE, RECURSIVE_DOUBLING, *bytes, 0});
+                &machine, (struct call){COLLECTIVE_ALLREDUCE, ALGORITHM_AUTO, *bytes, 0, false});
+            const struct outcome doubling =
+                outcome_of(&machine, (struct call){COLLECTIVE_ALLREDUCE, RECURSIVE_DOUBLING, *bytes,
+                                                   0, false});
             if (ours.critical_path >= doubling.critical_path)
                 fail_msg("%zu bytes on %s", *bytes, machines[i]);
             /* The vector crosses once each way, and each of its slices has a flag. */
@@ -191,13 +197,33 @@ static void an_allreduce_beats_doubling_on_every_machine(void **state)
     }
 }
 
+/* The longest vector is the longest that is served. */
+static void a_nonblocking_reduction_takes_at_most_twice_as_long(void **state)
+{
+    (void)state;
+    static const size_t lengths[] = {8, 48, 512, 4 * KIB, 32 * KIB};
+    struct machine machine;
+    assert_null(machine_open(&machine, DEFAULT_MACHINE, 0, TREE_FAN_IN));
+    for (enum collective which = COLLECTIVE_REDUCE; which <= COLLECTIVE_SCAN; which++) {
+        for (size_t i = 0; i < LENGTH(lengths); i++) {
+            struct call call = {which, ALGORITHM_AUTO, schedule_length(&machine, which, lengths[i]),
+                                0, false};
+            const double blocking = outcome_of(&machine, call).critical_path;
+            call.nonblocking = true;
+            if (outcome_of(&machine, call).critical_path > 2 * blocking)
+                fail_msg("%s of %zu bytes", collective_names[which], call.bytes);
+        }
+    }
+    machine_close(&machine);
+}
+
 /* Four times the ranks, in the same packages, take less than 2.5 times as long. */
 static void a_scan_and_a_short_allgather_grow_slower_than_the_ranks(void **state)
 {
     (void)state;
-    static const struct call calls[] = {{COLLECTIVE_SCAN, ALGORITHM_AUTO, 64, 0},
-                                        {COLLECTIVE_SCAN, ALGORITHM_AUTO, 32 * KIB, 0},
-                                        {COLLECTIVE_ALLGATHER, ALGORITHM_AUTO, 8, 0}};
+    static const struct call calls[] = {{COLLECTIVE_SCAN, ALGORITHM_AUTO, 64, 0, false},
+                                        {COLLECTIVE_SCAN, ALGORITHM_AUTO, 32 * KIB, 0, false},
+                                        {COLLECTIVE_ALLGATHER, ALGORITHM_AUTO, 8, 0, false}};
     struct machine small, large;
     assert_null(machine_open(&small, "pack:2 l3:4" CORES(8), 0, TREE_FAN_IN));
     assert_null(machine_open(&large, "pack:2 l3:16" CORES(8), 0, TREE_FAN_IN));
@@ -218,7 +244,7 @@ static void a_short_alltoall_moves_far_fewer_lines_than_pairs_of_ranks(void **st
     assert_null(
         machine_open(&machine, "pack:2 l3:16 l2:8(size=1048576) core:1 pu:1", RANKS, TREE_FAN_IN));
     struct call call = {COLLECTIVE_ALLTOALL, schedule_chosen(&machine, COLLECTIVE_ALLTOALL, 8), 8,
-                        0};
+                        0, false};
     assert_int_equal(call.algorithm, ALGORITHM_BRUCK);
     const uint64_t bruck = lines_moved(&machine, call);
     call.algorithm = ALGORITHM_FLAT;
@@ -243,6 +269,7 @@ int main(void)
         cmocka_unit_test(every_schedule_ends_and_moves_the_vector),
         cmocka_unit_test(a_short_allreduce_crosses_once_each_way_and_beats_doubling),
         cmocka_unit_test(an_allreduce_beats_doubling_on_every_machine),
+        cmocka_unit_test(a_nonblocking_reduction_takes_at_most_twice_as_long),
         cmocka_unit_test(a_scan_and_a_short_allgather_grow_slower_than_the_ranks),
         cmocka_unit_test(a_short_alltoall_moves_far_fewer_lines_than_pairs_of_ranks),
     };

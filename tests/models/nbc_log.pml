@@ -1,86 +1,99 @@
-/* Reuse of an nbc_log's records (coll/nbc_log.c): a member retires each operation from the records
- * that were written for it, and never waits for more than that the others start it.
+/* The rings of an nbc_log's records (coll/nbc_records.h): a member finds the record that was written
+ * for each operation, or learns that it was spilled, and never waits for more than that the others
+ * start it.
  *
- * Members start and retire in any order, with any number of operations pending. A payload is its
- * operation's number. */
+ * Members start and retire in any order, with any number of operations pending. Any start may
+ * spill. A payload is its operation's number. Ring g has g places here, and ring 0 is the head. */
 
 #define RANKS 2
-#define OPERATIONS 5 /* the fourth is the first that can get a reused record */
-#define RECORDS (OPERATIONS + 1)
-#define NONE RECORDS
+#define OPERATIONS 4
+#define RINGS 3
 
-typedef record {
-    byte payload, next, retired, number
+typedef ring {
+    byte spilled, number[RINGS], payload[RINGS], retired[RINGS];
+    bit has_next
 }
-record records[RANKS * RECORDS];
+ring rings[RANKS * RINGS];
+byte was_spilled[RANKS]; /* a bit for each operation; it stands for the messages */
 
-#define smaller(a, b) (a < b -> a : b)
-#define own(index) records[_pid * RECORDS + index]
-#define theirs(rank) records[rank * RECORDS + cursor[rank]]
+#define own rings[_pid * RINGS + newest]
+#define theirs rings[(1 - _pid) * RINGS + cursor]
+#define larger(a, b) (a > b -> a : b)
+#define is_full (started + 1 - larger(everywhere + 1, ring_from) >= newest)
+#define place_in(capacity, number) (capacity == 0 -> 0 : number % capacity)
 
 inline publish()
 {
-    d_step { /* have_spare */
-        if
-        :: spare == NONE -> allocated++; spare = allocated; link[spare] = NONE
-        :: else
-        fi;
-        link[promised] = spare;
-        spare = link[spare];
-        started++
-    }
-    d_step {
-        own(promised).payload = started;
-        own(promised).next = link[promised];
-        own(promised).retired = retired
-    }
-    d_step { own(promised).number = started; promised = link[promised] }
+    if
+    :: is_full && newest < RINGS - 1 ->
+       d_step { own.has_next = true; newest++; ring_from = started + 1 }
+    :: true
+    fi;
+    if
+    :: d_step {
+           !is_full;
+           started++;
+           own.payload[started % newest] = started;
+           own.retired[started % newest] = retired
+       }
+       own.number[started % newest] = started
+    :: d_step {
+           started++;
+           was_spilled[_pid] = was_spilled[_pid] | 1 << started;
+           own.spilled = started
+       }
+    fi
 }
 
-/* A freed record never gets its payload back, so one late read stands for all earlier ones. */
+/* A payload never changes back, so one late read stands for all earlier ones. */
 inline retire()
 {
-    atomic {
-        for (rank : 0 .. RANKS - 1) { /* all_have_started */
-            rank == _pid || theirs(rank).number > retired
-        }
-    }
-    atomic {
-        retired++;
-        everywhere = retired;
-        for (rank : 0 .. RANKS - 1) {
-            if
-            :: rank != _pid ->
-               assert(theirs(rank).payload == retired);
-#ifndef BUG_FREE_ON_OWN_RETIREMENT
-               everywhere = smaller(everywhere, theirs(rank).retired);
+    do
+#ifdef BUG_RECORD_READ_FIRST
+    :: holds = theirs.number[place_in(cursor, (retired + 1))] == retired + 1;
+       has_next = theirs.has_next;
+       spilled = theirs.spilled;
+#else
+    :: has_next = theirs.has_next;
+       spilled = theirs.spilled;
+       holds = theirs.number[place_in(cursor, (retired + 1))] == retired + 1;
 #endif
-               cursor[rank] = theirs(rank).next
-            :: else
-            fi
-        }
-        do
-        :: freed < everywhere ->
-           entry = oldest;
-           oldest = link[entry];
-           own(entry).payload = 0; /* its block goes back to the arena */
-           link[entry] = spare;
-           spare = entry;
-           freed++
-        :: else -> break
-        od;
-        entry = 0;
-        everywhere = 0
-    }
+       if
+       :: d_step {
+              holds;
+              retired++;
+              assert(theirs.payload[retired % cursor] == retired);
+#ifdef BUG_FREE_ON_OWN_RETIREMENT
+              everywhere = retired;
+#else
+              everywhere = larger(everywhere, theirs.retired[retired % cursor]);
+#endif
+          }
+          break
+       :: d_step {
+              !holds && spilled > retired;
+              retired++;
+              assert(was_spilled[1 - _pid] >> retired & 1)
+          }
+          break
+       :: !holds && spilled <= retired && has_next -> cursor++
+       :: else -> break
+       fi
+    od;
+    d_step { holds = false; has_next = false; spilled = 0 }
 }
+
+#define has_news                                                                                   \
+    (theirs.has_next || theirs.spilled > retired ||                                                \
+     theirs.number[place_in(cursor, (retired + 1))] == retired + 1)
 
 active [RANKS] proctype member()
 {
-    byte link[RECORDS], cursor[RANKS], oldest, promised, spare = NONE, allocated;
-    byte started, retired, freed, everywhere, rank, entry;
+    byte started, retired, everywhere, newest, ring_from, cursor, spilled;
+    bit holds, has_next;
     do
     :: started < OPERATIONS -> publish()
-    :: retired < started -> retire()
+    :: retired < started && has_news -> retire()
     :: retired == OPERATIONS -> break
     od
 }

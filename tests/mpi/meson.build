@@ -118,6 +118,8 @@ jobs = {
                                           coll + ['whole-vectors']],
   'collectives on 6 ranks, not crowded': [6, [counted, not_crowded, large_caches], 'collectives',
                                           ['nonblocking', 'persistent']],
+  'nonblocking collectives along a tree': [7, [counted, not_crowded, two_packages, 'SHMLANE_ALGORITHM=tree'],
+                                           'collectives', ['nonblocking', 'overlap', 'persistent', 'errors']],
   'collectives on 9 ranks, not crowded': [9, [counted, not_crowded], 'collectives',
                                           ['blocking', 'whole-vectors']],
 

@@ -74,6 +74,136 @@ RANKS_TEST(starting_never_waits_and_finishing_needs_no_peer, 3)
     free(operations);
 }
 
+static _Thread_local size_t bytes_combined;
+
+static void add_and_count(const struct combiner *combiner, void *result, const void *left,
+                          const void *right, size_t bytes)
+{
+    (void)combiner;
+    bytes_combined += bytes;
+    kernels->of[ELEMENT_UINT64][OP_SUM](result, left, right, bytes);
+}
+
+/* The ranks finish one after the other, while the rest are outside the library. */
+static void finish_in_turns(void)
+{
+    enum { OPERATIONS = 3 * METHODS };
+    struct team *team = scattered_team();
+    struct nbc_log *log = team_log(team);
+    struct reduction_case *cases = zeros(OPERATIONS * sizeof *cases);
+    struct nbc_operation *operations = zeros(OPERATIONS * sizeof *operations);
+    for (size_t i = 0; i < OPERATIONS; i++) {
+        static const size_t counts[] = {2, 20, 3000};
+        const struct method method = methods[i % METHODS];
+        case_open(&cases[i], method, i % 4 ? WRAPPING_SUM : COMPOSITION, counts[i / METHODS], i);
+        force_method(team, method);
+        operations[i] = (struct nbc_operation){
+            .what = cases[i].what, .order = team_reduction_algorithm(team, &cases[i].what)};
+        CHECK(nbc_log_start(log, &operations[i]));
+    }
+    meet();
+    for (int turn = 0; turn < rank_count; turn++, meet()) {
+        for (size_t i = 0; (turn + 2) % rank_count == my_rank && i < OPERATIONS; i++) {
+            AWAIT(nbc_log_test(log, &operations[i]));
+            CHECK(operations[i].state == NBC_DONE);
+            case_check(&cases[i]);
+            case_close(&cases[i]);
+        }
+    }
+    free(cases);
+    free(operations);
+    team_leave(team);
+}
+
+TEST(shared_work_is_done_for_members_that_are_absent)
+{
+    static const int sizes[] = {3, 6, 13};
+    for (size_t i = 0; i < LENGTH(sizes); i++)
+        run_ranks(sizes[i], finish_in_turns);
+}
+
+/* Summing 16 vectors takes 15 additions. The root has two children, each of which adds them for
+ * itself, which makes 16. If every rank read all contributions it would be 16 times 15. */
+RANKS_TEST(each_slice_of_an_allreduce_is_computed_once, 16)
+{
+    enum { WORDS = 4096, ROUNDS = 3 };
+    static const struct combiner counting = {.custom = add_and_count, .unit = 8};
+    struct team *team = team_of_all((struct place[16]){0}, TREE_FAN_IN);
+    uint64_t *data = zeros(8 * WORDS), totals[MOST_RANKS], total = 0;
+    for (uint64_t round = 0; round < ROUNDS; round++) {
+        for (uint64_t i = 0; i < WORDS; i++)
+            data[i] = (i + round) << my_rank;
+        struct nbc_operation operation = {.what = {.collective = COLLECTIVE_ALLREDUCE,
+                                                   .combiner = &counting,
+                                                   .in = buffer_packed(data),
+                                                   .out = buffer_packed(data),
+                                                   .bytes = 8 * WORDS,
+                                                   .keep_to = 8 * WORDS,
+                                                   .in_place = true,
+                                                   .root = EVERYONE},
+                                          .order = ALGORITHM_TREE};
+        CHECK(nbc_log_start(team_log(team), &operation));
+        meet();
+        for (int turn = 0; turn < rank_count; turn++, meet())
+            if ((turn + 5 * (int)round) % rank_count == my_rank)
+                nbc_log_wait(team_log(team), &operation);
+        for (uint64_t i = 0; i < WORDS; i++)
+            CHECK(data[i] == (i + round) * 0xffff);
+    }
+    exchange(bytes_combined, totals);
+    for (int rank = 0; rank < rank_count; rank++)
+        total += totals[rank];
+    CHECK(total == (uint64_t)ROUNDS * 16 * 8 * WORDS);
+    free(data);
+    team_leave(team);
+}
+
+/* Without a spill route, a start past the budget fails. Each log is used only once. */
+static void use_many_logs_once(void)
+{
+    enum { BYTES = MIB, LOGS = PAYLOAD_BUDGET / BYTES + 4 };
+    struct team *team = scattered_team();
+    struct nbc_log *branches[LOGS];
+    size_t *data = zeros(BYTES);
+    for (size_t i = 0; i < LOGS; i++) {
+        data[0] = my_rank == 0 ? i : SIZE_MAX;
+        CHECK((branches[i] = nbc_log_branch(team)));
+        run_operation(branches[i], &(struct nbc_operation){.what = {.collective = COLLECTIVE_BCAST,
+                                                                    .out = buffer_packed(data),
+                                                                    .bytes = BYTES},
+                                                           .order = ALGORITHM_TREE});
+        CHECK(data[0] == i);
+    }
+    for (size_t i = 0; i < LOGS; i++)
+        nbc_log_leave(branches[i]);
+    free(data);
+    team_leave(team);
+}
+
+TEST(idle_logs_give_their_payloads_back_when_the_budget_is_spent)
+{
+    run_ranks(3, use_many_logs_once);
+}
+
+RANKS_TEST(a_length_that_differs_fails_a_shared_operation_on_every_rank, 7)
+{
+    struct team *team = scattered_team();
+    for (uint64_t round = 0; round < 4; round++) {
+        struct reduction_case one;
+        const bool differs = round % 2 == 0;
+        case_open(&one, (struct method){COLLECTIVE_ALLREDUCE, ALGORITHM_TREE}, WRAPPING_SUM,
+                  differs && my_rank == 5 ? 1 + 1000 * round : 300, round);
+        struct nbc_operation operation = {.what = one.what, .order = ALGORITHM_TREE};
+        CHECK(nbc_log_start(team_log(team), &operation));
+        nbc_log_wait(team_log(team), &operation);
+        CHECK(operation.state == (differs ? NBC_MISFIT : NBC_DONE));
+        if (!differs)
+            case_check(&one);
+        case_close(&one);
+    }
+    team_leave(team);
+}
+
 /* Together the payloads would overflow the segment several times. */
 RANKS_TEST(records_are_reused_once_everybody_has_read_them, 2)
 {
@@ -219,7 +349,8 @@ static void run_overlapping_operations(struct nbc_log *log, uint64_t first_numbe
     for (size_t i = 0; i < OPERATIONS; i++) {
         case_open(&cases[i], methods[i % METHODS], COMPOSITION, i % 3 ? 1 + i : 1500,
                   first_number + i);
-        operations[i] = (struct nbc_operation){.what = cases[i].what, .order = ALGORITHM_FLAT};
+        operations[i] = (struct nbc_operation){.what = cases[i].what,
+                                               .order = i % 2 ? ALGORITHM_FLAT : ALGORITHM_TREE};
         CHECK(nbc_log_start(log, &operations[i]));
     }
     for (size_t i = 0; i < OPERATIONS; i++) {
@@ -263,6 +394,10 @@ TEST(a_rank_past_its_budget_spills_whatever_the_others_do)
 
 RUN_TESTS(cmocka_unit_test(an_operation_gives_the_bits_of_the_blocking_algorithm),
           cmocka_unit_test(starting_never_waits_and_finishing_needs_no_peer),
+          cmocka_unit_test(shared_work_is_done_for_members_that_are_absent),
+          cmocka_unit_test(each_slice_of_an_allreduce_is_computed_once),
+          cmocka_unit_test(idle_logs_give_their_payloads_back_when_the_budget_is_spent),
+          cmocka_unit_test(a_length_that_differs_fails_a_shared_operation_on_every_rank),
           cmocka_unit_test(records_are_reused_once_everybody_has_read_them),
           cmocka_unit_test(a_rank_past_its_budget_spills_whatever_the_others_do),
           cmocka_unit_test(branches_may_be_started_in_any_order),
