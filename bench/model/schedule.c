@@ -282,8 +282,10 @@ static void perform_nonblocking(struct actor *actor, const struct reduction *red
     const int ranks = ranks_combined(reduction, actor->rank, actor->size);
     for (slot.owner = 0; has_payload && kept.bytes > 0 && slot.owner < ranks; slot.owner++) {
         act_stream_range(actor, slot, kept);
-        act_join(actor);
+        if (kept.bytes > FETCHED_AHEAD || slot.owner >= IN_FLIGHT)
+            act_join(actor);
     }
+    act_join(actor);
 }
 
 static void perform(struct actor *actor, struct call call)

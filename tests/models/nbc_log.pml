@@ -59,7 +59,7 @@ inline retire()
        holds = theirs.number[place_in(cursor, (retired + 1))] == retired + 1;
 #endif
        if
-       :: d_step {
+       :: atomic {
               holds;
               retired++;
               assert(theirs.payload[retired % cursor] == retired);
@@ -70,7 +70,7 @@ inline retire()
 #endif
           }
           break
-       :: d_step {
+       :: atomic {
               !holds && spilled > retired;
               retired++;
               assert(was_spilled[1 - _pid] >> retired & 1)
@@ -80,7 +80,7 @@ inline retire()
        :: else -> break
        fi
     od;
-    d_step { holds = false; has_next = false; spilled = 0 }
+    atomic { holds = false; has_next = false; spilled = 0 }
 }
 
 #define has_news                                                                                   \
