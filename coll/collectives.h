@@ -17,8 +17,8 @@ struct reduction {
     enum collective collective;
     const struct combiner *combiner;
     /* Where the combiner needs over LEAST_CHUNK at once, which no slot may hold: private memory for
-     * twice that much. It must be `ordered`, and is given only that memory, with `right` as the
-     * result. */
+     * twice that much. It is given only that memory and `out`, with `right`
+     * as the result. */
     unsigned char *room;
     struct buffer in;
     size_t bytes;
@@ -34,11 +34,22 @@ struct reduction {
 };
 bool team_reduce(struct team *team, const struct reduction *reduction);
 
+/* Whether the combiner needs more at once than a slot may hold. */
+static inline bool reduction_is_large(const struct reduction *reduction)
+{
+    const struct combiner *combiner = reduction->combiner;
+    return (combiner->whole ? reduction->bytes : combiner->unit) > LEAST_CHUNK;
+}
+
 /* The algorithm of a blocking reduction. A nonblocking one must follow its order of operands. */
 static inline enum algorithm team_reduction_algorithm(struct team *team,
                                                       const struct reduction *reduction)
 {
     const struct combiner *combiner = reduction->combiner;
+    if (unlikely(reduction_is_large(reduction)))
+        return team->size > 2 && !combiner->ordered && reduction->collective <= COLLECTIVE_ALLREDUCE
+                   ? ALGORITHM_TREE
+                   : ALGORITHM_FLAT;
     const enum algorithm algorithm =
         team_algorithm(team, reduction->collective, reduction->bytes, combiner->ordered);
     if (unlikely(combiner->whole) && !algorithms[algorithm].keeps_whole)

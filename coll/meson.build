@@ -7,6 +7,7 @@ coll_sources = files(
   'exchange_team.c',
   'payload.c',
   'reduce.c',
+  'reduce_large.c',
   'reduce_ring.c',
   'reduce_tree.c',
   'replay.c',

@@ -21,7 +21,9 @@ bool nbc_tree_takes(const struct team_topology *topology, const struct nbc_opera
 
 unsigned nbc_tree_stride(const struct team_topology *topology)
 {
-    const size_t height = larger(topology->tree.root->height, topology->ranked_tree.root->height);
+    const size_t height =
+        larger(larger(topology->tree.root->height, topology->ranked_tree.root->height),
+               topology->binary_tree.root->height);
     return topology->size <= 2 ? 1 : 1 + (unsigned)height;
 }
 

@@ -3,45 +3,6 @@
 
 #include "ops/fill.h"
 
-/* Each rank in turn broadcasts its piece, and whoever keeps that piece combines them. */
-static void reduce_large_piece(struct team *team, const struct reduction *reduction,
-                               struct piece piece)
-{
-    const int ranks = ranks_combined(reduction, team->rank, team->size);
-    const bool keeps = kept_of(reduction, piece).bytes > 0;
-    const struct buffer own = buffer_from(reduction->in, piece.position);
-    unsigned char *sum = reduction->room, *operand = sum + piece.bytes;
-    for (int rank = 0; rank < team->size; rank++) {
-        const struct buffer place = buffer_packed(operand);
-        const bool needs = keeps && rank < ranks;
-        if (!team_bcast(team, rank == team->rank ? &own : needs ? &place : NULL, piece.bytes, rank))
-            return;
-        if (!needs)
-            continue;
-        if (rank == team->rank)
-            buffer_copy(&place, &own, piece.bytes);
-        if (rank > 0)
-            combine(reduction->combiner, operand, sum, operand, piece.bytes);
-        operand = sum;
-        sum = (unsigned char *)place.base;
-    }
-    deliver(reduction, piece, sum);
-}
-
-static void reduce_large_units(struct team *team, const struct reduction *reduction)
-{
-    const struct combiner *combiner = reduction->combiner;
-    if (combiner->whole && reduction->collective == COLLECTIVE_REDUCE_SCATTER) {
-        const struct blocks blocks = blocks_of(reduction, team->size);
-        for (int owner = 0; owner < team->size && !team->failed; owner++)
-            reduce_large_piece(team, reduction, block_piece(&blocks, owner, 0, SIZE_MAX));
-        return;
-    }
-    const size_t step = combiner->whole ? reduction->bytes : combiner->unit;
-    for (size_t position = 0; position < reduction->bytes && !team->failed; position += step)
-        reduce_large_piece(team, reduction, (struct piece){position, step});
-}
-
 bool team_reduce(struct team *team, const struct reduction *reduction)
 {
     static void (*const functions[ALGORITHM_COUNT])(struct team *, const struct reduction *) = {
@@ -120,6 +81,15 @@ static void fold_and_deliver(struct team *team, const struct reduction *reductio
         deliver(reduction, piece, sum);
 }
 
+/* In a reduce-scatter, nobody else reads the part of a piece that this member keeps. */
+static void fill_around(unsigned char *slot, const struct reduction *reduction, struct piece piece,
+                        struct piece kept)
+{
+    const size_t before = kept.position - piece.position, after = before + kept.bytes;
+    fill_shared(slot, &reduction->in, piece.position, before);
+    fill_shared(slot + after, &reduction->in, piece.position + after, piece.bytes - after);
+}
+
 void reduce_flat(struct team *team, const struct reduction *reduction)
 {
     const size_t chunk = round_down(team->chunk, reduction->combiner->unit);
@@ -131,7 +101,9 @@ void reduce_flat(struct team *team, const struct reduction *reduction)
         const uint64_t sequence = ++team->sequence;
         if (is_read) {
             void *slot = team_claim(team, sequence, piece.bytes, reduction->root);
-            if (reduction->collective != COLLECTIVE_REDUCE_SCATTER || kept.bytes < piece.bytes)
+            if (reduction->collective == COLLECTIVE_REDUCE_SCATTER && kept.bytes > 0)
+                fill_around(slot, reduction, piece, kept);
+            else
                 fill_shared(slot, &reduction->in, position, piece.bytes);
             team_publish(team, sequence);
         }

@@ -12,6 +12,7 @@
 
 void reduce_flat(struct team *team, const struct reduction *reduction);
 void reduce_tree(struct team *team, const struct reduction *reduction);
+void reduce_large_units(struct team *team, const struct reduction *reduction);
 void barrier_tree(struct team *team);
 void reduce_slices(struct team *team, const struct reduction *reduction);
 void reduce_ring(struct team *team, const struct reduction *reduction);

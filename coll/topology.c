@@ -37,7 +37,7 @@ struct team_topology *team_topology_new(int size, int rank, const int *peers,
 {
     const size_t count = (size_t)size, per_tree = tree_bytes(size);
     struct team_topology *topology =
-        malloc(sizeof *topology + 3 * per_tree +
+        malloc(sizeof *topology + 4 * per_tree +
                count * (sizeof(struct member) + 2 * sizeof(int) + sizeof(struct place)));
     if (!topology)
         return NULL;
@@ -59,8 +59,12 @@ struct team_topology *team_topology_new(int size, int rank, const int *peers,
             (struct member){.peer = peers[member], .position = i, .parent = -1};
     }
     tree_build(&topology->tree, memory, size, topology->ring, known, fan_in);
-    tree_build(&topology->ranked_tree, memory + per_tree, size, NULL, known, fan_in);
-    tree_build(&topology->flat_tree, memory + 2 * per_tree, size, NULL, NULL, size);
+    tree_build(&topology->flat_tree, memory + per_tree, size, NULL, NULL, size);
+    topology->ranked_tree = topology->binary_tree = topology->flat_tree;
+    if (size > 2) {
+        tree_build(&topology->ranked_tree, memory + 2 * per_tree, size, NULL, known, fan_in);
+        tree_build(&topology->binary_tree, memory + 3 * per_tree, size, NULL, known, 2);
+    }
     connect_leaders(topology);
     return topology;
 }

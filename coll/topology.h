@@ -22,6 +22,7 @@ struct team_topology {
     int size, rank;
     struct tree tree;        /* in the order of the ring */
     struct tree ranked_tree; /* in the order of the ranks, for scans and ops that do not commute */
+    struct tree binary_tree; /* the same with a fan-in of 2, for ops that one rank must do whole */
     struct tree flat_tree;   /* every rank is a child of the root */
     int *ring, *children;
     struct member members[];

@@ -13,6 +13,11 @@ static const struct tree *tree_in_order_of(const struct team_topology *topology,
 {
     if (order != ALGORITHM_TREE)
         return &topology->flat_tree;
+    /* The ranks cannot share such an op, and it may be slow, so each applies it as seldom as it
+     * can. */
+    if (what->combiner &&
+        (reduction_is_large(what) || (what->combiner->whole && what->bytes > SHORTEST_SLICE)))
+        return &topology->binary_tree;
     const bool by_rank =
         what->collective == COLLECTIVE_SCAN || (what->combiner && what->combiner->noncommutative);
     return by_rank ? &topology->ranked_tree : &topology->tree;
@@ -63,7 +68,7 @@ struct cut {
 static struct cut cut_of(const struct pass *pass, const struct tree_node *group)
 {
     const size_t bytes = pass->bytes;
-    if (group->count == 1 || (bytes <= pass->with_flag && !pass->ring))
+    if (group->count == 1 || bytes == 0 || (bytes <= pass->with_flag && !pass->ring))
         return (struct cut){bytes, 1};
     size_t length = round_down(pass->with_flag, pass->unit);
     if (pass->ring)

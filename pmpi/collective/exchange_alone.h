@@ -2,11 +2,8 @@
 #ifndef PMPI_COLLECTIVE_EXCHANGE_ALONE_H
 #define PMPI_COLLECTIVE_EXCHANGE_ALONE_H
 
+#include "pmpi/collective/alone.h"
 #include "pmpi/collective/exchange_call.h"
-#include "pmpi/collective/shortcut.h"
-#include "pmpi/core/settings.h"
-#include "pmpi/request/request.h"
-#include "pmpi/type/table.h"
 
 /* Returns the address of the only block and sets its length, or returns NULL unless it is plain. */
 ALWAYS_INLINE char *only_block(struct blocks blocks, size_t *bytes)
@@ -27,11 +24,7 @@ ALWAYS_INLINE char *only_block(struct blocks blocks, size_t *bytes)
 ALWAYS_INLINE bool exchange_try_alone(struct form form, enum pattern pattern, struct blocks send,
                                       struct blocks receive, int root, MPI_Comm comm)
 {
-    const struct comm *known = comm_known(comm);
-    if (likely(!known || known->size != 1) || known->messages != SERVED || !library_is_active() ||
-        settings.disable & (DISABLE_COLL | DISABLE_NBC) || (pattern <= SCATTER && root != 0) ||
-        host_choice_is_possible(known, collective_of(pattern)) ||
-        (form.mode == NONBLOCKING && (!form.request || request_sent == MPI_REQUEST_NULL)))
+    if (!can_finish_alone(form, collective_of(pattern), comm) || (pattern <= SCATTER && root != 0))
         return false;
     size_t sent = 0, received = 0;
     if (pattern == SCATTER ? receive.buffer == MPI_IN_PLACE : send.buffer == MPI_IN_PLACE) {

@@ -30,7 +30,7 @@ ALWAYS_INLINE int run(struct form form, enum call_name family, enum pattern patt
     if (form.mode == BLOCKING && pattern <= ALLTOALL && send.kind == UNIFORM &&
         receive.kind == UNIFORM && exchange_try_shortcut(pattern, send, receive, root, comm))
         return progress_tick();
-    if (form.mode != PERSISTENT && pattern <= ALLTOALL && receive.kind != TYPED &&
+    if (pattern <= ALLTOALL && receive.kind != TYPED &&
         exchange_try_alone(form, pattern, send, receive, root, comm))
         return progress_tick();
     return serve_or_forward(

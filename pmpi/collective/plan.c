@@ -105,7 +105,7 @@ static bool place_buffers(struct plan *plan, struct call *call, const struct com
  * hypre rely on it. A communicator with extensions has promised that parts will do. */
 static bool choose_users_op(struct plan *plan, struct call *call, const struct comm *comm)
 {
-    /* What no slot holds takes a pass for each rank, where the host takes one for each level. */
+    /* What no slot holds is copied from rank to rank, as the host does, which gains little. */
     enum { FEW_RANKS = 8 };
     const struct type *type = plan->type->layout.size ? plan->type : type_of(MPI_BYTE);
     const size_t whole_bytes = comm->extensions ? 0 : plan->what.bytes;
@@ -116,7 +116,6 @@ static bool choose_users_op(struct plan *plan, struct call *call, const struct c
                        type->layout.size > LEAST_CHUNK ? REASON_LARGE_UNIT : REASON_LONG_VECTOR);
     const bool needs_room = is_large && call->mode == BLOCKING && comm_is_served_on_node(comm);
     bool has_memory = reducer_by_host(&plan->reducer, type, call->op, whole_bytes, needs_room);
-    plan->reducer.combiner.ordered |= is_large;
     if (!needs_room)
         return has_memory || lacks_memory(call);
     plan->what.room = aligned_alloc(CACHE_LINE, round_up(2 * at_once, CACHE_LINE));

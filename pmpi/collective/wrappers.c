@@ -1,5 +1,6 @@
 /* The barrier, the broadcast and the reductions, each in its blocking, nonblocking and persistent
  * form. The commonest calls first try a shortcut (shortcut.h). */
+#include "pmpi/collective/alone.h"
 #include "pmpi/collective/blocking.h"
 #include "pmpi/collective/forward.h"
 #include "pmpi/collective/nonblocking.h"
@@ -23,6 +24,8 @@ static NEVER_INLINE int serve_or_forward(struct call *call)
 
 ALWAYS_INLINE int in_form(struct form form, struct call *call)
 {
+    if (call_try_alone(form, call))
+        return progress_tick();
     call->name = form.name;
     call->mode = form.mode;
     call->info = form.info;

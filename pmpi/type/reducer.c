@@ -49,9 +49,16 @@ static void combine_by_host(const struct combiner *combiner, void *result, const
         const MPI_Count count = (MPI_Count)(length / layout->size);
         const char *first = (const char *)left + done, *second = (const char *)right + done;
         char *to = (char *)result + done;
-        /* The function gets copies to read, since others read the same operands and nothing stops
+        /* The function gets a copy to read, since others read the same operand and nothing stops
          * it from writing to its input. */
         buffer_write(&in, 0, first, length);
+        if (layout->dense) {
+            if (to != second)
+                copy_bytes(to, second, length);
+            host.Reduce_local_c(reducer->arrays[0], address_plus(to, -layout->low), count, type,
+                                reducer->op);
+            continue;
+        }
         buffer_write(&inout, 0, second, length);
         host.Reduce_local_c(reducer->arrays[0], reducer->arrays[1], count, type, reducer->op);
         buffer_read(to, &inout, 0, length);
@@ -93,8 +100,9 @@ bool reducer_by_host(struct reducer *reducer, const struct type *unit, MPI_Op op
         return true;
     }
     reducer->memory[0] = typed_array(unit, reducer->batch, &reducer->arrays[0]);
-    reducer->memory[1] = typed_array(unit, reducer->batch, &reducer->arrays[1]);
-    if (reducer->memory[0] && reducer->memory[1])
+    if (!unit->layout.dense)
+        reducer->memory[1] = typed_array(unit, reducer->batch, &reducer->arrays[1]);
+    if (reducer->memory[0] && (unit->layout.dense || reducer->memory[1]))
         return true;
     reducer_close(reducer);
     return false;

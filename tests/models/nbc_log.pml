@@ -6,7 +6,7 @@
  * spill. A payload is its operation's number. Ring g has g places here, and ring 0 is the head. */
 
 #define RANKS 2
-#define OPERATIONS 4
+#define OPERATIONS 3
 #define RINGS 3
 
 typedef ring {

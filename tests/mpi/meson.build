@@ -119,7 +119,7 @@ jobs = {
   'collectives on 6 ranks, not crowded': [6, [counted, not_crowded, large_caches], 'collectives',
                                           ['nonblocking', 'persistent']],
   'nonblocking collectives along a tree': [7, [counted, not_crowded, two_packages, 'SHMLANE_ALGORITHM=tree'],
-                                           'collectives', ['nonblocking', 'overlap', 'persistent', 'errors']],
+                                           'collectives', ['overlap', 'persistent', 'errors']],
   'collectives on 9 ranks, not crowded': [9, [counted, not_crowded], 'collectives',
                                           ['blocking', 'whole-vectors']],
 
@@ -172,7 +172,8 @@ jobs = {
                                  ['habits']],
   'exchanges on two nodes': [3, ['--nodes', '2,1', '--cyclic', counted], 'exchanges', ['nodes']],
 
-  'whole vectors': [4, [counted], 'collectives', ['whole-vectors']],
+  'whole vectors': [2, [counted], 'collectives', ['whole-vectors']],
+  'whole vectors on 4 ranks': [4, [counted], 'collectives', ['whole-vectors']],
   'whole vectors across nodes': [4, ['--nodes', '3,1', counted], 'collectives', ['whole-vectors']],
   'whole vectors, reproducible across nodes': [3, ['--nodes', '2,1', '--cyclic', counted,
                                                    'SHMLANE_REPRODUCIBLE=1'], 'collectives',

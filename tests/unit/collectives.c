@@ -121,7 +121,7 @@ RANKS_TEST(the_short_path_reduces_in_place_and_apart, 4)
     team_leave(team);
 }
 
-RANKS_TEST(a_unit_may_be_longer_than_a_slot, 3)
+static void reduce_long_units(void)
 {
     enum { UNIT = 3 * LEAST_CHUNK / 2 };
     struct team *team = scattered_team();
@@ -139,6 +139,12 @@ RANKS_TEST(a_unit_may_be_longer_than_a_slot, 3)
     }
     free(room);
     team_leave(team);
+}
+
+TEST(a_unit_may_be_longer_than_a_slot)
+{
+    for (int ranks = 2; ranks <= 7; ranks++)
+        run_ranks(ranks, reduce_long_units);
 }
 
 RUN_TESTS(cmocka_unit_test(every_algorithm_is_right_on_1_to_17_ranks),

@@ -92,6 +92,7 @@ static struct team_topology *checked_topology(int size, int fan_in)
     assert_int_equal(check_subtree(topology, topology->ring[0], 0), size);
     check_tree(&topology->tree, size, fan_in);
     check_tree(&topology->ranked_tree, size, fan_in);
+    check_tree(&topology->binary_tree, size, 2);
     check_tree(&topology->flat_tree, size, size);
     assert_int_equal(topology->flat_tree.root->height, size > 1);
     for (int rank = 0; rank < size; rank++) {
