@@ -48,6 +48,10 @@ struct cell_header {
     uint32_t bytes; /* of the inline data, or of the chunk */
 };
 
+/* Is added to the address in an offer whose sender waits for it, and so is free to share the
+ * copying. */
+#define OFFER_ATTENDED ((uint64_t)1 << 63)
+
 /* A ticket names an operation to the rank that owns it, and means nothing to the other. */
 struct ring_cell {
     alignas(CACHE_LINE) _Atomic uint32_t stamp; /* how many cells the ring has carried, with this */
@@ -63,7 +67,8 @@ struct ring_cell {
             uint64_t send_ticket; /* 0 if the sender wants no answer */
             union {
                 uint64_t receive_ticket;
-                uint64_t address; /* in an offer: of data that may be pulled, or 0 */
+                uint64_t
+                    address; /* in an offer: of data that may be pulled, or 0; see OFFER_ATTENDED */
             };
         };
     };

@@ -6,6 +6,7 @@ p2p_sources = files(
   'p2p.c',
   'pool.c',
   'receive.c',
+  'repeats.c',
   'send.c',
   'spare.c',
 )

@@ -45,6 +45,7 @@ void p2p_connect(void)
     const bool as_owner = biased_lock(&engine.lock);
     /* Shorter data is still in its sender's cache, from where a stream is faster. */
     receiver.least_pulled = lines_move_slowly() && !node.oversubscribed ? MIB : SIZE_MAX;
+    receiver.times_pulls = !node.oversubscribed;
     channels_connect();
     biased_unlock(&engine.lock, as_owner);
     progress_register(PROGRESS_OWN, &always);

@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+/* The nanoseconds for which a sparing round leaves a cell to a call that waits. */
+enum { PATIENCE = 100000 };
+
 struct receiver receiver;
 
 bool receive_open(void)
@@ -88,16 +91,27 @@ ALWAYS_INLINE void take_first(struct channel *channel, struct p2p_operation *rec
 }
 
 /* A stream takes two copies, which overlap only while the sender has nothing else to do. Where
- * lines move slowly, other long messages do better with one copy by the kernel. Returns false if
- * the data must be streamed. */
+ * lines move slowly, other long messages do better with one copy by the kernel. */
+static bool is_always_pulled(uint64_t address, size_t bytes)
+{
+    return bytes >= receiver.least_pulled && address && !(address & OFFER_ATTENDED);
+}
+
+/* Returns false if the data must be streamed. */
 static bool pull(int peer, const struct p2p_operation *receive, uint64_t address)
 {
     struct inflow *inflow = &receiver.inflows[peer];
-    if (receive->wanted < receiver.least_pulled || !address || receive->buffer.layout ||
-        inflow->unreadable || remote_calls_are_filtered())
+    if (!address || receive->buffer.layout || inflow->unreadable)
         return false;
-    inflow->unreadable = !remote_copy(peer, READING, receive->buffer.base,
-                                      (void *)(uintptr_t)address, receive->wanted);
+    const bool pulls =
+        is_always_pulled(address, receive->wanted) ||
+        (receiver.times_pulls &&
+         repeats_choose_pull(&inflow->repeats, address, receive->wanted, nanoseconds()));
+    if (!pulls || remote_calls_are_filtered())
+        return false;
+    inflow->unreadable =
+        !remote_copy(peer, READING, receive->buffer.base,
+                     (void *)(uintptr_t)(address & ~OFFER_ATTENDED), receive->wanted);
     return !inflow->unreadable;
 }
 
@@ -139,6 +153,7 @@ void receive_message(struct p2p_operation *receive, struct p2p_message *message)
     struct channel *channel = &channels.all[message->peer];
     if (unlikely(receiver_is_congested()))
         receiver.relieved_at = nanoseconds();
+    receiver.inflows[message->peer].is_flowing = true;
     operation_begin(receive);
     accept(receive, &message->entry.envelope, message->bytes);
     if (message->offered)
@@ -179,14 +194,32 @@ static struct envelope envelope_in(const struct ring_cell *cell)
     return (struct envelope){cell->context, cell->header.source, cell->header.tag};
 }
 
+/* A program that is working through a stream of long messages will come for the next message in a
+ * moment. Taking it in meanwhile would cost a third copy, and let the sender run ever further
+ * ahead. */
+static bool is_left_in_ring(struct inflow *inflow)
+{
+    if (!receiver.sparing || receiver.posted.count > 0 || receiver.streams > 0 ||
+        unanswered_sends > 0)
+        return false;
+    if (inflow->is_flowing)
+        inflow->left_until = nanoseconds() + PATIENCE;
+    else if (inflow->left_until != 0 && nanoseconds() >= inflow->left_until)
+        inflow->left_until = 0;
+    inflow->is_flowing = false;
+    return inflow->left_until != 0;
+}
+
 /* If it returns false, the cell stays in its ring, which slows the sender and loses nothing. */
 static NEVER_INLINE bool hold(struct channel *channel, const struct ring_cell *cell)
 {
     const bool is_short = cell->header.kind == CELL_SHORT,
                offered = cell->header.kind == CELL_OFFER;
     const size_t bytes = is_short ? cell->header.bytes : cell->total;
-    struct p2p_message *message =
-        receiver.sparing && receiver_is_congested() ? NULL : spare_take(footprint(offered, bytes));
+    if ((receiver.sparing && receiver_is_congested()) ||
+        (!offered && bytes > SHORT_CHUNK && is_left_in_ring(&receiver.inflows[channel->peer])))
+        return false;
+    struct p2p_message *message = spare_take(footprint(offered, bytes));
     if (!message)
         return false;
     message->entry.envelope = envelope_in(cell);
@@ -209,8 +242,9 @@ static NEVER_INLINE bool hold(struct channel *channel, const struct ring_cell *c
  * which the peer would then have to wait for. */
 static bool is_put_off(struct inflow *inflow, const struct ring_cell *offer)
 {
-    enum { PATIENCE = 100000 };
-    if (receiver.sparing && offer->address && offer->total >= receiver.least_pulled) {
+    const bool repeats_a_pull =
+        inflow->repeats.pulls && repeats_match(&inflow->repeats, offer->address, offer->total);
+    if (receiver.sparing && (repeats_a_pull || is_always_pulled(offer->address, offer->total))) {
         const uint64_t now = nanoseconds();
         if (inflow->put_off_until == 0)
             inflow->put_off_until = now + PATIENCE;
@@ -230,6 +264,7 @@ ALWAYS_INLINE bool take_envelope(struct channel *channel, const struct ring_cell
         return hold(channel, cell);
     match_remove(&receiver.posted, &receive->entry);
     publish_whether_posted();
+    receiver.inflows[channel->peer].is_flowing = true;
     if (likely(cell->header.kind == CELL_SHORT)) {
         accept(receive, &envelope, cell->header.bytes);
         buffer_write(&receive->buffer, 0, cell->data, smaller(receive->wanted, receive->bytes));

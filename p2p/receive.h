@@ -7,6 +7,7 @@
 
 #include "p2p/channel.h"
 #include "p2p/operation.h"
+#include "p2p/repeats.h"
 
 /* Past this many unexpected bytes, senders offer all but their shortest messages. */
 #define CONGESTED_BYTES (4 * MIB)
@@ -31,14 +32,20 @@ struct receiver {
     bool sparing;
     uint64_t relieved_at; /* when the program last received one during congestion */
     size_t least_pulled;  /* the shortest message that may be read through the kernel */
+    bool times_pulls;     /* so may any that repeats, if that proves faster */
     struct inflow {
         /* Where the chunks of CELL_MORE go; at most one is set. */
         struct p2p_operation *receive;
         struct p2p_message *message;
         int streams;            /* that have been asked for and have not ended */
         uint64_t put_off_until; /* for the offer at the head of its ring, or 0 */
-        bool unreadable;        /* the kernel has once refused to read this peer's memory */
-    } * inflows;                /* by node rank */
+        /* The program has received from this peer since a sparing round last looked; and until when
+         * such rounds leave its unexpected messages in the ring. */
+        bool is_flowing;
+        uint64_t left_until;
+        bool unreadable; /* the kernel has once refused to read this peer's memory */
+        struct repeats repeats;
+    } * inflows; /* by node rank */
 };
 extern HIDDEN struct receiver receiver;
 

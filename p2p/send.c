@@ -60,6 +60,14 @@ static bool push_notice(struct channel *channel, const struct notice *notice)
     return true;
 }
 
+static uint64_t address_to_offer(const struct p2p_operation *send)
+{
+    const uint64_t address = (uintptr_t)send->buffer.base;
+    if (send->buffer.layout || (address & OFFER_ATTENDED))
+        return 0;
+    return send->attended ? address | OFFER_ATTENDED : address;
+}
+
 static void publish_part(struct channel *channel, struct p2p_operation *send, enum cell_kind kind,
                          uint64_t place, size_t bytes)
 {
@@ -72,7 +80,7 @@ static void publish_part(struct channel *channel, struct p2p_operation *send, en
     cell->place = place;
     cell->send_ticket = send->awaits_answer ? ticket_of(send) : 0;
     if (kind == CELL_OFFER)
-        cell->address = send->buffer.layout || send->attended ? 0 : (uintptr_t)send->buffer.base;
+        cell->address = address_to_offer(send);
     else
         cell->receive_ticket = send->receive_ticket;
     send->moved += bytes;

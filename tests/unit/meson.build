@@ -10,7 +10,7 @@ unit_support = static_library('support', 'unit.c', 'ranks.c', 'cases.c', '../../
 
 foreach name : ['arena', 'machine', 'waiting', 'death', 'privacy', 'kernels', 'layout', 'gate', 'lock',
     'fence', 'mailbox', 'batch', 'long_access', 'regions', 'topology', 'collectives', 'nbc_log', 'settings',
-    'match', 'biased_lock', 'messages', 'packing', 'exchanges', 'fill', 'huge']
+    'match', 'biased_lock', 'messages', 'packing', 'exchanges', 'fill', 'huge', 'repeats']
   test(name,
     executable(name, name + '.c', link_with: unit_support, dependencies: [layers_dep, cmocka],
       link_args: '-Wl,--wrap=mmap64', # see ranks.c

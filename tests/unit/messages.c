@@ -311,6 +311,51 @@ ENGINE_TEST(a_rank_that_awaits_nothing_holds_a_flood_back, 2)
         expect(start_receive(0, tag, BYTES), 0, tag, BYTES);
 }
 
+/* Far enough for both ways to be tried, and for one to be chosen. */
+ENGINE_TEST(a_buffer_that_is_sent_again_and_again_arrives_as_it_is_each_time, 2)
+{
+    enum { BYTES = 2 * EAGER_BYTES, MESSAGES = 40, AT_ONCE = 4 };
+    static unsigned char buffers[AT_ONCE][BYTES];
+    for (int round = 0; round < 2 * MESSAGES; round++) {
+        const int count = round < MESSAGES ? 1 : AT_ONCE;
+        struct p2p_operation operations[AT_ONCE];
+        if (my_rank == 0)
+            memset(buffers[0], round + 1, BYTES);
+        for (int i = 0; i < count; i++) {
+            operations[i] = (struct p2p_operation){.entry.envelope = {1, 0, round},
+                                                   .buffer = buffer_packed(buffers[my_rank * i]),
+                                                   .bytes = BYTES,
+                                                   .peer = 1 - my_rank,
+                                                   .attended = count == 1};
+            (my_rank == 0 ? p2p_send : p2p_receive)(&operations[i]);
+        }
+        for (int i = 0; i < count; i++) {
+            const unsigned char *data = buffers[my_rank * i];
+            CHECK(p2p_wait(&operations[i]));
+            CHECK(*data == round + 1 && memcmp(data, data + 1, BYTES - 1) == 0);
+        }
+    }
+    CHECK(my_rank == 0 || receiver.inflows[0].unreadable ||
+          receiver.inflows[0].repeats.count >= MESSAGES);
+}
+
+ENGINE_TEST(a_stream_that_the_program_has_stopped_receiving_is_still_taken_in, 2)
+{
+    enum { BYTES = 2 * SHORT_CHUNK, MESSAGES = RING_CELLS };
+    if (my_rank == 0) {
+        for (int tag = 0; tag <= MESSAGES; tag++)
+            CHECK(!finish(start_send(1, tag, BYTES, STANDARD)));
+        return;
+    }
+    p2p_stop_helper();
+    expect(start_receive(0, 0, BYTES), 0, 0, BYTES);
+    while (receiver.unexpected.count < MESSAGES)
+        if (!p2p_tend())
+            sched_yield();
+    for (int tag = 1; tag <= MESSAGES; tag++)
+        expect(start_receive(0, tag, BYTES), 0, tag, BYTES);
+}
+
 /* ---- Progress without the peer ---- */
 
 static void send_to_absent_receiver(int tag, size_t bytes, enum manner manner)
@@ -637,6 +682,8 @@ RUN_TESTS(cmocka_unit_test(a_posted_receive_gets_as_much_as_it_has_room_for),
           cmocka_unit_test(an_unmatched_send_is_cancelled_while_its_receiver_makes_no_call),
           cmocka_unit_test(a_pull_needs_no_waiting_call_and_may_race_with_a_cancel),
           cmocka_unit_test(a_cancel_that_races_with_the_match_ends_alike_on_both_sides),
+          cmocka_unit_test(a_buffer_that_is_sent_again_and_again_arrives_as_it_is_each_time),
+          cmocka_unit_test(a_stream_that_the_program_has_stopped_receiving_is_still_taken_in),
           cmocka_unit_test(a_ring_stays_short_until_it_is_full),
           cmocka_unit_test(sends_are_cancelled_anywhere_in_the_backlog),
           cmocka_unit_test(each_of_many_senders_keeps_its_order),
