@@ -31,7 +31,7 @@ static void pass_values_round(void)
     struct window *window = open_window();
     for (int round = 1; round <= 100; round++) {
         const int target = (my_rank + round) % rank_count;
-        const bool first = scramble((uint64_t)(round * MOST_RANKS + my_rank)) % 3 > 0;
+        const bool first = scramble((uint64_t)round * MOST_RANKS + (uint64_t)my_rank) % 3 > 0;
         *data_of(window, my_rank) = -round;
         CHECK(epoch_fence(window, first ? FENCE_FIRST : FENCE_OPENS) == FAULT_NONE);
         CHECK(epoch_admit(window, target) == FAULT_NONE && *data_of(window, target) == -round);
