@@ -52,6 +52,7 @@ static const struct rule built_in[] = {
     /* From here on, the bytes are those of all a rank's blocks together. */
     {COLLECTIVE_ALLGATHER, ALGORITHM_FLAT, 1, 15, ANY},
     {COLLECTIVE_ALLGATHER, ALGORITHM_FLAT, 16, 48, 2 * KIB},
+    {COLLECTIVE_ALLGATHER, ALGORITHM_FLAT, 49, 96, KIB},
     {COLLECTIVE_ALLGATHER, ALGORITHM_TREE, 16, ANY, ANY},
 
     {COLLECTIVE_GATHER, ALGORITHM_FLAT, 1, ANY, 4 * KIB},

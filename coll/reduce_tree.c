@@ -15,7 +15,8 @@ static bool await_slices(struct walk *walk, const struct operand *operands, int 
 {
     const struct stepwise *self = (const struct stepwise *)walk;
     struct team *team = self->team;
-    struct awaited awaited[IN_FLIGHT] = {0};
+    struct awaited awaited[IN_FLIGHT];
+    assert(count > 0);
     for (int i = 0; i < count; i++)
         awaited[i] = (struct awaited){operands[i].slice.worker,
                                       self->first_step + (uint64_t)operands[i].slice.stage};

@@ -9,15 +9,14 @@ struct batch {
 /* Takes the fold's next operands, if it has any, and starts to fetch them. */
 static bool take_batch(struct walk *walk, struct fold *fold, struct batch *batch)
 {
-    batch->count = 0;
-    while (batch->count < IN_FLIGHT && fold_next(fold, &batch->operands[batch->count]))
-        batch->count++;
+    batch->count = fold_take(fold, batch->operands, IN_FLIGHT);
     if (!walk->locate(walk, batch->operands, batch->count, batch->data))
         return false;
     for (int i = 0; i < batch->count; i++) {
         const struct operand *operand = &batch->operands[i];
         batch->data[i] += operand->part.position - operand->slice.range.position;
-        fetch_ahead(batch->data[i], operand->part.bytes);
+        if (operand->slice.room > walk->pass.with_flag)
+            fetch_ahead(batch->data[i], operand->part.bytes);
     }
     return true;
 }

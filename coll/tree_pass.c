@@ -65,11 +65,9 @@ struct cut {
     int slices;
 };
 
-static struct cut cut_of(const struct pass *pass, const struct tree_node *group)
+static NEVER_INLINE struct cut cut_in_slices(const struct pass *pass, const struct tree_node *group)
 {
     const size_t bytes = pass->bytes;
-    if (group->count == 1 || bytes == 0 || (bytes <= pass->with_flag && !pass->ring))
-        return (struct cut){bytes, 1};
     size_t length = round_down(pass->with_flag, pass->unit);
     if (pass->ring)
         length = blocks_of(pass->what, group->count).longest;
@@ -79,6 +77,13 @@ static struct cut cut_of(const struct pass *pass, const struct tree_node *group)
     return (struct cut){smaller(length, bytes), (int)((bytes + length - 1) / length)};
 }
 
+ALWAYS_INLINE struct cut cut_of(const struct pass *pass, const struct tree_node *group)
+{
+    if (group->count == 1 || pass->bytes <= (pass->ring ? 0 : pass->with_flag))
+        return (struct cut){pass->bytes, 1};
+    return cut_in_slices(pass, group);
+}
+
 /* The workers are spread evenly over the members, and so over their caches. */
 static int place_of_worker(const struct pass *pass, const struct tree_node *group, struct cut cut,
                            int index)
@@ -86,8 +91,8 @@ static int place_of_worker(const struct pass *pass, const struct tree_node *grou
     return index == 0 || pass->ring ? index : index * group->count / cut.slices;
 }
 
-static struct slice slice_of(const struct pass *pass, const struct tree_node *group, bool finished,
-                             struct cut cut, int index)
+ALWAYS_INLINE struct slice slice_of(const struct pass *pass, const struct tree_node *group,
+                                    bool finished, struct cut cut, int index)
 {
     const size_t start = (size_t)index * cut.length;
     return (struct slice){
@@ -229,32 +234,35 @@ void fold_for_arrival(struct fold *fold, const struct pass *pass)
     add_children(fold, pass->tree->root);
 }
 
-bool fold_next(struct fold *fold, struct operand *operand)
+/* The place stays in registers, since this is on the critical path of every level. */
+int fold_take(struct fold *fold, struct operand *restrict operands, int most)
 {
-    if (fold_has_ended(fold))
-        return false;
     const struct pass *pass = fold->pass;
-    const struct run *run = &fold->runs[fold->at.run];
-    const struct tree_node *group =
-        fold->ring_owner < 0
-            ? run->first + fold->at.in_run
-            : tree_leaf(pass->tree, ring_after(pass->ring, fold->ring_owner, fold->at.index + 1));
-    const struct cut cut = cut_of(pass, group);
-    const size_t position = fold->range.position + fold->at.done;
-    operand->slice =
-        slice_of(pass, group, run->finished, cut,
-                 position < cut.length || cut.slices == 1 ? 0 : (int)(position / cut.length));
-    const struct piece range = operand->slice.range;
-    operand->part = (struct piece){position, smaller(range.position + range.bytes - position,
-                                                     fold->range.bytes - fold->at.done)};
-    operand->index = fold->at.index;
-    if ((fold->at.done += operand->part.bytes) < fold->range.bytes)
-        return true;
-    fold->at.done = 0;
-    fold->at.index++;
-    if (++fold->at.in_run == run->count) {
-        fold->at.run++;
-        fold->at.in_run = 0;
+    const struct piece wanted = fold->range;
+    struct fold_place at = fold->at;
+    int count = 0;
+    for (; count < most && at.index < fold->value_count; count++) {
+        const struct run *run = &fold->runs[at.run];
+        const struct tree_node *group =
+            fold->ring_owner < 0
+                ? run->first + at.in_run
+                : tree_leaf(pass->tree, ring_after(pass->ring, fold->ring_owner, at.index + 1));
+        const struct cut cut = cut_of(pass, group);
+        const size_t position = wanted.position + at.done;
+        const int index = cut.slices == 1 ? 0 : (int)(position / cut.length);
+        const struct slice slice = slice_of(pass, group, run->finished, cut, index);
+        const size_t bytes =
+            smaller(slice.range.position + slice.range.bytes - position, wanted.bytes - at.done);
+        operands[count] = (struct operand){slice, {position, bytes}, at.index};
+        if ((at.done += bytes) < wanted.bytes)
+            continue;
+        at.done = 0;
+        at.index++;
+        if (++at.in_run == run->count) {
+            at.run++;
+            at.in_run = 0;
+        }
     }
-    return true;
+    fold->at = at;
+    return count;
 }

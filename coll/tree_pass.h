@@ -91,8 +91,13 @@ static inline bool fold_has_ended(const struct fold *fold)
     return fold->at.index == fold->value_count;
 }
 
-/* Returns false past the last operand. */
-bool fold_next(struct fold *fold, struct operand *operand);
+/* Lists the next operands, and returns their number. */
+int fold_take(struct fold *fold, struct operand *restrict operands, int most);
+
+static inline bool fold_next(struct fold *fold, struct operand *operand)
+{
+    return fold_take(fold, operand, 1) == 1;
+}
 
 /* Whether the result of a rank depends on every member. Otherwise it takes fold_for_arrival to
  * learn that all have come. */
