@@ -2,7 +2,7 @@
 #ifndef COLL_NBC_ALONE_H
 #define COLL_NBC_ALONE_H
 
-#include "coll/nbc_log.h"
+#include "coll/nbc_operation.h"
 #include "coll/nbc_records.h"
 
 /* Whether this member can read its own operand from the program's buffer when it retires. In place

@@ -12,7 +12,7 @@
 #ifndef COLL_NBC_TREE_H
 #define COLL_NBC_TREE_H
 
-#include "coll/nbc_log.h"
+#include "coll/nbc_operation.h"
 #include "coll/nbc_records.h"
 #include "coll/tree_fold.h"
 
