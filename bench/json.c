@@ -14,6 +14,12 @@ enum { VERSION = 1 };
 /* Wider than any measurement, and narrow enough that every ratio of two is finite. */
 static const double SHORTEST_NS = 1e-3, LONGEST_NS = 1e15;
 
+/* Jansson passes a lack of memory off as a syntax error, or leaves members out. */
+static void *allocate_for_jansson(size_t bytes)
+{
+    return or_exit(malloc(bytes));
+}
+
 static json_t *pack_timing(const struct timing *timing)
 {
     return json_pack("{s:s, s:i, s:f, s:f, s:f, s:s, s:b}", "name", timing->name, "samples",
@@ -35,6 +41,7 @@ static json_t *pack_row(const struct row *row)
 
 void write_json(FILE *out, const struct results *results)
 {
+    json_set_alloc_funcs(allocate_for_jansson, free);
     json_t *rows = json_array();
     for (size_t i = 0; i < results->count; i++)
         json_array_append_new(rows, pack_row(&results->rows[i]));
@@ -191,6 +198,7 @@ bool results_parse(const char *text, size_t length, struct results *results, str
         length -= 3;
     }
     json_error_t fault;
+    json_set_alloc_funcs(allocate_for_jansson, free);
     json_t *root = json_loadb(text, length, JSON_REJECT_DUPLICATES, &fault);
     if (!root) {
         char cause[sizeof fault.text];

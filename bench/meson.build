@@ -15,7 +15,7 @@ bench_sources = bench_results_sources + files(
   'exchanges.c', 'forms.c', 'issue.c', 'layouts.c', 'types.c', 'vector.c', 'window.c',
   'sweep/cases.c', 'sweep/collectives.c', 'sweep/data.c', 'sweep/messages.c', 'sweep/objects.c',
   'sweep/sweep.c', 'sweep/windows.c',
-  '../coll/algorithms.c')
+  '../coll/algorithms.c', '../coll/tuning.c')
 
 # Under any prefix but the system's, the loader may not find the library by itself.
 bench_rpath = get_option('prefix') == '/usr' ? '' : get_option('prefix') / get_option('libdir')

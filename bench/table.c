@@ -1,4 +1,5 @@
 /* Results as a table for people and as CSV. */
+#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 
@@ -84,13 +85,59 @@ static void print_count(FILE *out, const char *what, size_t count)
         fprintf(out, "%s: %zu\n", what, count);
 }
 
+/* Speed-ups differ by a factor of 50 between families, so one mean of all would describe none. A
+ * row belongs to the first family that its name fits. */
+static const struct family {
+    const char *title, *names;
+} families[] = {
+    {"messages", "msg.*"},
+    {"blocking collectives", "coll.*"},
+    {"nonblocking collectives", "nbc.*"},
+    {"windows on shared memory", "rma.alloc*"},
+    {"windows on private memory", "rma.*"},
+    {"datatypes", "type.*"},
+    {"other calls", "*"},
+};
+
+struct speedups {
+    size_t count;
+    double logarithms, least, most;
+};
+
+static void add_speedup(struct speedups *of_families, const struct row *row)
+{
+    size_t family = 0;
+    while (fnmatch(families[family].names, row->operation, 0) != 0)
+        family++;
+    struct speedups *speedups = &of_families[family];
+    double speedup = row_speedup(row);
+    speedups->least = speedups->count++ ? fmin(speedups->least, speedup) : speedup;
+    speedups->most = fmax(speedups->most, speedup);
+    speedups->logarithms += log(speedup);
+}
+
+static void print_families(FILE *out, const struct speedups *of_families)
+{
+    fprintf(out, "\n%-26s %14s %8s %8s %5s\n", "Speed-up of served calls", "geometric mean",
+            "least", "most", "rows");
+    for (size_t family = 0; family < LENGTH(families); family++) {
+        const struct speedups *speedups = &of_families[family];
+        if (speedups->count)
+            fprintf(out, "%-26s %14s %8s %8s %5zu\n", families[family].title,
+                    format_ratio(exp(speedups->logarithms / (double)speedups->count)).text,
+                    format_ratio(speedups->least).text, format_ratio(speedups->most).text,
+                    speedups->count);
+    }
+    fputs("A program gains only on its time in such calls. `shmlane try` measures yours.\n", out);
+}
+
 void print_summary(FILE *out, const struct results *results)
 {
     size_t paths[PATHS] = {0};
     size_t wrong[ROLES] = {0};
     size_t compared = 0;
     size_t slower = 0;
-    double logarithms = 0;
+    struct speedups of_families[LENGTH(families)] = {0};
     for (size_t i = 0; i < results->count; i++) {
         const struct row *row = &results->rows[i];
         const struct timing *baseline = &row->timings[BASELINE];
@@ -101,19 +148,18 @@ void print_summary(FILE *out, const struct results *results)
         if (row->path == PATH_SERVED && row_speedup(row) > 0 && !baseline->stalled &&
             strcmp(baseline->name, "host") == 0) {
             compared++;
-            logarithms += log(row_speedup(row));
+            add_speedup(of_families, row);
             slower += is_faster(baseline, &row->timings[SHMLANE]);
         }
     }
     fprintf(out, "\nRows: %zu\n", results->count);
-    if (compared)
-        fprintf(out, "Speed-up over the host: %s (geometric mean of %zu served)\n",
-                format_ratio(exp(logarithms / (double)compared)).text, compared);
     print_count(out, "Slower than the host beyond the spread", slower);
     print_count(out, "Not served", paths[PATH_DECLINED]);
     print_count(out, "Skipped", paths[PATH_SKIPPED]);
     print_count(out, "Wrong answers from the host", wrong[BASELINE]);
     print_count(out, "Wrong answers from shmlane", wrong[SHMLANE]);
+    if (compared)
+        print_families(out, of_families);
 }
 
 static void write_positive(FILE *out, double value)

@@ -5,24 +5,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "coll/tuning.h"
 #include "files.h"
 
-static const char HEADER[] = "shmlane-tuning 1";
-
-/* Sets *text to the file's contents, or to null if there is none yet. */
+/* Sets *text to the file's contents, which are empty if there is no file yet. */
 static bool load(const char *path, char **text, struct error *error)
 {
-    size_t length = 0;
-    *text = read_file(path, &length);
-    if (!*text)
-        return errno == ENOENT || fail(error, "cannot read %s: %s", path, strerror(errno));
-    bool has_header = strncmp(*text, HEADER, strlen(HEADER)) == 0 &&
-                      strchr(" \t\r\n", (*text)[strlen(HEADER)]) && strlen(*text) == length;
-    if (has_header || length == 0)
-        return true;
-    free(*text);
-    *text = NULL;
-    return fail(error, "%s is not a tuning file: it does not begin with '%s'", path, HEADER);
+    char problem[PROBLEM_BYTES];
+    FILE *in = fopen(path, "re");
+    if (!in) {
+        const int cause = errno;
+        *text = allocate(1, 1);
+        return cause == ENOENT || fail(error, "cannot read %s: %s", path, strerror(cause));
+    }
+    *text = tuning_text(in, problem);
+    fclose(in);
+    return (*text && (!**text || tuning_scan(*text, NULL, NULL, problem))) ||
+           fail(error, "%s is not a tuning file: %s", path, problem);
 }
 
 static const char *setting(const char *name)
@@ -51,56 +50,77 @@ bool tuning_file_prepare(const char *requested, char *path, size_t size, struct 
     return usable;
 }
 
-static bool is_replaced(const char *line, int ranks, const struct tuning_row *rows, size_t count)
+/* A file on its way from its old text to the new. */
+struct rewrite {
+    FILE *out;
+    size_t ranks;
+    const struct tuning_row *rows;
+    size_t count;
+    bool rows_written;
+};
+
+static bool is_replaced(const struct rule *rule, const struct rewrite *rewrite)
 {
-    char collective[32];
-    char least[32];
-    char most[32];
-    if (sscanf(line, "%31s %31s %31s", collective, least, most) != 3 ||
-        strtol(least, NULL, 10) != ranks || strtol(most, NULL, 10) != ranks)
+    if (rule->least_ranks != rewrite->ranks || rule->most_ranks != rewrite->ranks)
         return false;
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(collective, rows[i].collective) == 0)
+    for (size_t i = 0; i < rewrite->count; i++)
+        if (strcmp(collective_names[rule->collective], rewrite->rows[i].collective) == 0)
             return true;
     return false;
 }
 
-static void write_rows(FILE *out, int ranks, const struct tuning_row *rows, size_t count)
+static void write_rows_once(struct rewrite *rewrite)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < rewrite->count && !rewrite->rows_written; i++) {
+        const struct tuning_row *row = &rewrite->rows[i];
         char limit[24] = "*";
-        if (rows[i].most_bytes)
-            snprintf(limit, sizeof limit, "%zu", rows[i].most_bytes);
-        fprintf(out, "%-14s %4d %4d %9s %s\n", rows[i].collective, ranks, ranks, limit,
-                rows[i].algorithm);
+        if (row->most_bytes)
+            snprintf(limit, sizeof limit, "%zu", row->most_bytes);
+        fprintf(rewrite->out, "%-14s %4zu %4zu %9s %s\n", row->collective, rewrite->ranks,
+                rewrite->ranks, limit, row->algorithm);
     }
+    rewrite->rows_written = true;
 }
 
-static char *take_line(char **rest)
+/* The version and the comments around it stay on top. */
+static void copy_line(const struct tuning_line *line, void *context)
 {
-    return *rest && **rest ? strsep(rest, "\n") : NULL;
+    struct rewrite *rewrite = context;
+    if (line->kind == LINE_OF_RULE) {
+        write_rows_once(rewrite);
+        if (is_replaced(&line->rule, rewrite))
+            return;
+    }
+    fwrite(line->start, 1, line->bytes, rewrite->out);
+    if (line->start[line->bytes - 1] != '\n')
+        fputc('\n', rewrite->out);
 }
 
 bool tuning_file_update(const char *path, int ranks, const struct tuning_row *rows, size_t count,
                         struct error *error)
 {
-    char *old = NULL;
-    if (!load(path, &old, error))
+    char *old = NULL, problem[PROBLEM_BYTES];
+    if (!load(path, &old, error)) {
+        free(old);
         return false;
-    struct draft draft;
-    FILE *out = draft_open(&draft);
-    char *rest = old;
-    char *line = take_line(&rest);
-    if (!line)
-        fprintf(out, "%s\n# COLLECTIVE MIN_RANKS MAX_RANKS MAX_BYTES ALGORITHM\n", HEADER);
-    while (line) { /* the header and the comments below it stay on top */
-        fprintf(out, "%s\n", line);
-        line = rest && *rest == '#' ? take_line(&rest) : NULL;
     }
-    write_rows(out, ranks, rows, count);
-    while ((line = take_line(&rest)))
-        if (!is_replaced(line, ranks, rows, count))
-            fprintf(out, "%s\n", line);
+    struct draft draft;
+    struct rewrite rewrite = {draft_open(&draft), (size_t)ranks, rows, count, false};
+    if (*old)
+        tuning_scan(old, copy_line, &rewrite, problem);
+    else
+        fprintf(rewrite.out,
+                "shmlane-tuning %d\n# COLLECTIVE MIN_RANKS MAX_RANKS MAX_BYTES ALGORITHM\n",
+                TUNING_VERSION);
+    write_rows_once(&rewrite);
     free(old);
+
+    /* A file with too many rows would stop every job that loads it. */
+    if (fflush(rewrite.out) == 0 && !tuning_scan(draft.text, NULL, NULL, problem)) {
+        fclose(rewrite.out);
+        free(draft.text);
+        return fail(error, "%s is unchanged, since the library would refuse the new one: %s", path,
+                    problem);
+    }
     return draft_save(&draft, path, true, error);
 }

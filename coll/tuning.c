@@ -1,11 +1,10 @@
 /* Parses the two texts in which people choose algorithms. */
-#include "coll/choice.h"
+#include "coll/tuning.h"
 
 #include <ctype.h>
-#include <stdio.h>
+#include <errno.h>
+#include <stdlib.h>
 #include <strings.h>
-
-#define TUNING_VERSION 1
 
 struct word {
     const char *start;
@@ -154,44 +153,78 @@ static bool read_rule(const struct word *words, int count, struct rule *rule, ch
     return read_pair(words[0], words[4], rule, problem, room);
 }
 
-/* Stores the rules unless `rules` is NULL. Returns their number, or -1. */
-static int read_file(const char *text, struct rule *rules, char *problem)
-{
-    int count = -1; /* until the version is read */
-    text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    for (size_t line = 1; *text; line++) {
-        struct word words[6];
-        int found = 0;
-        while (found < 6 && (words[found] = next_word(&text, "#\n")).length > 0)
-            found++;
-        text += strcspn(text, "\r\n");
-        text += *text == '\r';
-        text += *text == '\n';
-        if (found == 0)
-            continue;
+enum { MOST_WORDS = 6 }; /* one more than any line may have */
 
-        const size_t used = (size_t)snprintf(problem, PROBLEM_BYTES, "line %zu: ", line);
-        struct rule rule = {0};
-        if (count == MOST_RULES) {
-            snprintf(problem + used, PROBLEM_BYTES - used, "more than %d rows", MOST_RULES);
-            return -1;
+/* Moves past one line, and returns how many words it has before its comment. */
+static int read_words(const char **text, struct word *words)
+{
+    int found = 0;
+    while (found < MOST_WORDS && (words[found] = next_word(text, "#\n")).length > 0)
+        found++;
+    *text += strcspn(*text, "\r\n");
+    *text += **text == '\r';
+    *text += **text == '\n';
+    return found;
+}
+
+bool tuning_scan(const char *text, void (*visit)(const struct tuning_line *line, void *context),
+                 void *context, char *problem)
+{
+    int rules = -1; /* until the version is read */
+    text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    for (size_t number = 1; *text; number++) {
+        struct word words[MOST_WORDS];
+        struct tuning_line line = {.start = text};
+        const int found = read_words(&text, words);
+        line.bytes = (size_t)(text - line.start);
+        if (found > 0) {
+            const size_t used = (size_t)snprintf(problem, PROBLEM_BYTES, "line %zu: ", number);
+            const size_t room = PROBLEM_BYTES - used;
+            if (rules == MOST_RULES) {
+                snprintf(problem + used, room, "more than %d rows", MOST_RULES);
+                return false;
+            }
+            if (rules < 0 ? !read_version(words, found, problem + used, room)
+                          : !read_rule(words, found, &line.rule, problem + used, room))
+                return false;
+            line.kind = rules++ < 0 ? LINE_OF_VERSION : LINE_OF_RULE;
         }
-        if (count < 0 ? !read_version(words, found, problem + used, PROBLEM_BYTES - used)
-                      : !read_rule(words, found, &rule, problem + used, PROBLEM_BYTES - used))
-            return -1;
-        if (rules && count >= 0)
-            rules[count] = rule;
-        count++;
+        if (visit)
+            visit(&line, context);
     }
-    if (count < 0)
+    if (rules < 0)
         snprintf(problem, PROBLEM_BYTES, "the file is empty");
-    return count;
+    return rules >= 0;
+}
+
+static void store_rule(const struct tuning_line *line, void *context)
+{
+    struct tuning *into = context;
+    if (line->kind == LINE_OF_RULE)
+        into->rules[into->rule_count++] = line->rule;
 }
 
 bool tuning_parse(struct tuning *into, const char *text, char *problem)
 {
-    if (read_file(text, NULL, problem) < 0)
+    if (!tuning_scan(text, NULL, NULL, problem))
         return false;
-    into->rule_count = (size_t)read_file(text, into->rules, problem);
-    return true;
+    into->rule_count = 0;
+    return tuning_scan(text, store_rule, into, problem);
+}
+
+char *tuning_text(FILE *file, char *problem)
+{
+    enum { MOST_BYTES = 256 << 10 };
+    char *text = malloc(MOST_BYTES + 1);
+    const size_t bytes = text ? fread(text, 1, MOST_BYTES, file) : 0;
+    if (!text || ferror(file)) {
+        snprintf(problem, PROBLEM_BYTES, "%s", strerror(errno));
+    } else if (bytes == MOST_BYTES || memchr(text, '\0', bytes)) {
+        snprintf(problem, PROBLEM_BYTES, "expected under 256 KiB of ASCII or UTF-8 text");
+    } else {
+        text[bytes] = '\0';
+        return text;
+    }
+    free(text);
+    return NULL;
 }

@@ -1,5 +1,6 @@
 #include "pmpi/core/settings.h"
 
+#include "coll/tuning.h"
 #include "ops/kernels.h"
 
 #include <ctype.h>
@@ -164,18 +165,8 @@ bool settings_read(char *const *environment, char *message)
 
 static bool read_tuning(FILE *file, char *problem)
 {
-    enum { MOST_BYTES = 256 << 10 };
-    char *text = malloc(MOST_BYTES + 1);
-    const size_t bytes = text ? fread(text, 1, MOST_BYTES, file) : 0;
-    bool loaded = false;
-    if (!text || ferror(file)) {
-        snprintf(problem, PROBLEM_BYTES, "%s", strerror(errno));
-    } else if (bytes == MOST_BYTES || memchr(text, '\0', bytes)) {
-        expected(problem, "under 256 KiB of ASCII or UTF-8 text");
-    } else {
-        text[bytes] = '\0';
-        loaded = tuning_parse(&tuning, text, problem);
-    }
+    char *text = tuning_text(file, problem);
+    const bool loaded = text && tuning_parse(&tuning, text, problem);
     free(text);
     return loaded;
 }

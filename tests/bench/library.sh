@@ -132,6 +132,33 @@ test_tuning_keeps_other_rows() {
     has new '^bcast +2 +2 +64 (flat|tree|host)$'
 }
 
+# tunes_over TEXT: the text has a row for bcast on 2 ranks, which goes, and one for scan, which stays.
+tunes_over() {
+    printf '%b' "$1" >tuning
+    exits 0 job 2 SHMLANE_TUNING=tuning -- --tune bcast -s 64 "${quickly[@]}"
+    same "$(grep -ci bcast tuning) $(grep -ci scan tuning)" '1 1'
+    has tuning '^bcast +2 +2 +64 '
+    exits 0 job 2 SHMLANE_TUNING=tuning -- --version
+}
+
+test_tuning_updates_whatever_the_library_reads() {
+    local rows='bcast 2 2 77 tree\nscan 2 2 * chain\n'
+    tunes_over "\xef\xbb\xbfshmlane-tuning 1\n$rows"
+    tunes_over "\n# ours\n  shmlane-tuning 1 # version\n$rows"
+    has tuning '^# ours$'
+    tunes_over 'SHMLANE-TUNING\t1\r\nBCAST\t02\t2\t77\tTREE\r\nScan 2 2 * Chain'
+}
+
+test_tuning_never_writes_what_the_library_refuses() {
+    awk 'BEGIN { print "shmlane-tuning 1"; while (n++ < 1024) print "scan 9 9 * chain" }' >full
+    exits 2 job 2 -- --tune=full bcast -s 64 "${quickly[@]}"
+    has err 'full is unchanged.*more than 1024 rows'
+    lacks full bcast
+    printf '%s\n' 'shmlane-tuning 1' 'bcast 8 8 * ring' >wrong
+    exits 2 job 2 -- --tune=wrong
+    has err "wrong is not a tuning file: line 2: bcast has no algorithm 'ring'"
+}
+
 test_tuning_refuses_what_would_mislead() {
     echo precious >kept
     exits 2 job 2 -- --tune=kept

@@ -34,7 +34,7 @@ test_table_shows_ratios_and_notes() {
     has out '^nbc.bcast_init .*skipped: the host lacks'
     has out 'busy_target .*host waited for the computing peer'
     has out '^forward.test .*forwarded: \+2.0 ns'
-    has out 'over the host: 4.00x \(geometric mean of 3 served\)' # of 8, 4 and 2
+    has out '^blocking collectives +4.00x +2.00x +8.00x +3$' # of 8, 4 and 2
     has out '^Wrong answers from the host: 1$'
 }
 
@@ -42,7 +42,27 @@ test_another_baseline_is_named() {
     jq '.rows[1].baseline.name = "loop"' "$SAMPLE" >edited.json
     exits 0 bench --show edited.json
     has out '^coll.barrier .*against loop'
-    has out 'geometric mean of 2 served'
+    has out '^blocking collectives +2.83x +2.00x +4.00x +2$'
+}
+
+test_each_family_closes_with_its_own_figure() {
+    jq '.rows[1].operation = "rma.alloc_mem.put" | .rows[2].operation = "msg.halo" |
+        .rows[3].operation = "rma.dynamic.put"' "$SAMPLE" >edited.json
+    exits 0 bench --show edited.json
+    has out '^windows on shared memory +8.00x +8.00x +8.00x +1$'
+    has out '^messages +4.00x '
+    has out '^windows on private memory +2.00x '
+    lacks out 'collectives'
+}
+
+# Each empty object takes 3 bytes of the file and over 200 of memory.
+test_a_lack_of_memory_is_not_called_a_fault_of_the_file() {
+    awk 'BEGIN { printf "["; for (i = 0; i < 3000000; i++) printf "{},"; print "{}]" }' >large.json
+    (
+        ulimit -v $((256 << 10))
+        exits 0 bench --show "$SAMPLE"
+        refuses 'out of memory$' --show large.json
+    )
 }
 
 test_csv_has_a_full_line_for_each_row() {
