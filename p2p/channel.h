@@ -78,7 +78,8 @@ static_assert(sizeof(struct ring_cell) == CACHE_LINE, "a cell is one line");
 /* What a rank has for each peer, and writes alone. The lines are apart since the peer reads the
  * first at every send, and so that one must seldom change. */
 struct peer_lines {
-    alignas(2 * CACHE_LINE) _Atomic bool watched;      /* as the receiver of the peer's ring */
+    alignas(2 * CACHE_LINE) _Atomic bool watched; /* as the receiver of the peer's ring */
+    _Atomic bool pulls; /* a hint: it has pulled the peer's last long message */
     alignas(2 * CACHE_LINE) _Atomic uint32_t consumed; /* likewise */
     alignas(CACHE_LINE) _Atomic bool has_backlog; /* as the sender: cells are waiting for room */
     alignas(2 * CACHE_LINE) struct ring_cell short_ring[SHORT_RING_CELLS];

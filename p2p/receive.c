@@ -97,17 +97,38 @@ static bool is_always_pulled(uint64_t address, size_t bytes)
     return bytes >= receiver.least_pulled && address && !(address & OFFER_ATTENDED);
 }
 
+/* A stream would stand still while this rank pulls, which is worse than if both ranks streamed. */
+static bool owes_a_stream(void)
+{
+    for (int i = 0; (unanswered_sends > 0 || first_backlog) && i < channels.known_count; i++) {
+        const int peer = channels.known[i];
+        if ((backlogs[peer].unanswered > 0 || backlogs[peer].streams.first) && peer != node.rank &&
+            !atomic_load_explicit(&channels.all[peer].theirs->pulls, memory_order_relaxed))
+            return true;
+    }
+    return false;
+}
+
+static bool chooses_pull(int peer, uint64_t address, size_t bytes)
+{
+    struct repeats *repeats = &receiver.inflows[peer].repeats;
+    _Atomic bool *hint = &channels.all[peer].ours->pulls;
+    if (repeats->pulls && owes_a_stream())
+        repeats->pulls = false;
+    const bool pulls =
+        is_always_pulled(address, bytes) ||
+        (receiver.times_pulls && repeats_choose_pull(repeats, address, bytes, nanoseconds()));
+    if (atomic_load_explicit(hint, memory_order_relaxed) != pulls)
+        atomic_store_explicit(hint, pulls, memory_order_relaxed);
+    return pulls;
+}
+
 /* Returns false if the data must be streamed. */
 static bool pull(int peer, const struct p2p_operation *receive, uint64_t address)
 {
     struct inflow *inflow = &receiver.inflows[peer];
-    if (!address || receive->buffer.layout || inflow->unreadable)
-        return false;
-    const bool pulls =
-        is_always_pulled(address, receive->wanted) ||
-        (receiver.times_pulls &&
-         repeats_choose_pull(&inflow->repeats, address, receive->wanted, nanoseconds()));
-    if (!pulls || remote_calls_are_filtered())
+    if (!address || receive->buffer.layout || inflow->unreadable ||
+        !chooses_pull(peer, address, receive->wanted) || remote_calls_are_filtered())
         return false;
     inflow->unreadable =
         !remote_copy(peer, READING, receive->buffer.base,

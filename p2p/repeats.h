@@ -14,7 +14,7 @@ struct repeats { /* starts as zeros */
     uint64_t address;
     size_t bytes;
     uint32_t count;
-    bool pulls; /* the outcome of the last trial */
+    bool pulls; /* the outcome of the last trial, which the caller may overrule until the next */
     uint64_t last_at;
     struct intervals {
         uint64_t sum, longest;

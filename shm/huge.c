@@ -78,16 +78,23 @@ void huge_advise(void *start, size_t bytes)
         madvise(first, bytes, MADV_HUGEPAGE);
 }
 
+/* Returns whether another is worth trying. Without a free huge page the kernel compacts memory,
+ * which takes long whether or not it succeeds. */
+static bool collapse(char *page)
+{
+    enum { TOO_LONG = 30000000 }; /* it takes 0.2 ms, or 5 if a hypervisor must supply the memory */
+    const uint64_t start = nanoseconds();
+    return madvise(page, HUGE_PAGE, MADV_COLLAPSE) == 0 && nanoseconds() - start < TOO_LONG;
+}
+
 bool huge_populate(void *start, size_t bytes)
 {
     char *first = start;
     if (!(bytes = narrow(&first, bytes)) || huge_policy()->shared == HUGE_NEVER)
         return false;
-    /* The kernel collapses no range that is quite empty. After one failure it would search for a
-     * free huge page again and again, which can take long. */
+    /* The kernel collapses no range that is quite empty. */
     for (char *page = first; page < first + bytes; page += HUGE_PAGE)
-        if (madvise(page, 1, MADV_POPULATE_WRITE) != 0 ||
-            madvise(page, HUGE_PAGE, MADV_COLLAPSE) != 0)
+        if (madvise(page, 1, MADV_POPULATE_WRITE) != 0 || !collapse(page))
             return false;
     return true;
 }
@@ -100,7 +107,7 @@ void huge_collapse_data(void *start, size_t bytes, int fd, size_t offset)
     for (size_t at = 0; at < bytes; at += HUGE_PAGE) {
         const off_t data = lseek(fd, (off_t)(offset + at), SEEK_DATA);
         if (data < 0 || (at = round_down((size_t)data - offset, HUGE_PAGE)) >= bytes ||
-            madvise(first + at, HUGE_PAGE, MADV_COLLAPSE) != 0)
+            !collapse(first + at))
             return;
     }
 }

@@ -36,7 +36,7 @@ foreach name, parts : {
 endforeach
 foreach name : ['counted', 'death', 'footprint', 'fork', 'host_algorithm', 'helper', 'host_extensions',
     'lifecycle',
-    'limits', 'live', 'memory', 'progress', 'releases', 'restricted', 'reuse', 'scarce', 'splits',
+    'limits', 'live', 'memory', 'progress', 'releases', 'restricted', 'reuse', 'scarce', 'splits', 'start_up',
     'waiting', 'window_growth',
     'yielding']
   mpi_programs += {name: executable('test-' + name, 'process' / name + '.c',
@@ -278,6 +278,9 @@ foreach step : ['collective', 'reduction']
            '--timeout', '10', preload, mpi_programs['scarce'], 'heap-in-a-' + step],
     suite: ['mpi', 'stress'], is_parallel: false, timeout: 0)
 endforeach
+test('start-up in a growing world', find_program('process/check-start-up'),
+  args: [files('launch'), libshmlane, mpi_programs['start_up'], '4', '16'],
+  suite: ['mpi', 'stress'], is_parallel: false, timeout: 0)
 test('private writable memory', find_program('process/check-private-memory'),
   args: [files('launch'), libshmlane, mpi_programs['limits']],
   suite: ['mpi', 'stress'], is_parallel: false, timeout: 0)
