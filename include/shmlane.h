@@ -22,7 +22,8 @@ const char *shmlane_version(void);
 
 /* Local. Set *served to 1 if shmlane carries the object's operations and to 0 if the host MPI
  * does. Unless `reason` is null, *reason is set to a static sentence that says why not, or to ""
- * for a served object. For a communicator, the answer is that of its blocking collectives. */
+ * for a served object. For a communicator, the answer is that of its blocking collectives.
+ * For one that spans nodes, it can turn to 0 in the first of those. */
 int shmlane_win_served(MPI_Win win, int *served, const char **reason);
 int shmlane_comm_served(MPI_Comm comm, int *served, const char **reason);
 

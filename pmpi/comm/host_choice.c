@@ -75,8 +75,20 @@ bool host_choice_holds_for_all(const struct comm *comm)
     return true;
 }
 
+static bool names_host(const struct forced *forced)
+{
+    return memchr(forced->algorithm, ALGORITHM_HOST, sizeof forced->algorithm) != NULL;
+}
+
 void host_choice_update(struct comm *comm)
 {
+    static_assert(sizeof tuning.forced.algorithm[0] == 1, "names_host looks for a byte");
+    /* Every constructor comes here. */
+    if (likely(tuning.rule_count == 0 && !names_host(&tuning.forced) &&
+               !names_host(forced_on(comm)))) {
+        memset(comm->host_from, UINT8_MAX, sizeof comm->host_from);
+        return;
+    }
     for (int which = 0; which < COLLECTIVE_COUNT; which++)
         comm->host_from[which] = host_is_chosen_from(forced_on(comm), which, tuned_ranks(comm));
 }

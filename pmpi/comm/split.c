@@ -26,6 +26,22 @@ static int compare_entrants(const void *left, const void *right)
     return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->rank - b->rank;
 }
 
+static void sort_entrants(struct entrant *entrants, int count)
+{
+    enum { FEW = 16 }; /* for which qsort's overhead is most of its work */
+    if (count > FEW) {
+        qsort(entrants, (size_t)count, sizeof *entrants, compare_entrants);
+        return;
+    }
+    for (int i = 1; i < count; i++) {
+        const struct entrant next = entrants[i];
+        int place = i;
+        for (; place > 0 && entrants[place - 1].key > next.key; place--)
+            entrants[place] = entrants[place - 1];
+        entrants[place] = next;
+    }
+}
+
 /* Lists the ranks of a colour in their new order, and returns how many there are. */
 static int gather_entrants(struct team *team, uint64_t step, int color, struct entrant *entrants)
 {
@@ -42,7 +58,7 @@ static int gather_entrants(struct team *team, uint64_t step, int color, struct e
     }
     team_finish_with_all(team, step);
     if (!in_order)
-        qsort(entrants, (size_t)count, sizeof *entrants, compare_entrants);
+        sort_entrants(entrants, count);
     return count;
 }
 

@@ -227,6 +227,7 @@ foreach restriction : ['no-memfd', 'no-pidfd', 'no-remote-read', 'no-remote-writ
 endforeach
 
 stress_jobs = {
+  'splits of 17 ranks': [17, [counted, crowded, 'TEST_CASE=keys_may_lie'], 'splits', []],
   'every algorithm on 1 to 17 ranks': [17, [counted, two_packages], 'collectives', ['algorithms']],
   'windows on 17 ranks': [17, [counted], 'window_growth', []],
   'over 2 GiB': [2, [counted], 'collectives', ['huge']],
