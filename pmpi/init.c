@@ -5,6 +5,7 @@
 #include "pmpi/comm/set_up.h"
 #include "pmpi/core/host_wait.h"
 #include "pmpi/core/join.h"
+#include "pmpi/core/mistakes.h"
 #include "pmpi/core/report.h"
 #include "pmpi/core/settings.h"
 #include "pmpi/linked/linked.h"
@@ -80,7 +81,6 @@ static int start_up(int initialized)
     node.one_caller = level != MPI_THREAD_MULTIPLE;
 
     /* The report and the linked interface work even while the library serves nothing. */
-    report_start();
     host.Comm_create_keyval(MPI_COMM_NULL_COPY_FN, shut_down, &finalize_key, NULL);
     host.Comm_set_attr(MPI_COMM_SELF, finalize_key, NULL);
     kernels_choose((enum isa)settings.isa);
@@ -89,6 +89,8 @@ static int start_up(int initialized)
     world.inactive = inactive;
     if (library_is_active())
         start_serving();
+    warn_if_started_apart(world.size);
+    report_start();
     return MPI_SUCCESS;
 }
 

@@ -4,6 +4,7 @@
 #include "p2p/p2p.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/host_wait.h"
+#include "pmpi/core/mistakes.h"
 #include "pmpi/core/release.h"
 #include "pmpi/core/rendezvous.h"
 #include "pmpi/core/settings.h"
@@ -121,7 +122,8 @@ static enum reason merge(const struct ballot *own, const char *message)
     return (enum reason)all.inactive;
 }
 
-static const char *attach(const struct segment_address *own, bool *oversubscribed)
+static const char *attach(const struct segment_address *own, bool *oversubscribed,
+                          bool *in_containers)
 {
     int count;
     struct node_member *members = rendezvous(own, &count);
@@ -135,6 +137,7 @@ static const char *attach(const struct segment_address *own, bool *oversubscribe
         const int rank = index_in_ascending(world.node_ranks, count, world.rank);
         *oversubscribed =
             settings.crowded == CROWDED_AUTO ? members[rank].oversubscribed : settings.crowded;
+        *in_containers = members[rank].among_user_namespaces;
         problem = count > LOCK_MOST_RANKS ? "the node has too many ranks"
                                           : node_attach(addresses, count, rank);
     }
@@ -145,11 +148,12 @@ static const char *attach(const struct segment_address *own, bool *oversubscribe
 
 static enum reason join_node(const struct segment_address *address)
 {
-    enum { FAILED, OVERSUBSCRIBED, BAD_TOPOLOGY, NO_CHANNELS, HAS_PEERS, OUTCOMES };
+    enum { FAILED, OVERSUBSCRIBED, BAD_TOPOLOGY, NO_CHANNELS, HAS_PEERS, IN_CONTAINERS, OUTCOMES };
     int64_t outcome[OUTCOMES] = {0};
-    bool oversubscribed = false;
-    outcome[FAILED] = (sharing_problem = attach(address, &oversubscribed)) != NULL;
+    bool oversubscribed = false, in_containers = false;
+    outcome[FAILED] = (sharing_problem = attach(address, &oversubscribed, &in_containers)) != NULL;
     outcome[OVERSUBSCRIBED] = oversubscribed;
+    outcome[IN_CONTAINERS] = in_containers;
     outcome[HAS_PEERS] = node.size > 1;
     if (!outcome[FAILED] && node.rank == 0 && !topology_publish(settings.topology) &&
         *settings.topology)
@@ -166,8 +170,9 @@ static enum reason join_node(const struct segment_address *address)
                         "SHMLANE_TOPOLOGY: expected an hwloc synthetic description, such as "
                         "'pack:2 l3:4 core:8 pu:1'");
     if (outcome[FAILED])
-        return REASON_NO_SHARING;
+        return outcome[IN_CONTAINERS] ? REASON_USER_NAMESPACES : REASON_NO_SHARING;
     world.shares_a_node = outcome[HAS_PEERS];
+    world.apart_in_user_namespaces = outcome[IN_CONTAINERS] && !outcome[HAS_PEERS];
     world.yield_in_host_calls = node.oversubscribed = atomic_load(&node_header(0)->oversubscribed);
     world.yield_in_host_collectives = outcome[OVERSUBSCRIBED];
     if ((world.has_channels = !outcome[NO_CHANNELS]))
@@ -175,12 +180,24 @@ static enum reason join_node(const struct segment_address *address)
     return SERVED;
 }
 
+/* This is the first step that needs every rank to have the library. */
+static void duplicate_world(void)
+{
+    struct waiter waiter = waiter_for_host();
+    MPI_Request request = MPI_REQUEST_NULL;
+    int ended;
+    host.Comm_idup(MPI_COMM_WORLD, &world.everyone, &request);
+    while (host.Test(&request, &ended, MPI_STATUS_IGNORE) == MPI_SUCCESS && !ended) {
+        warn_if_ranks_are_absent(world.rank, world.size);
+        waiter_pause(&waiter);
+    }
+}
+
 static void open_communicators(void)
 {
-    MPI_Request request = MPI_REQUEST_NULL;
     host.Comm_size(MPI_COMM_WORLD, &world.size);
     host.Comm_rank(MPI_COMM_WORLD, &world.rank);
-    host_finish(host.Comm_idup(MPI_COMM_WORLD, &world.everyone, &request), &request);
+    duplicate_world();
     host.Comm_dup(MPI_COMM_SELF, &world.self);
     host.Comm_set_errhandler(world.self, MPI_ERRORS_RETURN);
     int *highest_tag, found;

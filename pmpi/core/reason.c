@@ -14,6 +14,10 @@ static const struct {
                          "install the same release on every node"},
     [REASON_NO_SHARING] = {"ranks cannot share memory",
                            "allow memfd_create, mount /proc, and raise ulimit -f and -v"},
+    [REASON_USER_NAMESPACES] =
+        {"the ranks of a node are in different user namespaces, as under Apptainer without setuid",
+         "give them one container: use apptainer exec --sharens, or one instance for each node, or "
+         "run mpiexec inside the container"},
     [REASON_NO_ROOM] = {"a rank had no room in its shared segment", "raise ulimit -f and -v"},
     [REASON_NO_CHANNELS] = {"a rank had no memory or no helper thread for messages",
                             "raise ulimit -f, -v and -u"},

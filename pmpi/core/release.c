@@ -2,6 +2,7 @@
 
 #include "pmpi/core/errors.h"
 #include "pmpi/core/host_wait.h"
+#include "pmpi/core/mistakes.h"
 
 #include <stdlib.h>
 
@@ -54,6 +55,7 @@ static bool greet(struct census *census)
         while (host.Iprobe(from, GREETING_TAG, world.everyone, &found, MPI_STATUS_IGNORE), !found) {
             if (census_finds_another_release(census))
                 return false;
+            warn_if_ranks_are_absent(world.rank, world.size);
             waiter_pause(&waiter);
         }
         host.Recv(NULL, 0, MPI_BYTE, from, GREETING_TAG, world.everyone, MPI_STATUS_IGNORE);

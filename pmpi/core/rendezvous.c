@@ -5,10 +5,12 @@
 #include "shm/machine.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 struct record {
     struct node_member member;
     struct cores cores;
+    uint64_t user_namespace;
 };
 
 /* What a rank holds as a registrar. Most are none, and a few are that of several machines. */
@@ -70,10 +72,14 @@ static void list_members(struct registry *registry)
     registry->members = resized(NULL, registry->count, sizeof *registry->members);
     for (size_t first = 0, end = 0; first < registry->count; first = end) {
         const uint64_t machine = records[first].member.address.machine;
-        for (; end < registry->count && records[end].member.address.machine == machine; end++)
+        bool namespaces_differ = false;
+        for (; end < registry->count && records[end].member.address.machine == machine; end++) {
             cores[end] = records[end].cores;
+            namespaces_differ |= records[end].user_namespace != records[first].user_namespace;
+        }
         for (size_t i = first; i < end; i++) {
             registry->members[i] = records[i].member;
+            registry->members[i].among_user_namespaces = namespaces_differ;
             registry->members[i].oversubscribed =
                 machine_oversubscribed(&cores[i], cores + first, (int)(end - first));
         }
@@ -116,10 +122,16 @@ static struct node_member *receive_answer(int registrar, int *count)
     return members;
 }
 
+static uint64_t user_namespace(void)
+{
+    struct stat space;
+    return stat("/proc/self/ns/user", &space) == 0 ? space.st_ino : 0;
+}
+
 struct node_member *rendezvous(const struct segment_address *address, int *count)
 {
     const int registrar = (int)(address->machine % (uint64_t)world.size);
-    struct record own = {.member = {*address, world.rank}};
+    struct record own = {.member = {*address, world.rank}, .user_namespace = user_namespace()};
     struct registry registry = {0};
     MPI_Request request;
     machine_cores(&own.cores);

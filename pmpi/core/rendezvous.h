@@ -14,6 +14,9 @@ struct node_member {
     struct segment_address address;
     int world_rank;
     bool oversubscribed; /* by machine_oversubscribed */
+    /* The ranks of its machine are not all in one user namespace. A process may not open the files
+     * of one in a sibling namespace through /proc. */
+    bool among_user_namespaces;
 };
 
 /* Collective over the world. Returns the `*count` members of the caller's node, in the order of

@@ -18,6 +18,7 @@ struct world {
     bool yield_in_host_collectives;
     bool has_channels;              /* every rank has opened p2p/; this outlasts the shut-down */
     bool shares_a_node;             /* some node has two ranks */
+    bool apart_in_user_namespaces;  /* none has, though containers share a machine */
     _Atomic bool has_idups;         /* the program has called MPI_Comm_idup */
     _Atomic bool may_have_sessions; /* it has called MPI_Comm_create_from_group */
     int size, rank, highest_tag;

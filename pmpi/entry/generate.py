@@ -259,7 +259,7 @@ def write_dispatch(calls: list[Call]) -> Iterator[str]:
                     size = re.sub(rf"\b{array}\b", numbers.format(array), size)
                 yield function(
                     f"static int count_{head}",
-                    "const struct tally tally = tally_begin();",
+                    f"const struct tally tally = tally_begin({call.label});",
                     f"const int code = {wrapped};",
                     f"tally_end(tally, {call.label}, code == MPI_SUCCESS ? (size_t){size} : 0);",
                     "return code;",

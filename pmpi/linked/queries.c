@@ -89,7 +89,7 @@ int shmlane_call_counts(const char *name, MPI_Count *accelerated, MPI_Count *for
         return error_on_comm(MPI_COMM_NULL, MPI_ERR_ARG,
                              "shmlane_call_counts: name '%s' is not a counted call", name);
     uint64_t counts[2];
-    report_counts(call, &counts[0], &counts[1]);
+    tally_counts(call, &counts[0], &counts[1]);
     *accelerated = (MPI_Count)counts[0];
     *forwarded = (MPI_Count)counts[1];
     return MPI_SUCCESS;
