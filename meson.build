@@ -72,7 +72,7 @@ import('pkgconfig').generate(name: 'shmlane', version: meson.project_version(),
 
 subdir('tools')
 launcher = executable('shmlane', tools_sources,
-  c_args: tools_arguments, dependencies: layers_dep, install: true)
+  c_args: tools_arguments, dependencies: [layers_dep, libm], install: true)
 install_man('man/shmlane.1')
 
 subdir('bench')

@@ -9,8 +9,9 @@
 #include "shm/remote.h"
 #include "shm/sleep.h"
 #include "shm/topology.h"
+#include "tools/command.h"
+#include "tools/hosts.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -20,26 +21,40 @@
 
 #define ROW "%-22s"
 
-static void print_host(void)
+static void print_mpi(const struct mpi *mpi)
 {
-    static const char *const sonames[] = {"libmpi.so.12", "libmpich.so.12", "libmpi.so.0"};
-    static char version[16 << 10];
-    for (size_t i = 0; i < LENGTH(sonames); i++) {
-        void *library = dlopen(sonames[i], RTLD_LAZY | RTLD_LOCAL);
-        int (*get_version)(char *, int *), length;
-        Dl_info where;
-        *(void **)&get_version = library ? dlsym(library, "PMPI_Get_library_version") : NULL;
-        if (!get_version || !dladdr(*(void **)&get_version, &where) ||
-            get_version(version, &length))
-            continue;
-        version[strcspn(version, "\n")] = '\0';
-        printf(ROW, "host");
-        for (const char *word = strtok(version, " \t"); word; word = strtok(NULL, " \t"))
-            printf("%s ", word);
-        printf("(%s; a job uses the one that it loads)\n", where.dli_fname);
+    const char *obstacle = mpi->obstacle                     ? mpi->obstacle
+                           : settings.disable == DISABLE_ALL ? "SHMLANE_DISABLE says so"
+                                                             : NULL;
+    printf(ROW "%s (%s)\n", "host", mpi->version, mpi->path);
+    printf(ROW "%s%s\n", "served", obstacle ? "no: " : "yes", obstacle ? obstacle : "");
+}
+
+static void print_host_in_path(void)
+{
+    char launcher[PATH_MAX];
+    struct mpi mpi;
+    const bool has_launcher = launcher_in_path(launcher);
+    printf(ROW "%s; `shmlane info PROGRAM` tells which MPI a program loads\n", "mpiexec",
+           has_launcher ? launcher : "none in PATH");
+    if (mpi_of_launcher(has_launcher ? launcher : NULL, &mpi))
+        print_mpi(&mpi);
+    else
+        printf(ROW "no MPI library was found; a job may bring its own\n", "host");
+}
+
+static void print_launcher_for(const struct mpi *mpi)
+{
+    static const char *const names[] = {[FAMILY_MPICH] = "MPICH", [FAMILY_OPEN_MPI] = "Open MPI"};
+    char launcher[PATH_MAX];
+    if (!launcher_in_path(launcher))
         return;
-    }
-    printf(ROW "no MPI of the MPICH family on the library path; a job may bring its own\n", "host");
+    const enum family family = launcher_family(launcher);
+    if (family && mpi->family && family != mpi->family)
+        printf(ROW "%s is for %s, and would start separate jobs of one rank; use the one for %s\n",
+               "mpiexec", launcher, names[family], names[mpi->family]);
+    else
+        printf(ROW "%s\n", "mpiexec", launcher);
 }
 
 static bool print_topology(void)
@@ -143,16 +158,43 @@ static void print_kernel_features(void)
                   "seccomp profile (Docker: --cap-add SYS_PTRACE)");
 }
 
-int print_info(void)
+static bool read_settings(void)
 {
     char message[MESSAGE_BYTES];
     settings_warn_of_typos(environ);
-    if (!settings_read(environ, message) || !settings_load_tuning(message)) {
-        fprintf(stderr, "shmlane: %s\n", message);
+    if (settings_read(environ, message) && settings_load_tuning(message))
+        return true;
+    fprintf(stderr, "shmlane: %s\n", message);
+    return false;
+}
+
+int print_program_info(const char *name)
+{
+    char path[PATH_MAX], why_not[MESSAGE_BYTES];
+    struct mpi mpi;
+    if (!read_settings())
         return EXIT_FAILURE;
+    if (!command_find(name, path)) {
+        fprintf(stderr, "shmlane: there is no program %s%s\n", name,
+                strchr(name, '/') ? "" : " in PATH; write ./ before one in this directory");
+        return EXIT_NOT_FOUND;
     }
+    printf(ROW "%s\n", "program", path);
+    if (mpi_of_program(path, &mpi, why_not)) {
+        print_mpi(&mpi);
+        print_launcher_for(&mpi);
+    } else {
+        printf(ROW "unknown: %s\n", "host", why_not);
+    }
+    return EXIT_SUCCESS;
+}
+
+int print_info(void)
+{
+    if (!read_settings())
+        return EXIT_FAILURE;
     printf(ROW "%s\n", "shmlane", SHMLANE_VERSION);
-    print_host();
+    print_host_in_path();
     if (!print_topology())
         return EXIT_FAILURE;
     printf(ROW "%s\n", "instruction set", isa_names[kernels_choose((enum isa)settings.isa)]);

@@ -1,6 +1,12 @@
 tools_sources = files(
+  'command.c',
+  'hosts.c',
   'info.c',
+  'preload.c',
+  'run.c',
   'shmlane.c',
+  'speedup.c',
+  'try.c',
   '../pmpi/core/settings.c',
 )
 

@@ -6,11 +6,11 @@ if not cmocka.found()
 endif
 
 unit_support = static_library('support', 'unit.c', 'ranks.c', 'cases.c', '../../pmpi/core/settings.c',
-  dependencies: [layers_dep, cmocka])
+  '../../tools/speedup.c', dependencies: [layers_dep, cmocka, libm])
 
 foreach name : ['arena', 'machine', 'waiting', 'death', 'privacy', 'kernels', 'layout', 'gate', 'lock',
     'fence', 'mailbox', 'batch', 'long_access', 'regions', 'topology', 'collectives', 'nbc_log', 'settings',
-    'match', 'biased_lock', 'messages', 'packing', 'exchanges', 'fill', 'huge', 'repeats']
+    'match', 'biased_lock', 'messages', 'packing', 'exchanges', 'fill', 'huge', 'speedup', 'repeats']
   test(name,
     executable(name, name + '.c', link_with: unit_support, dependencies: [layers_dep, cmocka],
       link_args: '-Wl,--wrap=mmap64', # see ranks.c
