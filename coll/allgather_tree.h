@@ -2,7 +2,10 @@
  *
  * The leader of a node lays its children's blocks side by side, as long as they come to few lines
  * together. Every rank then reads the highest such nodes. It thus awaits a few flags where `flat`
- * awaits one for each rank, and blocks that are shorter than a line share one. */
+ * awaits one for each rank, and blocks that are shorter than a line share one.
+ *
+ * Each node comes with a note of all the lengths as its members see them. If any two ranks
+ * disagree, all of them find a note that is not their own, and leave the call to `flat`. */
 #ifndef COLL_ALLGATHER_TREE_H
 #define COLL_ALLGATHER_TREE_H
 
@@ -17,11 +20,18 @@ static inline bool allgather_tree_fits(size_t bytes)
     return bytes > 0 && bytes <= SHORT_SLOT_BYTES;
 }
 
-/* `bytes` is the length of the longest block. It leaves the own copy. */
-void allgather_tree_run(struct team *team, struct exchange *exchange, size_t bytes);
+/* The note for blocks of one length. */
+static inline uint64_t allgather_even_note(size_t bytes)
+{
+    return bytes | (uint64_t)1 << 62;
+}
+
+/* `bytes` is the length of the longest block. It leaves the own copy. Returns false, on all
+ * members, if they disagree about the lengths. */
+bool allgather_tree_run(struct team *team, struct exchange *exchange, size_t bytes);
 
 /* The same for packed blocks of one length, with the own copy. If it returns false,
- * allgather_tree_run must follow: it takes the same steps up again, and finds out what is wrong. */
+ * allgather_tree_run must follow, and ends the same steps. */
 bool allgather_tree_run_short(struct team *team, const char *in, char *out, size_t bytes);
 
 #endif

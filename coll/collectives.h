@@ -17,7 +17,7 @@ struct reduction {
     enum collective collective;
     const struct combiner *combiner;
     /* Where the combiner needs over LEAST_CHUNK at once, which no slot may hold: private memory for
-     * twice that much. It is given only that memory and `out`, with `right`
+     * twice that much. The combiner is given only that memory and `out`, with `right`
      * as the result. */
     unsigned char *room;
     struct buffer in;

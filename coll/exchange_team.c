@@ -262,9 +262,8 @@ void team_run_exchange(struct team *team, struct exchange *exchange, enum algori
     exchange_reset(exchange);
     if (algorithm == ALGORITHM_BRUCK && bruck_fits(team, longest)) {
         bruck_run(team, exchange, longest);
-    } else if (algorithm == ALGORITHM_TREE && allgather_tree_fits(longest)) {
-        allgather_tree_run(team, exchange, longest);
-    } else {
+    } else if (algorithm != ALGORITHM_TREE || !allgather_tree_fits(longest) ||
+               !allgather_tree_run(team, exchange, longest)) {
         do {
             step.sequence = ++team->sequence;
             if (exchange->send_count > 0 && likely(!team_has_claimed(team, step.sequence)))

@@ -35,7 +35,8 @@ struct short_exchange {
 bool team_run_short_exchange(struct team *team, const struct short_exchange *exchange);
 
 /* Takes the place of team_run_exchange on a rank whose arguments are wrong, so that the team stays
- * in step. */
+ * in step. That holds if the others take one step, or withdraw too; it cannot know their lengths.
+ */
 void team_withdraw(struct team *team);
 
 /* An allgather of plain structs. Returns false if a member has died. */

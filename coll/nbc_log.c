@@ -49,7 +49,7 @@ struct nbc_log {
     struct nbc_tree tree; /* for `pending` */
 };
 
-/* The logs that may hold long payloads until their next operation, which may never come. */
+/* The logs that may hold payloads until their next operation, which may never come. */
 static LIST_HEAD(, nbc_log) holders;
 static struct spin_lock holders_lock;
 
@@ -102,6 +102,7 @@ static struct nbc_log *nbc_log_new(struct team *team, struct log_head *head)
     log->found = (const struct record **)(log->heads + size);
     log->contributions = (const unsigned char **)(log->found + size);
     log->records = (struct records){.rank = team->rank,
+                                    .first_capacity = 8,
                                     .stride = nbc_tree_stride(team->topology),
                                     .cursors = (struct cursor *)(log->contributions + size)};
     cursor_open(&log->records.newest, head);
@@ -140,6 +141,7 @@ struct nbc_log *nbc_log_branch(struct team *team)
     }
     memset(head, 0, sizeof *head);
     branch->lease = (struct lease){.head = &head->lease, .release = release_branch};
+    branch->records.first_capacity = 2; /* a persistent request has one operation at a time */
     branch->own_head = node_offset(head);
     branch->meeting.what = (struct reduction){.collective = COLLECTIVE_ALLGATHER,
                                               .in = buffer_packed(&branch->own_head),
@@ -197,22 +199,27 @@ static void reclaim(struct nbc_log *log)
     }
 }
 
-/* Asks the members of each holder how far they are. The caller has the lock of `locked`. */
-static void reclaim_from_holders(const struct nbc_log *locked)
+/* Asks the members how far they are, without waiting for their next records. */
+static void reclaim_by_asking(struct nbc_log *log)
 {
+    uint64_t least = log->retired;
+    for (int rank = 0; log->everywhere < least && rank < log->team->size; rank++)
+        least = smaller(least, atomic_load_explicit(&log->records.cursors[rank].head->retired,
+                                                    memory_order_acquire)); /* see end_retirement */
+    log->everywhere = larger(log->everywhere, least);
+    reclaim(log);
+}
+
+/* The caller has the lock of `locked`. */
+static NEVER_INLINE void reclaim_from_holders(struct nbc_log *locked)
+{
+    reclaim_by_asking(locked);
     spin_lock(&holders_lock);
     for (struct nbc_log *log = LIST_FIRST(&holders); log; log = LIST_NEXT(log, among_holders)) {
-        if (log != locked && !callers_try_lock(&log->lock))
+        if (log == locked || !callers_try_lock(&log->lock))
             continue;
-        uint64_t least = log->retired;
-        for (int rank = 0; log->everywhere < least && rank < log->team->size; rank++)
-            least =
-                smaller(least, atomic_load_explicit(&log->records.cursors[rank].head->retired,
-                                                    memory_order_acquire)); /* see end_retirement */
-        log->everywhere = larger(log->everywhere, least);
-        reclaim(log);
-        if (log != locked)
-            spin_unlock(&log->lock);
+        reclaim_by_asking(log);
+        spin_unlock(&log->lock);
     }
     spin_unlock(&holders_lock);
 }
@@ -276,15 +283,12 @@ static NEVER_INLINE bool share_payload(struct nbc_log *log, const struct nbc_ope
     if (entry->shares)
         bytes = nbc_tree_payload_bytes(topology, operation, bytes);
     unsigned char *data = entry->record->payload;
-    if (bytes > RECORD_BYTES && !(data = allocate_payload(log, bytes))) {
-        reclaim_from_holders(log);
-        if (!(data = allocate_payload(log, bytes)))
-            return false;
-    }
+    if (bytes > RECORD_BYTES && !(data = allocate_payload(log, bytes)))
+        return false;
     write_payload(log, operation, data);
     if (entry->place != IN_RECORD)
         record_point_to(entry->record, data);
-    if (entry->shares && bytes >= LONG_COPY && !log->is_holder) {
+    if (entry->place == IN_BLOCK && !log->is_holder) {
         spin_lock(&holders_lock);
         LIST_INSERT_HEAD(&holders, log, among_holders);
         spin_unlock(&holders_lock);
@@ -337,12 +341,20 @@ static bool publish_in_ring(struct nbc_log *log, const struct nbc_operation *ope
     return true;
 }
 
+static NEVER_INLINE bool publish_in_scarcity(struct nbc_log *log,
+                                             const struct nbc_operation *operation)
+{
+    reclaim_from_holders(log);
+    *log->next = (struct entry){0};
+    return publish_in_ring(log, operation) || spill(log, operation);
+}
+
 static bool publish(struct nbc_log *log, struct nbc_operation *operation)
 {
     struct entry *entry = log->next;
     if (unlikely(!have_spare(log)) ||
         (unlikely(!operation->is_short) && !have_scratch(log, operation)) ||
-        (unlikely(!publish_in_ring(log, operation)) && !spill(log, operation)))
+        (unlikely(!publish_in_ring(log, operation)) && !publish_in_scarcity(log, operation)))
         return false;
     entry->operation = operation;
     atomic_store_explicit(&operation->state, NBC_PENDING, memory_order_relaxed);
@@ -377,7 +389,7 @@ static void end_pending(struct nbc_log *log, enum nbc_state state)
 /* `unretired` is the greatest in the members' records. */
 static void end_retirement(struct nbc_log *log, enum nbc_state state, uint32_t unretired)
 {
-    /* Pairs with reclaim_from_holders. */
+    /* Pairs with reclaim_by_asking. */
     atomic_store_explicit(&log->head->retired, ++log->retired, memory_order_release);
     log->everywhere = larger(log->everywhere, log->retired - unretired);
     end_pending(log, state);
@@ -467,8 +479,8 @@ static NEVER_INLINE bool retire_with_others(struct nbc_log *log)
         buffer_write(&what->out, 0, record_payload(record_of(log, what->root)) + tree->data_at,
                      what->bytes);
     end_retirement(log, NBC_DONE, tree->unretired);
-    tree->helps &=
-        log->pending != log->next; /* peers that were absent for one will be for the next */
+    /* Peers that were absent for this one will be for the next, if that is pending already. */
+    tree->helps = tree->helps && log->pending != log->next;
     return true;
 }
 

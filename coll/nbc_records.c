@@ -2,11 +2,6 @@
 
 #include "coll/payload.h"
 
-enum { FIRST_CAPACITY = 8 };
-
-/* A ring is never given back, so all of a log's together may take only half the budget. */
-#define LARGEST_RING (PAYLOAD_BUDGET / 4)
-
 static void cursor_move(struct cursor *cursor, struct ring_head *ring)
 {
     /* The ring in a log's head has no places, so this stands in for them. It is never written. */
@@ -39,9 +34,11 @@ void records_free(const struct records *records)
 bool records_grow(struct records *records, uint64_t number)
 {
     struct ring_head *old = records->newest.ring;
-    const uint64_t capacity = larger(2 * old->capacity, FIRST_CAPACITY);
+    const uint64_t capacity = larger(2 * old->capacity, records->first_capacity);
     const size_t bytes = ring_bytes(records, capacity);
-    struct ring_head *ring = bytes <= LARGEST_RING + sizeof *ring ? payload_allocate(bytes) : NULL;
+    /* Rings last as long as their log, so those of one may take only half the budget together. */
+    struct ring_head *ring =
+        bytes <= payload_budget() / 4 + sizeof *ring ? payload_allocate(bytes) : NULL;
     if (!ring)
         return false;
     memset(ring, 0, bytes);

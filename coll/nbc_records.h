@@ -21,7 +21,8 @@ struct cursor {
 
 struct records {
     int rank;
-    unsigned stride;    /* lines in each place: the record, and then one for each stage of a pass */
+    unsigned stride; /* lines in each place: the record, and then one for each stage of a pass */
+    uint64_t first_capacity;
     uint64_t ring_from; /* the first operation in this member's newest ring */
     struct cursor newest;
     struct cursor *cursors;

@@ -36,7 +36,7 @@ struct nbc_tree {
     int task, slice_count;
     struct slice slices[MOST_HEIGHT];
     struct fold awaited_fold;
-    bool helps;                   /* in this look. It outlasts nbc_tree_open. */
+    bool helps; /* it computes the missing slices of others; nbc_tree_open leaves this as it is */
     uint64_t now, since, help_at; /* `now` is 0 until it has had to wait */
     uint64_t claimed_since;       /* since when only claimed slices have held it up, or 0 */
 

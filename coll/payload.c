@@ -25,9 +25,14 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct loan *oldest, **end = &oldest;
 static size_t lent;
 
+size_t payload_budget(void)
+{
+    return smaller(PAYLOAD_BUDGET, node.segment_bytes / 4);
+}
+
 static void *take(size_t bytes)
 {
-    const size_t budget = smaller(PAYLOAD_BUDGET, node.segment_bytes / 4);
+    const size_t budget = payload_budget();
     void *block =
         atomic_fetch_add(&spent, bytes) + bytes <= budget ? arena_allocate(bytes, 0) : NULL;
     if (!block)

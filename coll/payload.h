@@ -8,6 +8,7 @@
 
 /* The budget, unless a quarter of the segment is less. */
 #define PAYLOAD_BUDGET (32 * MIB)
+size_t payload_budget(void);
 
 /* Returns NULL past the budget. */
 void *payload_allocate(size_t bytes);

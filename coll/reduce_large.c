@@ -57,7 +57,7 @@ static void by_tree(struct team *team, const struct reduction *reduction, struct
         const struct tree_node *parent = tree_parent(tree, own);
         const bool meets = parent->height == height && tree_leader(tree, own) == team->rank;
         const bool leads = meets && own->first == parent->first;
-        assert(parent->child_count == 2);
+        assert(parent->child_count == 2); /* on the few ranks for which this is served */
         hand_over(team, leads ? operand : sum, piece.bytes,
                   meets && !leads ? tree_leader(tree, parent) : -1,
                   leads ? tree_leader(tree, own + 1) : -1);

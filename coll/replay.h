@@ -8,10 +8,11 @@
 /* How much of the result is computed at a time. */
 size_t replay_step(const struct reduction *what);
 
-/* Computes this member's part of a reduction from all contributions, in the order of an algorithm.
- * `scratch` has replay_scratch bytes. */
 size_t replay_scratch(const struct team_topology *topology, const struct reduction *what,
                       enum algorithm order);
+
+/* Computes this member's part of a reduction from all contributions, in the order of an algorithm.
+ * `scratch` has replay_scratch bytes. */
 void replay(const struct team_topology *topology, const struct reduction *what,
             enum algorithm order, const unsigned char *const *contributions,
             unsigned char *scratch);

@@ -31,8 +31,8 @@ size_t tree_bytes(int size);
 
 /* Joins neighbours in the order into groups of at most `fan_in`: first those that share an L3, and
  * last the packages. Within an L3 a line is cheap to fetch and slow to share, so groups there have
- * at most three quarters of that size. `places` is indexed by rank, and is NULL to ignore the
- * hardware. */
+ * at most three quarters of that size. The fan-in is doubled for as long as the tree would be
+ * higher than MOST_HEIGHT. `places` is indexed by rank, and is NULL to ignore the hardware. */
 void tree_build(struct tree *tree, void *memory, int size, const int *order,
                 const struct place *places, int fan_in);
 

@@ -42,7 +42,8 @@ static inline uint64_t pass_steps(const struct pass *pass)
 
 struct slice {
     const struct tree_node *group;
-    /* The node's height, or the root's for a finisher's copy. No worker has two slices in one. */
+    /* The node's height, or the root's for a finisher's copy. No worker has two slices in one
+     * stage. */
     int stage;
     int worker;
     struct piece range;

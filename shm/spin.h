@@ -25,7 +25,7 @@ static inline void spin_unlock(struct spin_lock *lock)
     atomic_store_explicit(&lock->taken, false, memory_order_release); /* pairs with spin_try_lock */
 }
 
-/* The same for data that only MPI calls touch, which needs no lock while they take steps. */
+/* The same for data that only MPI calls touch, which needs no lock while they take turns. */
 static inline bool callers_try_lock(struct spin_lock *lock)
 {
     return node.one_caller || spin_try_lock(lock);

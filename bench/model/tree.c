@@ -175,11 +175,13 @@ void tree_allgather(struct actor *actor, size_t bytes)
     const uint32_t first_step = actor->sequence + 1;
     actor->sequence += tree->root->height;
     for (const struct tree_node *group = tree_leaf(tree, actor->rank);
-         tree_leader(tree, group) == actor->rank && allgather_joins(tree, group, bytes);
+         group != tree->root && tree_leader(tree, group) == actor->rank;
          group = tree_parent(tree, group)) {
-        const struct slot slot = blocks_of_group(actor, group, first_step, bytes);
+        const bool joins = allgather_joins(tree, group, bytes);
+        const struct slot slot = blocks_of_group(actor, group, first_step, joins ? bytes : 0);
         act_claim(actor, slot, EVERYONE);
-        take_children(actor, group, first_step, bytes);
+        if (joins)
+            take_children(actor, group, first_step, bytes);
         if (slot.bytes > CELL_BYTES)
             act_write_range(actor, slot, (struct piece){0, group->count * bytes});
         act_publish(actor, slot.sequence);

@@ -256,12 +256,12 @@ static NEVER_INLINE void plan_neighbours(struct exchange_plan *plan, bool sends_
 size_t exchange_common_bytes(const struct exchange_call *call, const struct comm *comm)
 {
     const bool is_allgatherv = call->pattern == ALLGATHER && call->receive.kind == VARIED;
-    if (!is_allgatherv && (call->send.kind != UNIFORM || call->receive.kind != UNIFORM))
+    /* Hosts let a receive be longer than its block. So the sending side counts where it exists, and
+     * in a call with a root, the ranks may know different lengths. */
+    if (call->pattern <= SCATTER ||
+        (!is_allgatherv && (call->send.kind != UNIFORM || call->receive.kind != UNIFORM)))
         return UNEVEN_BYTES;
-    /* Hosts let a receive be longer than its block, so the sending side counts where it exists. */
-    const bool sends = call->pattern == SCATTER
-                           ? call->root == comm->rank
-                           : call->send.buffer != MPI_IN_PLACE && !is_allgatherv;
+    const bool sends = call->send.buffer != MPI_IN_PLACE && !is_allgatherv;
     const struct blocks *blocks = sends ? &call->send : &call->receive;
     if (is_allgatherv && !blocks->counts.values)
         return UNEVEN_BYTES;

@@ -95,7 +95,8 @@ void job_run(struct job *job, const struct stages *stages)
             stages->collect(job, job_piece_at(job, position + step));
         internode_finish(&job->step);
     }
-    stages->spread(job, job_piece_at(job, round_down(bytes - 1, step)));
+    if (!job->team->failed)
+        stages->spread(job, job_piece_at(job, round_down(bytes - 1, step)));
 }
 
 void job_bcast_on_node(struct job *job, const struct buffer *buffer, size_t bytes, int root)

@@ -34,7 +34,7 @@ struct comm {
     MPI_Request anchor;
     struct multinode *multinode;
     struct stock stock;
-    /* No shorter call has the algorithm `host`; see host_choice.h. They are 0 without a team. */
+    /* No shorter call has the algorithm `host`; see host_choice.h. */
     size_t host_from[COLLECTIVE_COUNT];
 
     struct neighbours *neighbours; /* once a call has needed them; see neighbours.h */

@@ -19,7 +19,7 @@ static const struct rule_of_service {
     [SERVICE_MESSAGE] = {DISABLE_P2P, true, false, CHANNELS, ANY_LENGTH},
     [SERVICE_COLLECTIVE] = {DISABLE_COLL, true, true, ANY_TEAM, ANY_LENGTH},
     [SERVICE_COLLECTIVE_ON_NODE] = {DISABLE_COLL, true, false, ANY_TEAM, ANY_LENGTH},
-    /* Every rank reads every contribution, and each stays until all have read it. */
+    /* Each contribution is copied whole at the start, and stays until all have finished. */
     [SERVICE_NONBLOCKING] = {DISABLE_NBC, true, false, READY_TEAM, 4 * MIB},
     [SERVICE_EXCHANGE] = {DISABLE_COLL, true, false, CHANNELS, ANY_LENGTH},
     [SERVICE_NONBLOCKING_EXCHANGE] = {DISABLE_NBC, true, false, CHANNELS, ANY_LENGTH},

@@ -10,7 +10,8 @@ struct reducer {
     const struct type *unit;  /* one unit of the combiner, as the host knows it */
     MPI_Op op;
     bool commutes;
-    /* Two arrays of `batch` units laid out as the type says, for the host's Reduce_local. */
+    /* Arrays of `batch` units laid out as the type says, for the host's Reduce_local. A dense type
+     * needs only the first. */
     size_t batch;
     char *arrays[2];
     void *memory[2];

@@ -138,10 +138,11 @@ static bool polls(const struct machine *machine, struct call call)
 
 /* All peers have one control block. For a call that polls, all its flags are set and its notes
  * announce empty blocks. Otherwise no flag is set, and its cells are full of the call's length,
- * which a broadcast and bruck read there. */
+ * which a broadcast and bruck read there, or of the note that a tree allgather expects. */
 static void prepare_peers(struct control_block *peers, struct call call, bool polled)
 {
-    const size_t word = polled ? 0 : call.bytes;
+    const bool has_note = call.collective == COLLECTIVE_ALLGATHER;
+    const size_t word = polled ? 0 : has_note ? allgather_even_note(call.bytes) : call.bytes;
     for (size_t i = 0; i < CELLS; i++) {
         peers->cells[i].sequence = polled ? UINT64_MAX : 0;
         for (size_t at = 0; at < CELL_BYTES; at += sizeof word)

@@ -159,6 +159,8 @@ jobs = {
                                     ['disagreements', 'neighbours', 'requests', 'habits']],
   'exchanges on 5 ranks, not crowded': [5, [counted, not_crowded, small_caches], 'exchanges',
                                         ['lengths', 'algorithms', 'mismatches']],
+  'exchanges along a tree': [7, [counted, two_packages, 'SHMLANE_ALGORITHM=allgather=tree'], 'exchanges',
+                             ['mismatches']],
   'exchanges, flat': [3, [counted, 'SHMLANE_ALGORITHM=flat'], 'exchanges', ['layouts', 'mismatches']],
   'exchanges, pairwise': [3, [counted, 'SHMLANE_ALGORITHM=pairwise'], 'exchanges',
                           ['layouts', 'mismatches']],

@@ -185,6 +185,30 @@ TEST(idle_logs_give_their_payloads_back_when_the_budget_is_spent)
     run_ranks(3, use_many_logs_once);
 }
 
+/* Each batch takes most of the budget in short blocks, and there is no spill route. */
+RANKS_TEST(a_batch_that_has_ended_leaves_its_budget_to_the_next, 2)
+{
+    enum { BYTES = 7 << 10 };
+    const size_t count = payload_budget() / BYTES * 2 / 3;
+    struct team *team = scattered_team();
+    struct nbc_operation *operations = zeros(count * sizeof *operations);
+    size_t *data = zeros(BYTES);
+    for (size_t batch = 1; batch <= 3; batch++, meet()) {
+        data[0] = my_rank == 0 ? batch : 0;
+        for (size_t i = 0; i < count; i++) {
+            operations[i] = (struct nbc_operation){.what = {.collective = COLLECTIVE_BCAST,
+                                                            .out = buffer_packed(data),
+                                                            .bytes = BYTES}};
+            CHECK(nbc_log_start(team_log(team), &operations[i]));
+        }
+        nbc_log_wait(team_log(team), &operations[count - 1]);
+        CHECK(data[0] == batch);
+    }
+    free(data);
+    free(operations);
+    team_leave(team);
+}
+
 RANKS_TEST(a_length_that_differs_fails_a_shared_operation_on_every_rank, 7)
 {
     struct team *team = scattered_team();
@@ -397,6 +421,7 @@ RUN_TESTS(cmocka_unit_test(an_operation_gives_the_bits_of_the_blocking_algorithm
           cmocka_unit_test(shared_work_is_done_for_members_that_are_absent),
           cmocka_unit_test(each_slice_of_an_allreduce_is_computed_once),
           cmocka_unit_test(idle_logs_give_their_payloads_back_when_the_budget_is_spent),
+          cmocka_unit_test(a_batch_that_has_ended_leaves_its_budget_to_the_next),
           cmocka_unit_test(a_length_that_differs_fails_a_shared_operation_on_every_rank),
           cmocka_unit_test(records_are_reused_once_everybody_has_read_them),
           cmocka_unit_test(a_rank_past_its_budget_spills_whatever_the_others_do),

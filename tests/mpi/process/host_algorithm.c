@@ -181,7 +181,8 @@ static enum route by_setting(enum kind kind, int bytes)
 {
     if (kind == BARRIER || strcmp(mode, "forced") == 0)
         return FORWARDED;
-    const bool has_length = kind < GATHERV && strcmp(mode, "tuned") == 0;
+    const bool has_length =
+        kind < GATHERV && kind != GATHER && kind != SCATTER && strcmp(mode, "tuned") == 0;
     return has_length && bytes > LAST_OURS && bytes <= LAST_HOSTS ? FORWARDED : SERVED;
 }
 
