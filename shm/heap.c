@@ -50,10 +50,13 @@ bool heap_free(void *block)
 /* Some programs make a window over the same memory for every step. */
 static bool is_news(const void *start, size_t bytes)
 {
-    static _Atomic uint64_t seen[64];
-    const size_t facts[] = {(uintptr_t)start, bytes, arena_returned_bytes()};
-    const uint64_t hash = hash_bytes(HASH_START, facts, sizeof facts);
-    return atomic_exchange(&seen[hash % LENGTH(seen)], hash) != hash;
+    enum { PLACE_BITS = 6 };
+    static _Atomic uint64_t seen[1 << PLACE_BITS];
+    const uint64_t golden = 0x9e3779b97f4a7c15u;
+    /* Once pages have gone to the kernel, the range may have small ones again. */
+    const uint64_t hash =
+        (((uintptr_t)start * golden + bytes) * golden + arena_returned_bytes()) * golden;
+    return atomic_exchange(&seen[hash >> (64 - PLACE_BITS)], hash) != hash;
 }
 
 void heap_expose(void *start, size_t bytes)

@@ -169,13 +169,14 @@ static void describe(struct comm *comm, const struct comm *parent)
     int is_inter, ranks[node.size], peers[node.size];
     host.Comm_test_inter(comm->handle, &is_inter);
     host.Comm_rank(comm->handle, &comm->rank);
+    memset(peers, 0, sizeof peers);
     comm->like_world = comm->handle == MPI_COMM_WORLD;
     struct survey local = {.size = comm->size, .in_world = true};
     if (comm->size > 1 && !comm->like_world && !(parent && parent->facts.in_world))
         local = survey(comm->handle, false, ranks, peers);
     else if (comm->size <= node.size)
         local.on_node = comm_members_on_node(comm, ranks, peers);
-    for (int rank = 0; local.on_node == comm->size && rank < comm->size; rank++)
+    for (int rank = 0; local.on_node == comm->size && rank < local.on_node; rank++)
         comm->peers[rank] = (uint16_t)peers[rank];
     const struct survey remote =
         is_inter ? survey(comm->handle, true, ranks, peers) : (struct survey){.in_world = true};

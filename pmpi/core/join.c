@@ -57,8 +57,8 @@ static struct ballot ballot_of(enum reason inactive, bool configured)
 {
     const uint64_t tuned = hash_bytes(hash_bytes(HASH_START, &tuning.forced, sizeof tuning.forced),
                                       tuning.rules, tuning.rule_count * sizeof(struct rule));
-    const unsigned switches[] = {settings.disable, settings.check, settings.reproducible,
-                                 settings.lockfree};
+    const uint8_t switches[] = {(uint8_t)settings.disable, settings.check, settings.reproducible,
+                                settings.lockfree};
     const uint32_t hash = (uint32_t)hash_bytes(tuned, switches, sizeof switches);
     struct ballot ballot = {.inactive = inactive,
                             .misconfigured = configured ? 0 : world.size - world.rank,

@@ -77,8 +77,8 @@ static void short_collectives_with_all(void)
 static void messages_with_all(int rounds, int count)
 {
     int out[BLOCK] = {0}, in[BLOCK];
+    MPI_Request *requests = allocate(world_size * sizeof *requests);
     for (int round = 0; round < rounds; round++) {
-        MPI_Request requests[world_size];
         out[0] = round * world_size + world_rank;
         for (int rank = 0; rank < world_size; rank++)
             MPI_Isend(out, count, MPI_INT, rank, 0, WORLD, &requests[rank]);
@@ -89,6 +89,7 @@ static void messages_with_all(int rounds, int count)
         for (int rank = 0; rank < world_size; rank++)
             MPI_Wait(&requests[rank], MPI_STATUS_IGNORE);
     }
+    free(requests);
 }
 
 static void a_peer_costs_less_than_a_page_until_it_sends_long_data(void)
