@@ -13,13 +13,35 @@ static size_t chunk_bytes(void)
     return larger(LEAST_CHUNK, smaller(round_down(cache / 16, 4 * KIB), 128 * KIB));
 }
 
+/* All ranks allocate alike, so the flags that one polls together would compete for one set of its
+ * cache. Each rank shifts its control blocks by a colour, which differs among neighbours and also
+ * among the leaders of groups. */
+static size_t colour(void)
+{
+    const size_t rank = (size_t)node.rank;
+    return (rank + rank / IN_FLIGHT) % IN_FLIGHT * alignof(struct control_block);
+}
+
+static struct control_block *control_block_allocate(void)
+{
+    char *memory =
+        arena_allocate(colour() + sizeof(struct control_block), alignof(struct control_block));
+    return memory ? (struct control_block *)(memory + colour()) : NULL;
+}
+
+static void control_block_free(struct control_block *control_block)
+{
+    if (control_block)
+        arena_free((char *)control_block - colour());
+}
+
 void team_discard(struct team *team)
 {
     if (!team)
         return;
     if (team->log)
         team->free_log(team->log);
-    arena_free(team->own);
+    control_block_free(team->own);
     arena_free(team->slots);
     arena_free(team->set_aside);
     team_topology_release(team->topology);
@@ -62,12 +84,11 @@ struct team *team_prepare(int most_members, bool with_slots)
         sizeof(struct slots) + (LONG_SLOTS + SCRATCH_SLOTS + MIGRATING_SLOTS) * chunk_bytes();
     lease_sweep();
     struct team *team = calloc(1, team_bytes(most_members));
-    struct control_block *control_block =
-        arena_allocate(sizeof *control_block, alignof(struct control_block));
+    struct control_block *control_block = control_block_allocate();
     struct slots *slots = with_slots ? arena_allocate(slot_bytes, alignof(struct slots)) : NULL;
     if (!team || !control_block || (with_slots && !slots)) {
         free(team);
-        arena_free(control_block);
+        control_block_free(control_block);
         arena_free(slots);
         return NULL;
     }

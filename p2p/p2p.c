@@ -39,6 +39,12 @@ bool p2p_tend(void)
     return found;
 }
 
+/* Messages wake only a rank that sleeps on its doorbell. */
+static bool is_needed(const struct eventcount *event)
+{
+    return channels.connected && event != &channels.area->doorbell && p2p_has_pending();
+}
+
 void p2p_connect(void)
 {
     static struct progress_hook always = {.run = p2p_tend}, when_idle = {.run = p2p_progress};
@@ -48,6 +54,7 @@ void p2p_connect(void)
     receiver.times_pulls = !node.oversubscribed;
     channels_connect();
     biased_unlock(&engine.lock, as_owner);
+    waiting.is_needed = is_needed;
     progress_register(PROGRESS_OWN, &always);
     progress_register(PROGRESS_IDLE, &when_idle);
 }

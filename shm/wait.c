@@ -125,6 +125,14 @@ static bool share_core(struct waiter *waiter)
     return true;
 }
 
+/* A rank with a core of its own loses nothing by staying awake for its peers. */
+static bool may_fall_asleep(const struct waiter *waiter)
+{
+    return waiting.sleep_inhibitors == 0 &&
+           (node.oversubscribed || waiter->quiet || !waiting.is_needed ||
+            !waiting.is_needed(waiter->event));
+}
+
 bool waiter_rest(struct waiter *waiter)
 {
     enum { HOST_EVERY_OVERSUBSCRIBED = 8 };
@@ -154,7 +162,7 @@ bool waiter_rest(struct waiter *waiter)
         if (node.oversubscribed || !waiting.started ||
             (now + SLEEP_AFTER - waiter->awake_until > YIELD_AFTER && core_is_shared()))
             give_way();
-    } else if (waiting.started && waiting.sleep_inhibitors > 0) {
+    } else if (waiting.started && !may_fall_asleep(waiter)) {
         enum { RESTS_PER_LOOK = 1 << 14 };
         if (waiter->rests % RESTS_PER_LOOK == 0)
             sleep_once(waiter, 0); /* only to learn whether the peer lives */

@@ -38,6 +38,8 @@ struct waiting {
     bool started; /* until then a waiter only yields */
     int spins;
     _Atomic int sleep_inhibitors; /* nobody sleeps while this is positive */
+    /* If set, it says whether peers may need this rank soon, without notifying `event`. */
+    bool (*is_needed)(const struct eventcount *event);
 };
 extern HIDDEN struct waiting waiting;
 

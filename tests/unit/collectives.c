@@ -147,7 +147,21 @@ TEST(a_unit_may_be_longer_than_a_slot)
         run_ranks(ranks, reduce_long_units);
 }
 
+/* A first cache has a set for each line of a page. */
+RANKS_TEST(the_flags_of_different_ranks_lie_in_different_cache_sets, 16)
+{
+#ifdef RANKS_ARE_THREADS
+    rank_skip("they are one node rank");
+#endif
+    struct team *team = team_of_all(NULL, TREE_FAN_IN);
+    int in_set[4096 / CACHE_LINE] = {0};
+    for (int rank = 0; rank < rank_count; rank++)
+        CHECK(++in_set[(uintptr_t)team_cell(team, rank, 1) % 4096 / CACHE_LINE] <= 4);
+    team_leave(team);
+}
+
 RUN_TESTS(cmocka_unit_test(every_algorithm_is_right_on_1_to_17_ranks),
           cmocka_unit_test(ranks_that_run_ahead_do_not_overwrite_what_is_unread),
           cmocka_unit_test(the_short_path_reduces_in_place_and_apart),
+          cmocka_unit_test(the_flags_of_different_ranks_lie_in_different_cache_sets),
           cmocka_unit_test(a_unit_may_be_longer_than_a_slot))

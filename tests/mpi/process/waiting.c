@@ -92,6 +92,23 @@ static void a_rank_stays_awake_while_the_host_may_bring_messages(void)
 }
 
 /* The delays sweep over the moment at which a waiter falls asleep. */
+/* Its sender could not wake it in the barrier. */
+static void a_rank_stays_awake_while_it_has_posted_a_receive(void)
+{
+    MPI_Request request;
+    int got = -1;
+    if (!getenv("SHMLANE_CROWDED")) /* a rank that may have to share its core does sleep */
+        return;
+    MPI_Irecv(&got, 1, MPI_INT, (world_rank + 1) % world_size, 0, MPI_COMM_WORLD, &request);
+    const long sleeps = sleeps_in_barrier();
+    MPI_Send(&world_rank, 1, MPI_INT, (world_rank + world_size - 1) % world_size, 0,
+             MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(got, (world_rank + 1) % world_size);
+    CHECK_THAT(sleeps < 20, "it slept %ld times", sleeps);
+    CHECK_CALLS("MPI_Irecv", SERVED);
+}
+
 static void a_late_rank_always_wakes_the_others(void)
 {
     for (long round = 0; round < scaled(150); round++) {
@@ -150,6 +167,7 @@ int main(int argc, char **argv)
     beacons_open();
     RUN_SERVED(long_waits_sleep);
     RUN_SERVED(a_rank_stays_awake_while_the_host_may_bring_messages);
+    RUN_SERVED(a_rank_stays_awake_while_it_has_posted_a_receive);
     RUN(a_late_rank_always_wakes_the_others);
     RUN(a_storm_of_signals_changes_nothing);
     RUN(a_stopped_rank_is_not_taken_for_dead);
