@@ -67,6 +67,7 @@ struct ring_cell {
             uint64_t send_ticket; /* 0 if the sender wants no answer */
             union {
                 uint64_t receive_ticket;
+                unsigned char word[8]; /* a chunk that is this short, unless it is streamed */
                 uint64_t
                     address; /* in an offer: of data that may be pulled, or 0; see OFFER_ATTENDED */
             };

@@ -9,12 +9,15 @@ static struct pool {
     int blocks, current;
     size_t used; /* of the current block */
     bool exhausted;
+    uint64_t touched; /* a bit for each block that has all its pages */
     uint32_t pins[POOL_BLOCKS];
     struct pinner {
         uint32_t chunks;              /* in flight */
         uint8_t block_of[RING_CELLS]; /* one more than the block of each cell's chunk, or 0 */
     } * pinners;                      /* by node rank */
 } pool;
+
+static_assert(POOL_BLOCKS <= 64, "each block has a bit in `touched`");
 
 bool pool_open(void *memory, int blocks)
 {
@@ -58,6 +61,11 @@ static bool move_to(int block)
 {
     if (pool.pins[block] > 0)
         return false;
+    /* One call is cheaper than a fault for each page, and the reader's first fault then maps all.
+     */
+    if (unlikely(!(pool.touched >> block & 1)))
+        node_touch(pool.memory + (size_t)block * POOL_BLOCK, POOL_BLOCK);
+    pool.touched |= (uint64_t)1 << block;
     pool.current = block;
     pool.used = 0;
     return true;

@@ -81,7 +81,7 @@ static void publish_part(struct channel *channel, struct p2p_operation *send, en
     cell->send_ticket = send->awaits_answer ? ticket_of(send) : 0;
     if (kind == CELL_OFFER)
         cell->address = address_to_offer(send);
-    else
+    else if (kind == CELL_STREAM)
         cell->receive_ticket = send->receive_ticket;
     send->moved += bytes;
     channel_publish(channel, cell);
@@ -93,9 +93,10 @@ static bool push_chunk(struct channel *channel, struct p2p_operation *send, enum
     const size_t share =
         round_up((send->wanted + CHUNKS_PER_MESSAGE - 1) / CHUNKS_PER_MESSAGE, SHORT_CHUNK);
     const size_t bytes = smaller(send->wanted - send->moved, smaller(share, POOL_BLOCK));
-    void *chunk = channel_has_room(channel, streams ? STREAM_WINDOW : RING_CELLS)
-                      ? pool_take(channel, bytes)
-                      : NULL;
+    if (!channel_has_room(channel, streams ? STREAM_WINDOW : RING_CELLS))
+        return false;
+    struct ring_cell *cell = channel_next_cell(channel);
+    void *chunk = !streams && bytes <= sizeof cell->word ? cell->word : pool_take(channel, bytes);
     if (!chunk)
         return false;
     fill_shared(chunk, &send->buffer, streams ? stream_position(send, bytes) : send->moved, bytes);

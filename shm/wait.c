@@ -9,6 +9,7 @@ enum {
     SPINS_FOR_RUNNING_PEER = 128,
     BARE_YIELDS = 4,    /* before those that also drive progress */
     SPINS_BETWEEN = 32, /* between rests, so that most of the time the flag is watched */
+    EAGER_LOOKS = 128,  /* about a microsecond */
     YIELD_AFTER = 20000,
     SLEEP_AFTER = 2000000, /* a wake-up takes about 50 us, under 3% of such a wait */
     LONGEST_SLEEP = 2000000,
@@ -125,6 +126,24 @@ static bool share_core(struct waiter *waiter)
     return true;
 }
 
+/* One message is seldom the last, and a pause would keep the sender of the next waiting. */
+static void expect_more(struct waiter *waiter)
+{
+    waiter_stay_awake(waiter);
+    waiter->eager_looks = node.oversubscribed ? 0 : EAGER_LOOKS;
+}
+
+bool waiter_look(struct waiter *waiter)
+{
+    if (progress_run(PROGRESS_IDLE)) {
+        expect_more(waiter);
+        progress_tick();
+    } else if (waiter->eager_looks > 0) {
+        waiter->eager_looks--;
+    }
+    return true;
+}
+
 /* A rank with a core of its own loses nothing by staying awake for its peers. */
 static bool may_fall_asleep(const struct waiter *waiter)
 {
@@ -143,9 +162,9 @@ bool waiter_rest(struct waiter *waiter)
         return true;
     }
     if (!waiter->quiet && progress_run(PROGRESS_OWN))
-        waiter_stay_awake(waiter);
+        expect_more(waiter);
     if (!waiter->quiet && progress_run(PROGRESS_IDLE))
-        waiter_stay_awake(waiter);
+        expect_more(waiter);
     const uint64_t now = nanoseconds();
     if (waiter->rests++ == 0)
         waiter->since = now;

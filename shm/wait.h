@@ -29,6 +29,7 @@ struct waiter {
     bool peer_died;             /* before the condition was last checked */
     uint32_t armed;             /* the eventcount's word as this waiter left it */
     uint8_t looks, bare_yields; /* before its first rest, on an oversubscribed node */
+    uint8_t eager_looks;        /* for messages, left until it pauses again */
     uint32_t rests;
     uint64_t since;       /* when the first rest began */
     uint64_t awake_until; /* put off by signs that others need this rank */
@@ -58,6 +59,7 @@ static inline struct waiter quiet_waiter(int peer)
 }
 
 bool waiter_rest(struct waiter *waiter);
+bool waiter_look(struct waiter *waiter);
 
 /* Work has been done and more will follow, so the time until a yield or a sleep starts again. The
  * count of spins goes on, so that the host is still driven. */
@@ -72,10 +74,12 @@ static inline bool waiter_pause(struct waiter *waiter)
     if (unlikely(progress_is_wanted(PROGRESS_URGENT)) && progress_run(PROGRESS_URGENT) &&
         !waiter->quiet)
         waiter_stay_awake(waiter);
+    if (unlikely(waiter->eager_looks > 0))
+        return waiter_look(waiter);
     if (unlikely(--waiter->spins < 0))
         return waiter_rest(waiter);
     if (unlikely(waiter->spins % SPINS_PER_IDLE == 0) && !waiter->quiet)
-        progress_run(PROGRESS_IDLE);
+        return waiter_look(waiter);
     cpu_relax();
     return true;
 }
