@@ -78,8 +78,7 @@ void unlock_exclusive(struct lock *lock)
 
 /* The phase cannot flip twice unseen: the first flip makes this rank a holder. */
 static NEVER_INLINE enum locking await_phase(struct lock *lock, uint64_t queued_at,
-                                             uint64_t *patience, const struct lock *held,
-                                             uint64_t grace)
+                                             uint64_t *patience, struct courtesy *courtesy)
 {
     struct waiter waiter = waiter_for(&lock->event, ANY_PEER);
     const uint64_t allowed = larger(*patience, FIRST_PATIENCE);
@@ -89,15 +88,20 @@ static NEVER_INLINE enum locking await_phase(struct lock *lock, uint64_t queued_
             *patience = 0;
             return LOCK_TAKEN;
         }
-        if (field_of(word, LOCK_READERS) > 0 && !(word & ONE(LOCK_WRITER)) &&
-            waiter_age(&waiter) > allowed &&
+        const uint64_t age = waiter_age(&waiter), waited = age + (courtesy ? courtesy->waited : 0);
+        if (field_of(word, LOCK_READERS) > 0 && !(word & ONE(LOCK_WRITER)) && waited > allowed &&
             change(lock, &word, word - ONE(LOCK_QUEUED) + ONE(LOCK_READERS))) {
             *patience = smaller(2 * allowed, MOST_PATIENCE);
+            if (courtesy)
+                courtesy->waited = waited;
             return LOCK_TAKEN;
         }
-        if (held && has_writers(atomic_load(&held->word)) && waiter_age(&waiter) > grace &&
-            !((word ^ queued_at) & ONE(LOCK_PHASE)) && change(lock, &word, word - ONE(LOCK_QUEUED)))
+        if (courtesy && has_writers(atomic_load(&courtesy->held->word)) && age > courtesy->grace &&
+            !((word ^ queued_at) & ONE(LOCK_PHASE)) &&
+            change(lock, &word, word - ONE(LOCK_QUEUED))) {
+            courtesy->waited = waited;
             return LOCK_GAVE_UP;
+        }
     } while (waiter_pause(&waiter));
     return LOCK_PEER_DIED;
 }
@@ -114,13 +118,13 @@ static bool join_readers(struct lock *lock)
     return false;
 }
 
-enum locking lock_shared_or_give_way(struct lock *lock, uint64_t *patience, const struct lock *held,
-                                     uint64_t grace)
+enum locking lock_shared_or_give_way(struct lock *lock, uint64_t *patience,
+                                     struct courtesy *courtesy)
 {
     while (unlikely(!join_readers(lock))) {
         uint64_t word = atomic_load_explicit(&lock->word, memory_order_relaxed);
         if (has_writers(word) && change(lock, &word, word + ONE(LOCK_QUEUED)))
-            return await_phase(lock, word, patience, held, grace);
+            return await_phase(lock, word, patience, courtesy);
     }
     *patience = 0;
     return LOCK_TAKEN;
@@ -128,7 +132,7 @@ enum locking lock_shared_or_give_way(struct lock *lock, uint64_t *patience, cons
 
 enum locking lock_shared(struct lock *lock, uint64_t *patience)
 {
-    return lock_shared_or_give_way(lock, patience, NULL, 0);
+    return lock_shared_or_give_way(lock, patience, NULL);
 }
 
 void unlock_shared(struct lock *lock)

@@ -57,9 +57,15 @@ enum writer_state lock_present_ticket(struct lock *lock, uint64_t ticket);
 /* `patience` is the caller's, in nanoseconds, and starts as 0. */
 enum locking lock_shared(struct lock *lock, uint64_t *patience);
 /* The same for a caller that is a reader of `held`. After `grace` nanoseconds in the queue, it
- * gives up if a writer is waiting for `held`. */
-enum locking lock_shared_or_give_way(struct lock *lock, uint64_t *patience, const struct lock *held,
-                                     uint64_t grace);
+ * gives up if a writer is waiting for `held`. Its earlier waits count against its patience, which
+ * therefore runs out however often it gives up. */
+struct courtesy {
+    const struct lock *held;
+    uint64_t grace;
+    uint64_t waited; /* starts as 0 */
+};
+enum locking lock_shared_or_give_way(struct lock *lock, uint64_t *patience,
+                                     struct courtesy *courtesy);
 void unlock_exclusive(struct lock *lock);
 void unlock_shared(struct lock *lock);
 

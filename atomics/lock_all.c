@@ -28,12 +28,11 @@ static int next_missing(const struct window *window, int rank)
     return rank;
 }
 
-static enum locking take_share(struct window *window, int rank, uint64_t grace)
+static enum locking take_share(struct window *window, int rank, struct courtesy *courtesy)
 {
     struct target *target = &window->targets[rank];
     struct lock *lock = &target->control->lock;
-    const enum locking locking =
-        lock_shared_or_give_way(lock, &target->patience, &window_root(window)->all, grace);
+    const enum locking locking = lock_shared_or_give_way(lock, &target->patience, courtesy);
     if (locking != LOCK_TAKEN)
         return locking;
     if (atomic_fetch_or(&window_standing_shares(window)[rank / 64], bit_of(rank)) & bit_of(rank))
@@ -43,26 +42,27 @@ static enum locking take_share(struct window *window, int rank, uint64_t grace)
     return LOCK_TAKEN;
 }
 
-static enum locking take_shares(struct window *window, int from, int to, uint64_t grace)
+static enum locking take_shares(struct window *window, int from, int to, struct courtesy *courtesy)
 {
     enum locking locking = LOCK_TAKEN;
     for (int rank = from; locking == LOCK_TAKEN && (rank = next_missing(window, rank)) < to; rank++)
-        locking = take_share(window, rank, grace);
+        locking = take_share(window, rank, courtesy);
     return locking;
 }
 
 bool window_lock_all(struct window *window)
 {
     struct lock *all = &window_root(window)->all;
-    for (uint64_t grace = FIRST_GRACE;; grace = smaller(2 * grace, MOST_GRACE)) {
+    struct courtesy courtesy = {.held = all, .grace = FIRST_GRACE};
+    for (;; courtesy.grace = smaller(2 * courtesy.grace, MOST_GRACE)) {
         if (lock_shared(all, &window->patience) != LOCK_TAKEN)
             return false;
         if (likely(next_missing(window, 0) >= window->size))
             return true;
         /* Callers start at different targets, and so divide the work among them. */
-        enum locking locking = take_shares(window, window->rank, window->size, grace);
+        enum locking locking = take_shares(window, window->rank, window->size, &courtesy);
         if (locking == LOCK_TAKEN)
-            locking = take_shares(window, 0, window->rank, grace);
+            locking = take_shares(window, 0, window->rank, &courtesy);
         if (locking == LOCK_TAKEN)
             return true;
         unlock_shared(all);

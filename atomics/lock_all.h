@@ -10,7 +10,9 @@
  * who come later wait for it. Only the first writer at a target after a lock_all pays for this.
  *
  * The writer that keeps a share from being taken may be waiting for a writer at the window's lock.
- * So a caller that is kept waiting lets such a writer pass, and is twice as patient afterwards. */
+ * So a caller that is kept waiting lets such a writer pass, and gives way later the next time.
+ * All its waits add up, so in the end it joins the readers of every target without waiting
+ * (lock.h). */
 #ifndef ATOMICS_LOCK_ALL_H
 #define ATOMICS_LOCK_ALL_H
 

@@ -102,7 +102,9 @@ RANKS_TEST(a_reader_that_gives_up_leaves_no_trace, 1)
     CHECK(lock_exclusive(lock) == LOCK_TAKEN);
     CHECK(lock_shared(other, &patience) == LOCK_TAKEN && !lock_take_ticket(other, &ticket));
     const uint64_t held = lock->word;
-    CHECK(lock_shared_or_give_way(lock, &patience, other, 0) == LOCK_GAVE_UP && lock->word == held);
+    CHECK(lock_shared_or_give_way(lock, &patience, &(struct courtesy){.held = other}) ==
+              LOCK_GAVE_UP &&
+          lock->word == held);
 }
 
 /* Each target holds two ints, which a writer keeps equal. */
@@ -198,6 +200,38 @@ RANKS_TEST(a_writer_goes_after_an_earlier_lock_all_and_before_a_later_one, 3)
     close_window(window);
 }
 
+/* Rank 1 reads targets 1 and 2 until rank 0 has locked all, and a writer waits at each. Rank 4
+ * keeps locking target 0, and so makes rank 0 give way long before its patience at those two runs
+ * out. */
+RANKS_TEST(lock_all_joins_readers_however_often_it_gives_way, 5)
+{
+    _Atomic bool *done = shared_zeros(sizeof *done);
+    struct window *window = open_window();
+    for (int rank = 1; rank <= 2; rank++) {
+        window->targets[rank].patience = 80000000;
+        CHECK(my_rank != 1 || epoch_lock(window, rank, OPEN_SHARED) == FAULT_NONE);
+    }
+    meet();
+    if (my_rank == 0) {
+        AWAIT(field(lock_of(window, 1), LOCK_NEXT) == 1 &&
+              field(lock_of(window, 2), LOCK_NEXT) == 1);
+        CHECK(epoch_lock_all(window, false) == FAULT_NONE);
+        *done = true;
+        CHECK(epoch_unlock_all(window) == FAULT_NONE);
+    } else if (my_rank == 1) {
+        AWAIT(*done);
+        CHECK(epoch_unlock(window, 1) == FAULT_NONE && epoch_unlock(window, 2) == FAULT_NONE);
+    } else if (my_rank <= 3) {
+        CHECK(epoch_lock(window, my_rank - 1, OPEN_EXCLUSIVE) == FAULT_NONE && *done);
+        CHECK(epoch_unlock(window, my_rank - 1) == FAULT_NONE);
+    } else {
+        while (!*done)
+            CHECK(epoch_lock(window, 0, OPEN_EXCLUSIVE) == FAULT_NONE &&
+                  epoch_unlock(window, 0) == FAULT_NONE);
+    }
+    close_window(window);
+}
+
 static void write_two_targets(struct window *window)
 {
     const int first = (int)draw((size_t)rank_count - 1), ranks[] = {first + 1, first};
@@ -241,4 +275,5 @@ RUN_TESTS(cmocka_unit_test(writers_exclude_everybody_while_tickets_wrap),
           cmocka_unit_test(lock_all_gives_way_to_a_writer_that_locks_in_another_order),
           cmocka_unit_test(all_who_lock_all_hold_one_share_of_each_target_between_them),
           cmocka_unit_test(a_writer_goes_after_an_earlier_lock_all_and_before_a_later_one),
+          cmocka_unit_test(lock_all_joins_readers_however_often_it_gives_way),
           cmocka_unit_test(lock_all_never_sees_a_writer_at_work))
