@@ -103,7 +103,7 @@ bool mailbox_is_unattended(int peer)
 /* An origin's wait for the peer, or for another origin to leave the mailbox. */
 struct vigil {
     const struct insistence *insistence;
-    int peer;
+    int peer; /* ANY_PEER in the second case, since that origin is not known */
     unsigned looks;
     uint64_t began;
     bool rests, has_rung;
@@ -175,7 +175,7 @@ enum delivery mailbox_post(int peer, const struct remote_op *list, size_t bytes,
     const bool patient = patience_of(insistence) > PICK_UP;
     if (patient)
         waiting_rouse(peer);
-    struct vigil vigil = vigil_for(peer, insistence);
+    struct vigil vigil = vigil_for(ANY_PEER, insistence);
     vigil.has_rung = true; /* that is for the origin whose list is in the way */
     while (!change(mailbox, EMPTY, CLAIMED)) {
         do {

@@ -2,6 +2,7 @@
 #include "atomics/mailbox.h"
 #include "p2p/helper.h"
 #include "ranks.h"
+#include "shm/wait.h"
 
 static const struct insistence at_once;
 
@@ -118,7 +119,28 @@ RANKS_TEST(an_origin_without_another_way_learns_that_the_owner_has_died, 2)
                        &(struct insistence){ENDLESS, .rings = true}) == RECIPIENT_DIED);
 }
 
-RUN_TESTS(cmocka_unit_test(the_helper_answers_every_ring),
+RANKS_TEST(an_origin_learns_that_another_has_died_in_the_mailbox, 3)
+{
+    if (peer_of(1) == peer_of(0))
+        rank_skip("a thread cannot die alone");
+    const struct insistence insistence = {ENDLESS, .rings = true};
+    _Atomic bool *told = shared_zeros(sizeof *told);
+    struct remote_op *list = arena_allocate(KIB, 0);
+    const size_t bytes = write_increments(list, 0, 1);
+    CHECK(my_rank != 1 || mailbox_post(0, list, bytes, &insistence) == DELIVERED);
+    meet();
+    if (my_rank == 1)
+        die();
+    if (my_rank == 2) {
+        CHECK(mailbox_post(0, list, bytes, &insistence) == RECIPIENT_DIED);
+        CHECK(waiting_dead_rank() == 1);
+        *told = true;
+    }
+    AWAIT(*told);
+}
+
+RUN_TESTS(cmocka_unit_test(an_origin_learns_that_another_has_died_in_the_mailbox),
+          cmocka_unit_test(the_helper_answers_every_ring),
           cmocka_unit_test(an_origin_without_another_way_learns_that_the_owner_has_died),
           cmocka_unit_test(a_list_that_nobody_takes_is_taken_back),
           cmocka_unit_test(a_sender_serves_its_own_mailbox_meanwhile),
