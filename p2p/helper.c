@@ -4,6 +4,7 @@
 #include "shm/sleep.h"
 
 #include <errno.h>
+#include <link.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
@@ -170,15 +171,27 @@ static void *run(void *unused)
     return NULL;
 }
 
-/* The default stack follows `ulimit -s`, which programs set to gigabytes. A stack also holds the
- * program's thread-local variables, so a short one may be refused. */
+static int add_thread_local_bytes(struct dl_phdr_info *object, size_t info_bytes, void *total)
+{
+    (void)info_bytes;
+    for (int i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_TLS)
+            *(size_t *)total += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
+    return 0;
+}
+
+/* The default stack follows `ulimit -s`, which programs set to gigabytes. glibc takes the program's
+ * thread-local variables out of the size that is asked for. It also takes a reserve for libraries
+ * that are loaded later, which the user can raise, so the size may still be refused. */
 static bool create_thread(void)
 {
+    size_t thread_local_bytes = 0;
+    dl_iterate_phdr(add_thread_local_bytes, &thread_local_bytes);
     int error = EINVAL;
     for (size_t bytes = 512 * KIB; error == EINVAL && bytes <= 4096 * MIB; bytes *= 2) {
         pthread_attr_t attributes;
         pthread_attr_init(&attributes);
-        pthread_attr_setstacksize(&attributes, bytes);
+        pthread_attr_setstacksize(&attributes, bytes + thread_local_bytes);
         error = pthread_create(&thread, &attributes, run, NULL);
         pthread_attr_destroy(&attributes);
     }

@@ -9,7 +9,7 @@ unit_support = static_library('support', 'unit.c', 'ranks.c', 'cases.c', '../../
   '../../tools/speedup.c', dependencies: [layers_dep, cmocka, libm])
 
 foreach name : ['arena', 'machine', 'waiting', 'death', 'privacy', 'kernels', 'layout', 'gate', 'lock',
-    'fence', 'mailbox', 'batch', 'long_access', 'regions', 'topology', 'collectives', 'nbc_log', 'settings',
+    'fence', 'helper', 'mailbox', 'batch', 'long_access', 'regions', 'topology', 'collectives', 'nbc_log', 'settings',
     'match', 'biased_lock', 'messages', 'packing', 'exchanges', 'fill', 'huge', 'speedup', 'repeats']
   test(name,
     executable(name, name + '.c', link_with: unit_support, dependencies: [layers_dep, cmocka],
