@@ -82,12 +82,11 @@ static bool may_fence(const struct window *window)
            !any_target_is_locked(window);
 }
 
-/* The host forgives a rank that says FENCE_FIRST only because it has issued nothing itself, so the
- * word counts only where the fence before has opened no epoch. And a thread that finds the epoch
- * opened by another one reads on without an acquire, which only x86 allows. */
+/* A thread that finds the epoch opened by another one reads on without an acquire, which only x86
+ * allows. */
 static bool may_go_ahead(const struct window *window)
 {
-    return fenced_of(window) == UNFENCED && !window->unmediated &&
+    return window->early_fences && !window->has_inline_atomics &&
            (node.one_caller || ATOMICS_ARE_FENCES);
 }
 
@@ -106,9 +105,9 @@ enum fault epoch_fence(struct window *window, enum fence fence)
     return goes_ahead || fence_await_all(window) ? fault : FAULT_PEER_DIED;
 }
 
-void epoch_forgo_first_fences(struct window *window)
+void epoch_admit_inline(struct window *window)
 {
-    window->unmediated = true;
+    window->has_inline_atomics = true;
     finish_fence(window); /* the next synchronisation reports a death */
 }
 

@@ -21,13 +21,13 @@ static inline bool epoch_is_passive(const struct window *window, int rank)
            (window->targets[rank].open & OPEN_LOCKED);
 }
 
-/* FENCE_FIRST is one that no operation precedes. It need not wait: each operation then waits for
- * its own target, and an epoch of another kind for all. */
+/* Every fence is a barrier, as the host's is, unless the window has `early_fences`. There a
+ * FENCE_FIRST, which no operation of any member precedes, does not wait: each operation then waits
+ * for its own target, and an epoch of another kind for all. */
 enum fence { FENCE_FIRST, FENCE_OPENS, FENCE_LAST };
 enum fault epoch_fence(struct window *window, enum fence fence);
-/* The program is about to get a way to its peers' memory that needs no epoch, and may count on any
- * fence being a barrier, as the host's is. */
-void epoch_forgo_first_fences(struct window *window);
+/* An inline atomic cannot wait for its target, so from now on this member's fences wait for all. */
+void epoch_admit_inline(struct window *window);
 /* Collective, before window_close. */
 enum fault epoch_leave(struct window *window);
 

@@ -20,7 +20,7 @@ struct offer {
     uint64_t bytes;
     int64_t disp_unit;
     uint8_t fault;
-    bool is_private, apart, extensions;
+    bool is_private, apart, extensions, early_fences;
     bool reachable;  /* as it was when it was last probed */
     bool has_helper; /* which can stand in for the kernel */
 };
@@ -34,7 +34,7 @@ struct outcome {
 struct terms {
     enum fault fault;
     size_t total;
-    bool any_private, apart, extensions;
+    bool any_private, apart, extensions, early_fences;
 };
 
 static size_t control_bytes(int size)
@@ -52,6 +52,7 @@ static struct offer make_offer(const struct window_plan *plan, const struct team
                           .fault = (uint8_t)plan->fault,
                           .apart = plan->apart,
                           .extensions = plan->extensions,
+                          .early_fences = plan->early_fences,
                           .reachable = true};
     if (!offer.fault && (!team || !control || !have_window))
         offer.fault = FAULT_NO_ROOM;
@@ -76,7 +77,7 @@ static enum fault worse(enum fault a, enum fault b)
 
 static struct terms terms_of(const struct offer *offers, int size)
 {
-    struct terms terms = {.apart = true, .extensions = true};
+    struct terms terms = {.apart = true, .extensions = true, .early_fences = true};
     for (int rank = 0; rank < size; rank++) {
         terms.fault = worse(terms.fault, offers[rank].fault);
         if (__builtin_add_overflow(terms.total, offers[rank].bytes, &terms.total))
@@ -84,6 +85,7 @@ static struct terms terms_of(const struct offer *offers, int size)
         terms.any_private |= offers[rank].is_private;
         terms.apart &= offers[rank].apart;
         terms.extensions &= offers[rank].extensions;
+        terms.early_fences &= offers[rank].early_fences;
     }
     return terms;
 }
@@ -162,6 +164,8 @@ static void fill_targets(struct window *window, const struct window_plan *plan,
     window->is_remote_target = offers[window->rank].is_private && window->size > 1;
     window->contiguous = is_contiguous(plan, terms);
     window->extensions = terms->extensions;
+    /* On a shared window a fence also orders loads and stores, which cannot wait for a target. */
+    window->early_fences = terms->early_fences && plan->flavor != FLAVOR_SHARED;
 }
 
 static enum fault negotiate(struct team *parent, const struct window_plan *plan,
@@ -206,7 +210,7 @@ enum fault window_open(struct team *parent, const struct window_plan *plan, stru
         window->size = parent->size;
         window->rank = parent->rank;
         window->flavor = plan->flavor;
-        window->exposed = window->unmediated = plan->flavor == FLAVOR_SHARED;
+        window->exposed = plan->flavor == FLAVOR_SHARED;
         window->team = team;
         window->started_ranks = (int *)(window->targets + size);
     }

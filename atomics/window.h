@@ -82,7 +82,8 @@ struct window {
     bool has_remote;
     bool is_remote_target; /* peers may need this rank's mailbox */
     bool exposed;          /* the program has addresses in other ranks' segments */
-    bool unmediated;       /* it can reach other ranks' memory without an MPI call */
+    bool early_fences;     /* the same on all members; see epoch_fence */
+    bool has_inline_atomics;
     bool extensions;
     bool holds_all; /* lock_all took the locks */
     bool started, posted;
@@ -120,8 +121,9 @@ struct window_plan {
     void *base;       /* of FLAVOR_CREATE */
     size_t bytes, alignment;
     ptrdiff_t disp_unit;
-    bool apart;      /* a shared window need not be contiguous; counts if all members say so */
-    bool extensions; /* likewise */
+    bool apart;        /* a shared window need not be contiguous; counts if all members say so */
+    bool extensions;   /* likewise */
+    bool early_fences; /* likewise */
 };
 
 /* Collective on `parent`. All members get the same fault. After FAULT_UNREACHABLE or FAULT_NO_ROOM

@@ -123,7 +123,7 @@ int shmlane_target_resolve(MPI_Win win, int rank, MPI_Aint disp, MPI_Aint count,
     if (!life)
         return REFUSE(MPI_ERR_NO_MEM, "out of memory");
 
-    epoch_forgo_first_fences(window);
+    epoch_admit_inline(window);
     gate_admit_inline(member->gate);
     static_assert(sizeof(struct stripe) == 1 << 6 && offsetof(struct stripe, state) == 0 &&
                       (STRIPES & (STRIPES - 1)) == 0,

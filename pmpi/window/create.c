@@ -37,6 +37,8 @@ static const char *bad_argument(const struct creation *creation, int *class)
     if (*class = MPI_ERR_INFO_VALUE,
         info_find(creation->info, SHMLANE_EXTENSIONS_KEY, value) && truth_of(value) < 0)
         return SHMLANE_EXTENSIONS_KEY " is true or false";
+    if (info_find(creation->info, EARLY_FENCE_KEY, value) && truth_of(value) < 0)
+        return EARLY_FENCE_KEY " is true or false";
     return NULL;
 }
 
@@ -80,6 +82,7 @@ static void open_on_node(struct creation *creation, struct team *team)
         plan->fault = FAULT_NO_ROOM;
     plan->alignment = info_alignment(creation->info);
     plan->apart = info_says(creation->info, "alloc_shared_noncontig");
+    plan->early_fences = info_says(creation->info, EARLY_FENCE_KEY);
 
     if (!plan->fault && plan->flavor == FLAVOR_CREATE)
         heap_expose(plan->base, plan->bytes);

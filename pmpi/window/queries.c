@@ -124,8 +124,11 @@ int wrap_MPI_Win_set_info(MPI_Win handle, MPI_Info info)
 int wrap_MPI_Win_get_info(MPI_Win handle, MPI_Info *info)
 {
     const struct window *window = window_of(handle);
-    return info_add_extensions(forward_MPI_Win_get_info(handle, info), window && window->extensions,
-                               info);
+    const int result = info_add_extensions(forward_MPI_Win_get_info(handle, info),
+                                           window && window->extensions, info);
+    return result == MPI_SUCCESS && window && window->early_fences
+               ? host.Info_set(*info, EARLY_FENCE_KEY, "true")
+               : result;
 }
 
 int wrap_MPI_Win_get_group(MPI_Win handle, MPI_Group *group)
@@ -134,6 +137,12 @@ int wrap_MPI_Win_get_group(MPI_Win handle, MPI_Group *group)
     if (!window || !group)
         return forward_MPI_Win_get_group(handle, group);
     return host.Group_union(record_of(window)->group, MPI_GROUP_EMPTY, group);
+}
+
+/* A peer that leaves a fence early could not know that it must wait for this rank's stores. */
+static size_t addressable_bytes(const struct window *window, int rank)
+{
+    return window->early_fences && rank != window->rank ? 0 : window->targets[rank].direct_bytes;
 }
 
 /* As MPI 4.1 has it: memory that cannot be reached by address has a size of 0. */
@@ -147,7 +156,7 @@ static int shared_query(struct window *window, int rank, MPI_Aint *bytes, MPI_Ai
         return error_on_window(window_handle(window), MPI_ERR_ARG,
                                "MPI_Win_shared_query: a result is null");
     if (rank == MPI_PROC_NULL) { /* the first that has memory */
-        for (rank = 0; rank < window->size && window->targets[rank].direct_bytes == 0;)
+        for (rank = 0; rank < window->size && addressable_bytes(window, rank) == 0;)
             rank++;
         rank %= window->size;
     }
@@ -155,12 +164,11 @@ static int shared_query(struct window *window, int rank, MPI_Aint *bytes, MPI_Ai
         return error_on_window(window_handle(window), MPI_ERR_RANK,
                                "MPI_Win_shared_query: rank %d is not in the window", rank);
     const struct target *target = &window->targets[rank];
-    const void *base = target->direct_bytes > 0 || window->contiguous ? target->base : NULL;
-    *bytes = (MPI_Aint)target->direct_bytes;
+    *bytes = (MPI_Aint)addressable_bytes(window, rank);
+    const void *base = *bytes > 0 || window->contiguous ? target->base : NULL;
     *unit = target->disp_unit;
     memcpy(base_pointer, &base, sizeof base);
     window->exposed = true;
-    epoch_forgo_first_fences(window);
     return MPI_SUCCESS;
 }
 

@@ -9,6 +9,8 @@
 #include "pmpi/core/settings.h"
 #include "pmpi/window/proxy.h"
 
+#define EARLY_FENCE_KEY "shmlane_early_fence"
+
 struct window_record { /* a window's `owner` */
     struct proxy_window proxy;
     MPI_Group group;

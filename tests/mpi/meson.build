@@ -34,7 +34,7 @@ foreach name, parts : {
   mpi_programs += {name: executable('test-' + name, sources, dependencies: mpi_test_support,
     c_args: plain_code)}
 endforeach
-foreach name : ['counted', 'death', 'footprint', 'fork', 'host_algorithm', 'helper', 'host_extensions',
+foreach name : ['counted', 'death', 'early_fence', 'footprint', 'fork', 'host_algorithm', 'helper', 'host_extensions',
     'lifecycle',
     'limits', 'live', 'memory', 'progress', 'releases', 'restricted', 'reuse', 'scarce', 'splits', 'start_up',
     'waiting', 'window_growth',
@@ -88,6 +88,7 @@ jobs = {
   'windows alone, without cross-process access': [2, [counted, only_windows,
                                                       'TEST_REFUSED=all', no_cma], 'windows',
                                                   ['transfers', 'progress']],
+  'early fences': [3, [counted], 'early_fence', []],
   'windows, lock-free': [2, [counted, 'SHMLANE_LOCKFREE=1'], 'windows', ['accumulates']],
   'windows, baseline kernels': [1, ['SHMLANE_ISA=baseline'], 'windows', ['accumulates']],
 

@@ -59,21 +59,20 @@ static void a_put_waits_for_the_targets_opening_fence(const struct window *windo
     CHECK_EQUAL(own[0], 2);
 }
 
-static void an_opening_fence_waits_only_for_those_that_are_accessed(const struct window *window)
+/* MPI does not promise this, but the host's fences are all barriers. */
+static void an_opening_fence_is_a_barrier(const struct window *window)
 {
-    long *own = (long *)window->base, value = 2;
-    if (world_size < 2)
-        return;
-    if (world_rank > 0)
-        beacon_await(0);
-    MPI_Win_fence(MPI_MODE_NOPRECEDE, window->win);
+    const long value = 7;
     if (world_rank == 0) {
-        put_long(window, 0, 0, &value);
-        beacon_raise();
-        put_long(window, 1, 0, &value);
+        sleep_seconds(0.005);
+        MPI_Win_lock_all(0, window->win);
+        for (int target = 0; target < world_size; target++)
+            put_long(window, target, 0, &value);
+        MPI_Win_unlock_all(window->win);
     }
+    MPI_Win_fence(MPI_MODE_NOPRECEDE, window->win);
+    CHECK_EQUAL(*(long *)window->base, value);
     MPI_Win_fence(MPI_MODE_NOSUCCEED, window->win);
-    CHECK_EQUAL(own[0], world_rank <= 1 ? 2 : 0);
     CHECK_CALLS("MPI_Win_fence", SERVED);
 }
 
@@ -284,10 +283,7 @@ void synchronization_cases(void)
 {
     RUN_ON(EVERY_FLAVOUR, fences_separate_epochs);
     RUN_ON(MAIN_FLAVOURS, a_put_waits_for_the_targets_opening_fence);
-#if defined(__x86_64__) /* elsewhere it depends on the thread level */
-    RUN_SERVED_ON(OVER_HEAP | DYNAMIC_HEAP,
-                  an_opening_fence_waits_only_for_those_that_are_accessed);
-#endif
+    RUN_ON(EVERY_FLAVOUR, an_opening_fence_is_a_barrier);
     RUN_ON(MAIN_FLAVOURS, ranks_that_issue_nothing_may_assert_so_alone);
     RUN_ON(EVERY_FLAVOUR, neighbours_synchronize_in_a_ring);
     RUN_ON(MAIN_FLAVOURS, exposure_lasts_until_every_origin_completes);
