@@ -36,6 +36,7 @@ bool team_bcast(struct team *team, const struct buffer *buffer, size_t bytes, in
     }
     /* A member that expects another length keeps nothing, but stays in step with the root. */
     size_t sent = bytes;
+    team->was_called = true;
     if (team->rank != root && bytes > 0) {
         team_await(team, source, team->sequence + 1, 0);
         team_read_note(team_control_block(team, source), team->sequence + 1, &sent);

@@ -33,7 +33,10 @@ struct team {
     struct slots *slots;     /* its own, or NULL */
     struct slots *set_aside; /* those that it was prepared with, if it has changed them */
     int size, rank, most_members;
-    bool failed;       /* a member has died */
+    bool failed; /* a member has died */
+    /* For a call in which this member may take no step while others do, such as one that it
+     * refuses. */
+    bool was_called;
     size_t chunk;      /* the length of a long slot */
     uint64_t sequence; /* the number of the last step that has begun */
     uint64_t settled;  /* every member has finished all steps up to this one */
@@ -68,7 +71,7 @@ void team_force(struct team *team, const struct forced *forced);
 /* Members make the same calls, so if this one has made none, nobody has read its control block. */
 static inline bool team_is_unused(const struct team *team)
 {
-    return team->sequence == 0 && !team->log;
+    return team->sequence == 0 && !team->log && !team->was_called;
 }
 
 static inline uint64_t team_address(const struct team *team)

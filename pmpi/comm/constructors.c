@@ -31,12 +31,19 @@ static int end(const struct construction *construction, int result, const MPI_Co
     return result;
 }
 
+/* A copy callback may fail on one rank alone, which must still count the duplicate. */
+static struct comm *learn_duplicate(struct comm *parent, int result, const MPI_Comm *made)
+{
+    if (parent && has_made_one(result, made))
+        return comm_of_duplicate(*made, parent);
+    if (parent)
+        comm_child_context(parent);
+    return NULL;
+}
+
 static int end_duplicate(const struct construction *construction, int result, const MPI_Comm *made)
 {
-    struct comm *parent = construction->parent;
-    construction_end(construction, parent && has_made_one(result, made)
-                                       ? comm_of_duplicate(*made, parent)
-                                       : NULL);
+    construction_end(construction, learn_duplicate(construction->parent, result, made));
     return result;
 }
 
@@ -66,8 +73,7 @@ static struct comm *before_idup(MPI_Comm parent)
 /* This one is set up in its first blocking call. */
 static int note_duplicate(int result, const MPI_Comm *made, struct comm *parent)
 {
-    if (parent && has_made_one(result, made))
-        comm_of_duplicate(*made, parent);
+    learn_duplicate(parent, result, made);
     return result;
 }
 

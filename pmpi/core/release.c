@@ -14,8 +14,9 @@
 struct census {
     struct census_record {
         uint64_t release;
-        char unused[192];
-    } own, *all; /* NULL until it has started */
+        char unused[191];
+        bool greets; /* release 1.0 has a zero here */
+    } own, *all;     /* NULL until it has started */
     MPI_Request request;
     uint64_t due;
 };
@@ -28,7 +29,7 @@ static void census_start(struct census *census)
                     MPI_BYTE, world.everyone, &census->request);
 }
 
-static bool census_finds_another_release(struct census *census)
+static bool census_finds_release_1_0(struct census *census)
 {
     int ended = false;
     if (!census->all && nanoseconds() > census->due)
@@ -36,7 +37,7 @@ static bool census_finds_another_release(struct census *census)
     if (census->request != MPI_REQUEST_NULL)
         host.Test(&census->request, &ended, MPI_STATUS_IGNORE);
     for (int rank = 0; ended && rank < world.size; rank++)
-        if (census->all[rank].release != census->own.release)
+        if (!census->all[rank].greets)
             return true;
     return false;
 }
@@ -53,7 +54,7 @@ static bool greet(struct census *census)
         host.Isend(NULL, 0, MPI_BYTE, to, GREETING_TAG, world.everyone, &send);
         host.Request_free(&send);
         while (host.Iprobe(from, GREETING_TAG, world.everyone, &found, MPI_STATUS_IGNORE), !found) {
-            if (census_finds_another_release(census))
+            if (census_finds_release_1_0(census))
                 return false;
             warn_if_ranks_are_absent(world.rank, world.size);
             waiter_pause(&waiter);
@@ -67,7 +68,7 @@ bool releases_agree(void)
 {
     enum { HIGHEST, LOWEST_NEGATED, CENSUS_STARTED, ANSWERS };
     const uint64_t release = hash_bytes(HASH_START, SHMLANE_VERSION, strlen(SHMLANE_VERSION)) >> 1;
-    struct census census = {.own.release = release,
+    struct census census = {.own = {.release = release, .greets = true},
                             .request = MPI_REQUEST_NULL,
                             .due = nanoseconds() + PATIENCE +
                                    (uint64_t)world.size * PATIENCE_PER_RANK};

@@ -3,6 +3,8 @@
 #include "support/system.h"
 #include "support/workload.h"
 
+#include <stdlib.h>
+
 static void use(const char *name, MPI_Comm comm)
 {
     struct operand operand = user_operand(DENSE_ORDERED);
@@ -202,6 +204,29 @@ static void unused_communicators_may_come_and_go_among_used_ones(void)
     CHECK_CALLS("MPI_Allreduce", SERVED);
 }
 
+/* Only the root takes no step in the reduction. The others have then used their teams, so its own
+ * must not go to another communicator at once. In those, the root of a broadcast runs ahead. */
+static void a_call_that_one_rank_refuses_leaves_later_communicators_alone(void)
+{
+    MPI_Comm comm;
+    int value = 1;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    CHECK_EQUAL(MPI_Reduce(&value, NULL, 1, MPI_INT, MPI_SUM, 0, comm) == MPI_SUCCESS,
+                world_rank > 0);
+    MPI_Comm_free(&comm);
+    for (int round = 0; round < 40; round++) {
+        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        value = world_rank == 0 ? round : -1;
+        if (world_rank > 0)
+            sleep_seconds(0.002);
+        MPI_Bcast(&value, 1, MPI_INT, 0, comm);
+        CHECK_EQUAL(value, round);
+        MPI_Comm_free(&comm);
+    }
+    CHECK_CALLS("MPI_Bcast", SERVED);
+}
+
 void communicator_cases(void)
 {
     RUN(every_constructor_gives_a_served_communicator);
@@ -212,5 +237,7 @@ void communicator_cases(void)
     RUN(a_delete_callback_may_use_its_communicator);
     RUN(a_copy_callback_may_use_the_parent);
     RUN(unused_communicators_may_come_and_go_among_used_ones);
+    if (!getenv("TEST_NODES") && !getenv("SHMLANE_CHECK"))
+        RUN_SERVED(a_call_that_one_rank_refuses_leaves_later_communicators_alone);
     RUN(duplicates_may_be_freed_in_different_orders);
 }

@@ -23,10 +23,11 @@ static void start_host_alone(void)
     MPI_Comm_size(WORLD, &world_size);
 }
 
-static void take_part_in_census(MPI_Comm everyone)
+static void take_part_in_census(MPI_Comm everyone, bool greets)
 {
     uint64_t own[RECORD_WORDS] = {RELEASE}, *all = allocate(world_size * sizeof own);
     MPI_Request request;
+    ((unsigned char *)own)[sizeof own - 1] = greets;
     MPI_Iallgather(own, sizeof own, MPI_BYTE, all, sizeof own, MPI_BYTE, everyone, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK(all[0] != RELEASE);
@@ -59,7 +60,7 @@ static void play_another_release(const char *mode)
          strcmp(mode, "late-greeting") == 0 && seconds_now() < until; sleep_seconds(0.01))
         MPI_Iprobe(0, 0, WORLD, &(int){0}, MPI_STATUS_IGNORE);
     if (strcmp(mode, "census") == 0 || greet(everyone))
-        take_part_in_census(everyone);
+        take_part_in_census(everyone, strcmp(mode, "census") != 0);
     MPI_Comm_free(&everyone);
 }
 
