@@ -25,7 +25,7 @@ static void provide_memory(struct window *window, size_t bytes, size_t skew)
     window->base = (unsigned char *)window->memory + skew;
 }
 
-static void create(struct window *window, size_t skew)
+static void create(struct window *window, size_t skew, MPI_Info info)
 {
     MPI_Comm comm = window->team->comm;
     MPI_Aint bytes = (MPI_Aint)window->bytes[window->team->rank], address;
@@ -33,17 +33,16 @@ static void create(struct window *window, size_t skew)
     if (window->flavour >= CREATE)
         provide_memory(window, (size_t)bytes, skew);
     if (window->flavour == ALLOCATE) {
-        MPI_Win_allocate(bytes, unit, MPI_INFO_NULL, comm, (void *)&window->base, &window->handle);
+        MPI_Win_allocate(bytes, unit, info, comm, (void *)&window->base, &window->handle);
     } else if (window->flavour == ALLOCATE_SHARED) {
-        MPI_Win_allocate_shared(bytes, unit, MPI_INFO_NULL, comm, (void *)&window->base,
-                                &window->handle);
+        MPI_Win_allocate_shared(bytes, unit, info, comm, (void *)&window->base, &window->handle);
     } else if (window->flavour == DYNAMIC) {
-        MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &window->handle);
+        MPI_Win_create_dynamic(info, comm, &window->handle);
         MPI_Win_attach(window->handle, window->base, bytes);
         MPI_Get_address(window->base, &address);
         MPI_Allgather(&address, 1, MPI_AINT, window->start, 1, MPI_AINT, comm);
     } else {
-        MPI_Win_create(window->base, bytes, unit, MPI_INFO_NULL, comm, &window->handle);
+        MPI_Win_create(window->base, bytes, unit, info, comm, &window->handle);
     }
 }
 
@@ -57,9 +56,12 @@ void window_draw(struct window *window, const struct team *team)
         window->bytes[rank] = bytes + (one_in(3) ? draw_below(bytes / 4) : 0);
         window->unit[rank] = window->flavour == DYNAMIC ? 1 : DRAW_FROM(units);
     }
+    MPI_Info info = one_in(2) ? info_with("shmlane_early_fence", "true") : MPI_INFO_NULL;
     draw_apart((uint64_t)team->rank);
     test_context("making a %s window", flavour_name(window->flavour));
-    create(window, one_in(2) ? 0 : draw_below(LINE));
+    create(window, one_in(2) ? 0 : draw_below(LINE), info);
+    if (info != MPI_INFO_NULL)
+        MPI_Info_free(&info);
     CHECK_WINDOW(window->handle, SERVED);
     draw_from(common);
 }
