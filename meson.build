@@ -13,6 +13,34 @@ add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmis
 
 # By its own name: the system's default MPI may be Open MPI.
 mpich = dependency('mpich')
+
+# The other ABIs whose headers are there. `library` is for programs, since no back end links its MPI.
+other_abis = {}
+openmpi = dependency('ompi-c', version: '>= 4.1', required: get_option('openmpi'))
+if openmpi.found()
+  other_abis += {'openmpi': {'mpi': openmpi, 'macro': '-DFOR_OPEN_MPI', 'title': 'Open MPI',
+    'library': '-L@0@,-lmpi'.format(openmpi.get_variable('libdir')),
+    'package': {'requires': 'ompi-c'},
+    'launchers': ['mpiexec.openmpi', openmpi.get_variable('prefix') / 'bin/mpiexec'],
+    'mpi_version': cc.get_define('MPI_VERSION', prefix: '#include <mpi.h>',
+                                 dependencies: openmpi).to_int()}}
+endif
+standard_prefix = get_option('standard_abi_prefix')
+standard_libdir = standard_prefix != '' ? standard_prefix / 'lib' : mpich.get_variable('libdir')
+standard_flags = ['-DMPI_ABI',
+  '-I' + (standard_prefix != '' ? standard_prefix / 'include' : mpich.get_variable('includedir'))]
+if get_option('standard_abi').require(
+    cc.compiles('#include <mpi.h>\n_Static_assert(MPI_ABI_VERSION == 1, "");', args: standard_flags,
+                name: 'mpi.h of the standard ABI'),
+    error_message: 'set -Dstandard_abi_prefix to where MPICH 5 is installed').allowed()
+  standard_links = ['-L' + standard_libdir, '-Wl,-rpath,' + standard_libdir, '-lmpi_abi']
+  other_abis += {'standard': {'macro': '-DFOR_STANDARD_ABI', 'title': 'the standard ABI',
+    'mpi': declare_dependency(compile_args: standard_flags, link_args: standard_links),
+    'library': '-L@0@,-rpath,@0@,-lmpi_abi'.format(standard_libdir),
+    'package': {'extra_cflags': standard_flags},
+    'launchers': [standard_libdir / '../bin/mpiexec', 'mpiexec.mpich'], 'mpi_version': 5}}
+endif
+
 threads = dependency('threads')
 dl = cc.find_library('dl', required: false)
 libm = cc.find_library('m')
@@ -48,10 +76,12 @@ if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_opt
     '-mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign',
     '-mmemcpy-strategy=vector_loop:512:noalign,libcall:-1:noalign')
 endif
-libshmlane = shared_library('shmlane', pmpi_sources + layer_sources, link_with: kernel_builds,
+library_flags = ['-fno-semantic-interposition', '-fno-plt'] + tuned
+libshmlane = shared_library('shmlane',
+  entry_sources + pmpi_sources + abi_sources['mpich'] + layer_sources, link_with: kernel_builds,
   include_directories: [public_headers, layer_headers], dependencies: layer_needs + mpich_headers,
   gnu_symbol_visibility: 'hidden',
-  c_args: ['-fno-semantic-interposition', '-fno-plt'] + tuned,
+  c_args: library_flags,
   # Threads' destructors and the host's callbacks point into the library, so it is never unloaded.
   link_args: ['-Wl,--version-script=' + exports.full_path(), '-Wl,-z,nodelete'] + tuned,
   link_depends: exports,
@@ -70,6 +100,26 @@ import('pkgconfig').generate(name: 'shmlane', version: meson.project_version(),
   requires: 'mpich',
   libraries: ['-L${libdir}', link_both.format('${libdir}/libshmlane.so'), '-lshmlane'])
 
+# libshmlane.so opens one of these if the program's MPI needs it; see pmpi/abi/back_ends.h.
+back_ends = {}
+linked_for = {}
+foreach name, abi : other_abis
+  back_ends += {name: shared_library('shmlane-' + name, pmpi_sources + abi_sources[name],
+    objects: libshmlane.extract_objects(layer_sources), link_with: [kernel_builds, libshmlane],
+    include_directories: [public_headers, layer_headers],
+    dependencies: layer_needs + abi['mpi'].partial_dependency(compile_args: true, includes: true),
+    gnu_symbol_visibility: 'hidden', c_args: library_flags + abi['macro'],
+    link_args: ['-Wl,-z,nodelete'] + tuned, install: true)}
+  link_these = '-Wl,--push-state,--no-as-needed,@0@,' + abi['library'] + ',--pop-state'
+  linked_for += {name: declare_dependency(link_with: libshmlane,
+    include_directories: public_headers, link_args: link_these.format(libshmlane.full_path()),
+    dependencies: abi['mpi'])}
+  meson.override_dependency('shmlane-' + name, linked_for[name])
+  import('pkgconfig').generate(name: 'shmlane-' + name, version: meson.project_version(),
+    description: 'shmlane, for programs built on ' + abi['title'], kwargs: abi['package'],
+    libraries: ['-L${libdir}', link_these.format('${libdir}/libshmlane.so'), '-lshmlane'])
+endforeach
+
 subdir('tools')
 launcher = executable('shmlane', tools_sources,
   c_args: tools_arguments, dependencies: [layers_dep, libm], install: true)
@@ -78,11 +128,25 @@ install_man('man/shmlane.1')
 subdir('bench')
 shmlane_bench = executable('shmlane-bench', bench_sources,
   include_directories: [public_headers, layer_headers],
-  dependencies: [shmlane_dep, jansson, openmp, threads, dl, libm],
+  dependencies: [shmlane_dep, mpi_4_calls, jansson, openmp, threads, dl, libm],
   install: true, install_rpath: bench_rpath)
+foreach name, linked : linked_for
+  executable('shmlane-bench-' + name, bench_sources,
+    include_directories: [public_headers, layer_headers],
+    dependencies: [linked, mpi_4_calls, jansson, openmp, threads, dl, libm],
+    install: true, install_rpath: bench_rpath)
+endforeach
 install_man('man/shmlane-bench.1')
 
 subdir('bench/model')
 shmlane_model = executable('shmlane-model', model_main, dependencies: model_dep)
 
 subdir('tests')
+
+summary({
+  'the MPICH family': 'yes',
+  'Open MPI': 'openmpi' in back_ends ? 'yes'
+    : 'no; install its headers (Debian: libopenmpi-dev) and set -Dopenmpi=enabled',
+  'the standard ABI': 'standard' in back_ends ? 'yes'
+    : 'no; set -Dstandard_abi_prefix=PREFIX, where PREFIX holds MPICH 5',
+}, section: 'Back ends')

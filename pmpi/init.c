@@ -1,4 +1,6 @@
 /* Start-up and shut-down: the one file that calls every module. */
+#include "pmpi/init.h"
+
 #include "p2p/p2p.h"
 #include "pmpi/abi/quirks.h"
 #include "pmpi/collective/spill.h"
@@ -16,6 +18,12 @@
 #include "shm/sleep.h"
 
 static int finalize_key;
+
+void library_prepare(void)
+{
+    world.everyone = MPI_COMM_NULL;
+    request_sent = MPI_REQUEST_NULL;
+}
 
 static void stop_serving(void)
 {
@@ -66,6 +74,7 @@ static void start_serving(void)
     spill_start();
     comms_start();
     requests_start();
+    proxy_window_start();
     comm_of(MPI_COMM_SELF); /* its messages must stay ours after the shut-down */
     comm_set_up(comm_of(MPI_COMM_WORLD), WITHIN_A_NODE);
 }
@@ -74,6 +83,7 @@ static int start_up(int initialized)
 {
     if (initialized != MPI_SUCCESS || world.size > 0)
         return initialized;
+    abi_start();
     quirks_find();
     const enum reason inactive = world_join();
     int level;
@@ -81,7 +91,7 @@ static int start_up(int initialized)
     node.one_caller = level != MPI_THREAD_MULTIPLE;
 
     /* The report and the linked interface work even while the library serves nothing. */
-    host.Comm_create_keyval(MPI_COMM_NULL_COPY_FN, shut_down, &finalize_key, NULL);
+    host.Comm_create_keyval(copy_no_comm_attribute, shut_down, &finalize_key, NULL);
     host.Comm_set_attr(MPI_COMM_SELF, finalize_key, NULL);
     kernels_choose((enum isa)settings.isa);
     types_start();

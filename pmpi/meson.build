@@ -1,7 +1,8 @@
 # The floors, from the top: each includes only what stands below it (tests/structure/includes).
 pmpi_sources = files(
-  'entry/entry.c',
+  'entry/back_end.c',
   'entry/sizes.c',
+  'fortran.c',
   'init.c',
   'linked/atomics.c',
   'linked/channels.c',
@@ -24,6 +25,7 @@ pmpi_sources = files(
   'collective/nonblocking.c',
   'collective/pipeline.c',
   'collective/plan.c',
+  'collective/private_comm.c',
   'collective/reduce_local.c',
   'collective/reproducible.c',
   'collective/restarted.c',
@@ -46,6 +48,7 @@ pmpi_sources = files(
   'message/probe.c',
   'message/transfer.c',
   'request/arrays.c',
+  'request/message_names.c',
   'request/request.c',
   'request/single.c',
   'comm/across_nodes.c',
@@ -83,12 +86,20 @@ pmpi_sources = files(
   'core/settings.c',
   'core/tally.c',
   'core/world.c',
+  'abi/back_ends.c',
   'abi/fallbacks.c',
-  'abi/handles.c',
   'abi/host.c',
   'abi/library.c',
   'abi/quirks.c',
+  'abi/verify.c',
 )
+
+# Those above are compiled for each ABI, and these for one.
+abi_sources = {
+  'mpich': files('abi/mpich_start.c', 'abi/handles_by_index.c'),
+  'openmpi': files('abi/open_mpi_start.c', 'abi/handles_by_address.c'),
+  'standard': files('abi/standard_start.c', 'abi/handles_by_address.c'),
+}
 
 # What is generated from the table of calls lands in the floor that it belongs to.
 generate = [import('python').find_installation(), files('entry/generate.py'), '@INPUT@', '@OUTPUT@']

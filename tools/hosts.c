@@ -53,12 +53,11 @@ static void copy_version(struct mpi *mpi, char *text)
 
 static void judge(void *library, struct mpi *mpi)
 {
-    mpi->family = dlsym(library, "ompi_mpi_comm_world") ? FAMILY_OPEN_MPI
-                  : dlsym(library, "MPIR_Dup_fn")       ? FAMILY_MPICH
-                                                        : FAMILY_UNKNOWN;
-    mpi->obstacle = mpi->family != FAMILY_MPICH                ? "it does not have the MPICH ABI"
-                    : !dlsym(library, "PMPI_Allgather_init_c") ? "it lacks calls of MPI 4"
-                                                               : NULL;
+    mpi->abi = abi_of(library);
+    /* Under the standard ABI, only the version's text tells whose library it is. */
+    mpi->family = mpi->abi == ABI_OPEN_MPI || strstr(mpi->version, "Open MPI") ? FAMILY_OPEN_MPI
+                  : mpi->abi == ABI_MPICH || strstr(mpi->version, "MPICH")     ? FAMILY_MPICH
+                                                                               : FAMILY_UNKNOWN;
 }
 
 /* MPI allows this one call before MPI_Init. The library stays loaded, since few can be unloaded. */

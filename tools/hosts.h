@@ -2,8 +2,7 @@
 #ifndef TOOLS_HOSTS_H
 #define TOOLS_HOSTS_H
 
-#include <limits.h>
-#include <stdbool.h>
+#include "pmpi/abi/back_ends.h"
 
 /* A launcher starts only programs of its own family as one job. */
 enum family { FAMILY_UNKNOWN, FAMILY_MPICH, FAMILY_OPEN_MPI };
@@ -12,7 +11,7 @@ struct mpi {
     char path[PATH_MAX];
     char version[128]; /* the start of what MPI_Get_library_version says */
     enum family family;
-    const char *obstacle; /* why the library would stand aside, or NULL */
+    enum abi abi; /* which says what back end it needs */
 };
 
 /* Asks an mpiexec for its version. Any other command is not run, and is of no known family. */

@@ -11,6 +11,7 @@
 #include "shm/topology.h"
 #include "tools/command.h"
 #include "tools/hosts.h"
+#include "tools/preload.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -21,13 +22,28 @@
 
 #define ROW "%-22s"
 
+static bool has_back_end(enum abi abi)
+{
+    char library[PATH_MAX], path[PATH_MAX];
+    return preload_locate(library) && back_end_find(abi, library, path);
+}
+
+static void print_back_ends(void)
+{
+    for (enum abi abi = ABI_MPICH; abi < ABI_COUNT; abi++)
+        printf(ROW "%s: %s%s\n", abi == ABI_MPICH ? "back ends" : "", abi_facts[abi].title,
+               has_back_end(abi) ? "yes" : "no; ", has_back_end(abi) ? "" : abi_facts[abi].remedy);
+}
+
 static void print_mpi(const struct mpi *mpi)
 {
-    const char *obstacle = mpi->obstacle                     ? mpi->obstacle
-                           : settings.disable == DISABLE_ALL ? "SHMLANE_DISABLE says so"
-                                                             : NULL;
     printf(ROW "%s (%s)\n", "host", mpi->version, mpi->path);
-    printf(ROW "%s%s\n", "served", obstacle ? "no: " : "yes", obstacle ? obstacle : "");
+    if (!has_back_end(mpi->abi))
+        printf(ROW "no: there is no back end for %s; %s\n", "served", abi_facts[mpi->abi].title,
+               abi_facts[mpi->abi].remedy);
+    else
+        printf(ROW "%s\n", "served",
+               settings.disable == DISABLE_ALL ? "no: SHMLANE_DISABLE says so" : "yes");
 }
 
 static void print_host_in_path(void)
@@ -194,6 +210,7 @@ int print_info(void)
     if (!read_settings())
         return EXIT_FAILURE;
     printf(ROW "%s\n", "shmlane", SHMLANE_VERSION);
+    print_back_ends();
     print_host_in_path();
     if (!print_topology())
         return EXIT_FAILURE;

@@ -7,6 +7,7 @@ tools_sources = files(
   'shmlane.c',
   'speedup.c',
   'try.c',
+  '../pmpi/abi/back_ends.c',
   '../pmpi/core/settings.c',
 )
 

@@ -10,7 +10,7 @@
 #define SEPARATORS " :" /* of LD_PRELOAD, which has no way to quote them */
 
 /* The library lies beside the launcher in a build tree, and in the library directory otherwise. */
-static bool find_library(char *found)
+bool preload_locate(char *found)
 {
     static const char *const places[] = {".", LIBRARY_FROM_PROGRAM};
     char self[PATH_MAX], path[2 * PATH_MAX];
@@ -27,7 +27,7 @@ static bool find_library(char *found)
 
 bool preload_find(char *library)
 {
-    if (!find_library(library)) {
+    if (!preload_locate(library)) {
         fprintf(stderr, "shmlane: %s is neither beside this program nor in %s\n", LIBRARY_NAME,
                 LIBRARY_DIRECTORY);
         return false;

@@ -1,5 +1,6 @@
 #include "cases.h"
 
+#include <stdint.h>
 #include <string.h>
 
 enum { KIB = 1 << 10, MIB = 1 << 20 };

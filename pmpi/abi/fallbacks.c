@@ -1,6 +1,5 @@
 #include "pmpi/abi/fallbacks.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -12,13 +11,13 @@ enum { SUCCESS = 0, ERR_COUNT = 2, UNDEFINED = -32766 }; /* the same under every
 /* The little of each ABI that the fallbacks need. */
 static const struct dialect {
     size_t handle_bytes, status_bytes, source_at; /* the tag follows the source */
-    word world, no_handler, in_place, status_ignore, packed;
+    word world, no_comm, no_handler, in_place, status_ignore, packed;
     int root, any_source, any_tag, cartesian, graph, err_no_mem, err_unsupported;
 } dialects[] = {
-    [ABI_MPICH] = {4, 20, 8, 0x44000000, 0x14000000, (word)-1, 1, 0x4c00010f, -3, -2, -1, 2, 1, 34,
-                   44},
-    [ABI_OPEN_MPI] = {8, 24, 0, 0, 0, 1, 0, 0, -4, -1, -1, 1, 2, 39, 52},
-    [ABI_STANDARD] = {8, 32, 0, 0x101, 0x140, 1, 0, 0x207, -4, -1, -2, 211, 212, 39, 55},
+    [ABI_MPICH] = {4, 20, 8, 0x44000000, 0x04000000, 0x14000000, (word)-1, 1, 0x4c00010f, -3, -2,
+                   -1, 2, 1, 34, 44},
+    [ABI_OPEN_MPI] = {8, 24, 0, 0, 0, 0, 1, 0, 0, -4, -1, -1, 1, 2, 39, 52},
+    [ABI_STANDARD] = {8, 32, 0, 0x101, 0x100, 0x140, 1, 0, 0x207, -4, -1, -2, 211, 212, 39, 55},
 };
 
 static const struct dialect *dialect(void)
@@ -26,16 +25,10 @@ static const struct dialect *dialect(void)
     return &dialects[library.abi];
 }
 
-/* The program may have its own copy of Open MPI's object, and that is then the one in use. */
-static word open_mpi_object(const char *name)
-{
-    void *object = dlsym(RTLD_DEFAULT, name);
-    return (word)(object ? object : dlsym(library.handle, name));
-}
-
 static word world(void)
 {
-    return library.abi == ABI_OPEN_MPI ? open_mpi_object("ompi_mpi_comm_world") : dialect()->world;
+    return library.abi == ABI_OPEN_MPI ? (word)library_object("ompi_mpi_comm_world")
+                                       : dialect()->world;
 }
 
 static int refuse(const struct narrowing *about, int class, const char *problem)
@@ -162,7 +155,7 @@ int fallback_isendrecv(word send, word send_count, word send_type, word to, word
                        word request)
 {
     const word packed =
-        library.abi == ABI_OPEN_MPI ? open_mpi_object("ompi_mpi_packed") : dialect()->packed;
+        library.abi == ABI_OPEN_MPI ? (word)library_object("ompi_mpi_packed") : dialect()->packed;
     int room = 0, bytes = 0, result = CALL(Pack_size, send_count, send_type, comm, (word)&room);
     if (result != SUCCESS)
         return result;
@@ -226,7 +219,7 @@ int fallback_create_from_group(word group, const char *tag, word info, word hand
         return result;
     memcpy(&comm, (void *)made, dialect()->handle_bytes);
     const word mask = UINTPTR_MAX >> 8 * (sizeof(word) - dialect()->handle_bytes);
-    const word none = library.abi == ABI_OPEN_MPI ? open_mpi_object("ompi_mpi_errhandler_null")
+    const word none = library.abi == ABI_OPEN_MPI ? (word)library_object("ompi_mpi_errhandler_null")
                                                   : dialect()->no_handler;
     return (handler & mask) == none ? SUCCESS : CALL(Comm_set_errhandler, comm, handler);
 }
@@ -240,6 +233,28 @@ int fallback_shared_query(word win, word rank, word bytes, intptr_t *unit, word 
 }
 
 /* ---- Large counts ---- */
+
+/* A host without these two has no type that was made with large counts. */
+int fallback_get_envelope(word type, int64_t *integers, int64_t *addresses, int64_t *counts,
+                          int64_t *types, word combiner)
+{
+    int narrow[3] = {0};
+    const int result = CALL(Type_get_envelope, type, (word)&narrow[0], (word)&narrow[1],
+                            (word)&narrow[2], combiner);
+    *integers = narrow[0];
+    *addresses = narrow[1];
+    *counts = 0;
+    *types = narrow[2];
+    return result;
+}
+
+int fallback_get_contents(word type, word integer_count, word address_count, word count_count,
+                          word type_count, word integers, word addresses, word counts, word types)
+{
+    (void)count_count, (void)counts;
+    return CALL(Type_get_contents, type, integer_count, address_count, type_count, integers,
+                addresses, types);
+}
 
 static bool fits(int64_t value)
 {
@@ -319,10 +334,20 @@ int narrow_call(struct narrowing *narrowing, enum host_function plain, struct wo
     return result;
 }
 
+/* A question about it would raise the error that is the call's own to raise. */
+static bool is_null(word comm)
+{
+    static _Atomic word null;
+    if (!null)
+        null = library.abi == ABI_OPEN_MPI ? (word)library_object("ompi_mpi_comm_null")
+                                           : dialect()->no_comm;
+    return dialect()->handle_bytes == sizeof(int) ? (unsigned)comm == null : comm == null;
+}
+
 static int ask(enum host_function question, word comm)
 {
     int answer = 0;
-    if (library.functions[question])
+    if (library.functions[question] && !is_null(comm))
         library_call(question, (struct words){{comm, (word)&answer}});
     return answer;
 }
@@ -352,6 +377,8 @@ int peers_unless_in_place(word comm, word send)
 
 static int degree(word comm, bool outward)
 {
+    if (is_null(comm))
+        return 0;
     const int topology = ask(HOST_MPI_Topo_test, comm);
     int degrees[2] = {0}, weighted;
     if (topology == dialect()->cartesian)

@@ -22,6 +22,10 @@ int fallback_isendrecv_replace(word buffer, word count, word type, word to, word
                                word from, word tag, word comm, word request);
 int fallback_buffer_detach(word buffer_pointer, int64_t *bytes);
 int fallback_buffer_flush(void);
+int fallback_get_envelope(word type, int64_t *integers, int64_t *addresses, int64_t *counts,
+                          int64_t *types, word combiner);
+int fallback_get_contents(word type, word integer_count, word address_count, word count_count,
+                          word type_count, word integers, word addresses, word counts, word types);
 
 /* ---- For the generated code that turns a _c call into the plain one ---- */
 

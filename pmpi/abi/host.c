@@ -2,30 +2,47 @@
 
 #include "pmpi/abi/library.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <strings.h>
 
 struct host host;
 
-static void fill_table(void)
+bool host_open(void)
 {
     static_assert(sizeof host == sizeof library.functions, "both are generated from one table");
-    library_find();
-    if (library.abi == ABI_MPICH)
-        memcpy(&host, library.functions, sizeof host);
+    if (library.abi != OWN_ABI || !abi_open())
+        return false;
+    memcpy(&host, library.functions, sizeof host);
+    return true;
 }
 
-bool host_find(void)
+int error_class_of(int code)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fill_table);
-    return library.abi == ABI_MPICH;
+    int class = MPI_ERR_UNKNOWN;
+    host.Error_class(code, &class);
+    return class;
 }
 
-bool host_has_mpi_4(void)
+int copy_no_comm_attribute(MPI_Comm comm, int key, void *extra, void *value, void *copy,
+                           int *copied)
 {
-    return host.Type_get_envelope_c && host.Type_get_contents_c && host.Allgather_init_c;
+    (void)comm, (void)key, (void)extra, (void)value, (void)copy;
+    *copied = false;
+    return MPI_SUCCESS;
+}
+
+int copy_no_type_attribute(MPI_Datatype type, int key, void *extra, void *value, void *copy,
+                           int *copied)
+{
+    (void)type;
+    return copy_no_comm_attribute(MPI_COMM_NULL, key, extra, value, copy, copied);
+}
+
+int copy_no_window_attribute(MPI_Win win, int key, void *extra, void *value, void *copy,
+                             int *copied)
+{
+    (void)win;
+    return copy_no_comm_attribute(MPI_COMM_NULL, key, extra, value, copy, copied);
 }
 
 static bool is_switched_on(const char *variable)
@@ -56,7 +73,14 @@ bool host_takes_gpu_pointers(void)
     int supported = 0;
     for (int kind = 0; host.GPU_query_support && kind < GPU_KINDS && !supported; kind++)
         host.GPU_query_support(kind, &supported);
-    return supported;
+    return supported || (host.Query_cuda_support && host.Query_cuda_support()) ||
+           (host.Query_rocm_support && host.Query_rocm_support());
+}
+
+bool host_tolerates_faults(void)
+{
+    const bool *enabled = library_object("ompi_ftmpi_enabled");
+    return enabled && *enabled;
 }
 
 bool host_splits_threads(void)

@@ -5,13 +5,25 @@
 
 #include "pmpi/abi/calls.h"
 
-/* Fills the table, the first time. Returns false if there is no host, or if it has another ABI. */
-bool host_find(void);
+/* Fills the table. Returns false if there is no host, or if it is not this back end's. */
+bool host_open(void);
 
-/* Whether it has the calls of MPI 4 that the library itself needs. */
-bool host_has_mpi_4(void);
+static inline bool host_is_open(void)
+{
+    return host.Init != NULL;
+}
+
+int error_class_of(int code);
+
+/* Like MPI_COMM_NULL_COPY_FN and its relatives, which in Open MPI are symbols of the host's. */
+MPI_Comm_copy_attr_function copy_no_comm_attribute;
+MPI_Type_copy_attr_function copy_no_type_attribute;
+MPI_Win_copy_attr_function copy_no_window_attribute;
+
 bool host_has_mpi_4_1(void);
 bool host_takes_gpu_pointers(void);
+/* Open MPI's fault tolerance revokes communicators, which must end the waits on them. */
+bool host_tolerates_faults(void);
 /* Intel MPI's thread-split model takes no locks, so no thread may drive another's channel. */
 bool host_splits_threads(void);
 

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
-#include <pthread.h>
 #include <stdio.h>
 
 struct library library;
@@ -50,20 +49,6 @@ static function *look_up(void *object, const char *prefix, const char *name)
     return found;
 }
 
-static enum abi abi_of(void *object)
-{
-    int major = -1, minor;
-    /* MPICH can also be built for the standard ABI of MPI 5. */
-    function *abi_version = look_up(object, "P", "MPI_Abi_get_version");
-    if (abi_version)
-        ((int (*)(int *, int *))abi_version)(&major, &minor);
-    if (major >= 1)
-        return ABI_STANDARD;
-    return dlsym(object, "MPIR_Dup_fn")           ? ABI_MPICH
-           : dlsym(object, "ompi_mpi_comm_world") ? ABI_OPEN_MPI
-                                                  : ABI_UNKNOWN;
-}
-
 static function *host_function(const struct host_row *row)
 {
     function *found = look_up(library.handle, "P", row->name);
@@ -75,7 +60,7 @@ static function *host_function(const struct host_row *row)
     return found ? found : row->fallback;
 }
 
-static void find_once(void)
+void library_find(void)
 {
     /* We define neither. The second is for the stubs that serial builds of programs link. */
     void *landmark = find_in_any_object("PMPI_Get_library_version");
@@ -92,10 +77,13 @@ static void find_once(void)
     dlerror(); /* the failed look-ups are none of the program's business */
 }
 
-void library_find(void)
+void *library_object(const char *symbol)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_once);
+    void *object = dlsym(RTLD_DEFAULT, symbol);
+    if (!object)
+        object = dlsym(library.handle, symbol);
+    dlerror();
+    return object;
 }
 
 function *library_next(const char *symbol)

@@ -3,13 +3,11 @@
 #ifndef PMPI_ABI_LIBRARY_H
 #define PMPI_ABI_LIBRARY_H
 
+#include "pmpi/abi/back_ends.h"
 #include "pmpi/abi/call_names.h"
-#include "shm/base.h"
 
 typedef uintptr_t word;
 typedef void function(void);
-
-enum abi { ABI_UNKNOWN, ABI_MPICH, ABI_OPEN_MPI, ABI_STANDARD };
 
 struct library {
     enum abi abi;
@@ -26,10 +24,12 @@ struct host_row {
 };
 extern HIDDEN const struct host_row host_rows[HOST_FUNCTIONS];
 
-/* Fills in `library`, the first time. */
+/* Fills in `library`. */
 void library_find(void);
 /* What a symbol would mean if we did not define it, or NULL. */
 function *library_next(const char *symbol);
+/* A variable of the host's, or NULL. The program may have its own copy, which is then the one. */
+void *library_object(const char *symbol);
 
 struct words {
     word at[13]; /* as many as any call takes */

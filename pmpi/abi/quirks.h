@@ -5,6 +5,21 @@
 #include "shm/base.h"
 
 struct quirks {
+    /* It is none of the releases that shmlane has been tested on. */
+    bool is_untested;
+    /* It is older than MPI_ERR_PROC_ABORTED. */
+    bool lacks_class_of_death;
+    /* MPI_Pack_size accepts a type that has not been committed. */
+    bool sizes_uncommitted_types;
+    /* MPI_Type_get_contents returns copies of derived types, named "Dup " and the original's name.
+     */
+    bool copies_type_contents;
+    /* A message may end within an element of the receiver's type. */
+    bool receives_partial_elements;
+    /* A buffered send that is short enough to leave at once needs no room in the buffer. */
+    bool sends_short_ones_unbuffered;
+    /* With some networks or settings, no component makes a dynamic window on one process. */
+    bool lacks_lone_dynamic_windows;
     /* MPI_MIN and MPI_MAX compare unsigned integers as signed. */
     bool misorders_unsigned;
     /* It forgets the string of an error code that was added to a predefined class. */

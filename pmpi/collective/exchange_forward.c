@@ -184,8 +184,10 @@ static int init_restarted(const struct exchange_call *call)
         start_on_host,
         call,
         sizeof *call,
+        offsetof(struct exchange_call, comm),
         {types_of(&call->send, of_neighbours ? destinations(comm) : peers(comm)),
-         types_of(&call->receive, of_neighbours ? sources(comm) : peers(comm))}};
+         types_of(&call->receive, of_neighbours ? sources(comm) : peers(comm))},
+        NO_HANDLE};
     return restarted_init(&restart, call->form.name, call->comm, call->form.request);
 }
 

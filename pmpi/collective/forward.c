@@ -87,8 +87,9 @@ static int init_on_host(const struct call *c)
 
 static int init_restarted(const struct call *call)
 {
-    const struct restart restart = {
-        start_on_host, call, sizeof *call, {{&call->type, 1}, {&call->op, 1}}};
+    const struct restart restart = {start_on_host,      call,
+                                    sizeof *call,       offsetof(struct call, comm),
+                                    {{&call->type, 1}}, call->op};
     return restarted_init(&restart, call->name, call->comm, call->request);
 }
 

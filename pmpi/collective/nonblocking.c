@@ -1,5 +1,6 @@
 #include "pmpi/collective/nonblocking.h"
 
+#include "pmpi/collective/private_comm.h"
 #include "pmpi/collective/reproducible.h"
 #include "pmpi/collective/signature.h"
 #include "pmpi/comm/host_choice.h"
@@ -24,6 +25,7 @@ struct nonblocking {
     /* A reproducible reduction without a log: the host gathers all operands. */
     unsigned char *operands;
     MPI_Request gathering;
+    MPI_Comm private_comm; /* for that, on a host without persistent collectives */
     bool gathered;
     int gathering_result;
 };
@@ -45,10 +47,12 @@ static int start_gathering(struct nonblocking *self)
     const MPI_Count bytes = (MPI_Count)what->bytes;
     buffer_read(self->operands + (size_t)comm->rank * what->bytes, &what->in, 0, what->bytes);
     self->gathered = false;
-    return self->request.persistent
+    return self->request.persistent && host.Barrier_init
                ? host.Start(&self->gathering)
                : host.Iallgather_c(MPI_IN_PLACE, bytes, MPI_BYTE, self->operands, bytes, MPI_BYTE,
-                                   comm->handle, &self->gathering);
+                                   self->private_comm == MPI_COMM_NULL ? comm->handle
+                                                                       : self->private_comm,
+                                   &self->gathering);
 }
 
 /* On one rank there is nobody to leave a contribution for. */
@@ -138,6 +142,7 @@ static void release(struct request *request)
     if (unlikely(self->operands)) {
         if (self->gathering != MPI_REQUEST_NULL)
             host.Request_free(&self->gathering);
+        private_comm_close(&self->private_comm);
         free(self->operands);
         self->operands = NULL;
     }
@@ -165,9 +170,12 @@ static int prepare_gathering(struct nonblocking *self)
     const struct comm *comm = self->request.comm;
     const size_t bytes = self->plan.what.bytes;
     self->gathering = MPI_REQUEST_NULL;
+    self->private_comm = MPI_COMM_NULL;
     if (!(self->operands = calloc((size_t)comm->size, larger(bytes, 1))))
         return out_of_memory(&self->request);
-    return self->request.persistent
+    if (self->request.persistent && !host.Barrier_init)
+        self->private_comm = private_comm_open(comm->handle);
+    return self->request.persistent && host.Barrier_init
                ? host.Allgather_init_c(MPI_IN_PLACE, (MPI_Count)bytes, MPI_BYTE, self->operands,
                                        (MPI_Count)bytes, MPI_BYTE, comm->handle, MPI_INFO_NULL,
                                        &self->gathering)

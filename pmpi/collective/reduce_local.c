@@ -37,7 +37,8 @@ int reduce_local_extended(const char *call, const struct local_reduction *local)
     if (local->in == local->inout)
         return site_refuses(site, MPI_ERR_BUFFER, "inbuf and inoutbuf are the same");
     if (!reducer.combiner.kernel)
-        return host.Reduce_local_c(local->in, local->inout, local->count, local->type, local->op);
+        return forward_MPI_Reduce_local(local->in, local->inout, local->count, local->type,
+                                        local->op);
     apply(local, type, &reducer.combiner);
     return MPI_SUCCESS;
 }

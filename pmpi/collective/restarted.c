@@ -1,5 +1,6 @@
 #include "pmpi/collective/restarted.h"
 
+#include "pmpi/collective/private_comm.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/request/request.h"
 #include "pmpi/type/deferred_free.h"
@@ -12,6 +13,7 @@ struct restarted {
     void *call;
     any_handle *kept; /* in the same allocation */
     size_t kept_count;
+    MPI_Comm private_comm;
     MPI_Request started;
     int result;
 };
@@ -55,6 +57,7 @@ static void release_restarted(struct request *request)
     struct restarted *self = restarted_of(request);
     while (self->kept_count > 0)
         deferred_free_end(self->kept[--self->kept_count]);
+    private_comm_close(&self->private_comm);
     free(self->call);
 }
 
@@ -68,7 +71,7 @@ static struct request_kind restarted_kind = {.bytes = sizeof(struct restarted),
 int restarted_init(const struct restart *restart, enum call_name name, MPI_Comm comm,
                    MPI_Request *handle)
 {
-    const size_t kept = (size_t)restart->kept[0].count + (size_t)restart->kept[1].count;
+    const size_t kept = 1 + (size_t)restart->kept[0].count + (size_t)restart->kept[1].count;
     struct request *request = request_new(&restarted_kind, name, NULL, true);
     char *call = malloc(restart->call_bytes + kept * sizeof(any_handle));
     if (!request || !call)
@@ -77,6 +80,10 @@ int restarted_init(const struct restart *restart, enum call_name name, MPI_Comm 
     self->start = restart->start;
     self->call = memcpy(call, restart->call, restart->call_bytes);
     self->kept = (any_handle *)(call + restart->call_bytes);
+    if ((self->private_comm = private_comm_open(comm)) != MPI_COMM_NULL)
+        *(MPI_Comm *)(call + restart->comm_at) = self->private_comm;
+    if (!deferred_free_begin(self->kept[self->kept_count++] = restart->op))
+        die_without_memory(comm);
     for (size_t list = 0; list < LENGTH(restart->kept); list++)
         for (int i = 0; i < restart->kept[list].count; i++)
             if (!deferred_free_begin(self->kept[self->kept_count++] =

@@ -8,10 +8,13 @@ struct restart {
     int (*start)(const void *call, MPI_Request *request);
     const void *call; /* which is copied */
     size_t call_bytes;
-    struct kept_handles { /* types and ops that the program may free meanwhile */
-        const any_handle *handles;
+    size_t comm_at; /* the offset of its communicator */
+    /* The program may free these meanwhile. */
+    struct kept_handles {
+        const MPI_Datatype *handles;
         int count;
     } kept[2];
+    MPI_Op op;
 };
 
 int restarted_init(const struct restart *restart, enum call_name name, MPI_Comm comm,

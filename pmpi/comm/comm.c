@@ -70,9 +70,21 @@ void comm_end_outlived(struct comm *comm)
     MPI_Request anchor = comm->anchor;
     comm->anchor = MPI_REQUEST_NULL;
     requests_unlock(as_owner);
-    if (anchor != MPI_REQUEST_NULL)
+    if (anchor != MPI_REQUEST_NULL) {
         host.Request_free(&anchor);
+        if (comm_known(comm->handle) != comm && !(freeing && freeing->comm == comm))
+            comm->handle = MPI_COMM_NULL;
+    }
     comm_release(comm);
+}
+
+/* Open MPI runs the delete callbacks at once, but an anchor keeps the handle valid there too. */
+static void drop_handle(struct comm *comm)
+{
+    const bool as_owner = requests_lock();
+    if (comm->anchor == MPI_REQUEST_NULL)
+        comm->handle = MPI_COMM_NULL;
+    requests_unlock(as_owner);
 }
 
 static int inherit(MPI_Comm handle, int key, void *extra, void *value, void *copy, int *copied)
@@ -93,7 +105,7 @@ static int forget(MPI_Comm handle, int key, void *value, void *extra)
     handles_set(&comms, handle, NULL);
     keep_for_requests(comm, false);
     if (!freeing || freeing->comm != comm)
-        comm->handle = MPI_COMM_NULL;
+        drop_handle(comm);
     comm_release(comm);
     return MPI_SUCCESS;
 }
@@ -315,7 +327,7 @@ int comm_end(MPI_Comm *handle, bool disconnects)
     const int result = end(handle);
     freeing = frame.outer;
     if (frame.comm && comm_known(frame.handle) != frame.comm) {
-        frame.comm->handle = MPI_COMM_NULL;
+        drop_handle(frame.comm);
         keep_for_requests(frame.comm, false); /* a late callback may have made some */
     }
     comm_release(frame.comm);

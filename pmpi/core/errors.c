@@ -53,23 +53,18 @@ int wrap_MPI_Error_string(int code, char *text, int *length)
     if (!quirks.forgets_error_strings)
         return forward_MPI_Error_string(code, text, length);
     pthread_mutex_lock(&mutex);
-    const struct messages *of_class = messages[error_class_of(code)];
-    for (size_t i = 0; of_class && text && length && !found && i < CODES_PER_CLASS; i++) {
-        found = of_class->kept[i].code == code;
-        if (found)
-            *length = snprintf(text, MPI_MAX_ERROR_STRING, "%s", of_class->kept[i].text);
+    for (int class = 0; code != MPI_SUCCESS && text && length && class < ERROR_CLASSES; class ++) {
+        for (size_t i = 0; messages[class] && !found && i < CODES_PER_CLASS; i++) {
+            found = messages[class]->kept[i].code == code;
+            if (found)
+                *length = snprintf(text, MPI_MAX_ERROR_STRING, "%s", messages[class]->kept[i].text);
+        }
     }
     pthread_mutex_unlock(&mutex);
     return found ? MPI_SUCCESS : forward_MPI_Error_string(code, text, length);
 }
 
-/* What the host does with the errors of one kind of object. */
-struct recipient {
-    int (*get_handler)(any_handle object, MPI_Errhandler *handler);
-    int (*call_handler)(any_handle object, int code);
-};
-
-static int raise_error(struct recipient recipient, any_handle object, int class, const char *format,
+static int raise_error(enum handle_kind kind, any_handle object, int class, const char *format,
                        va_list arguments)
 {
     char text[MPI_MAX_ERROR_STRING];
@@ -77,14 +72,20 @@ static int raise_error(struct recipient recipient, any_handle object, int class,
     vsnprintf(text + prefix, sizeof text - (size_t)prefix, format, arguments);
 
     MPI_Errhandler handler = MPI_ERRORS_ARE_FATAL;
-    recipient.get_handler(object, &handler);
-    const bool is_fatal = handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT;
+    if (kind == HANDLE_WIN)
+        host.Win_get_errhandler(object, &handler);
+    else
+        host.Comm_get_errhandler(object, &handler);
+    const bool is_fatal = handler == MPI_ERRORS_ARE_FATAL || handler == ERRORS_ABORT;
     if (!handle_is_builtin(handler))
         host.Errhandler_free(&handler);
     if (is_fatal)
         fprintf(stderr, "%s (on rank %d)\n", text, world.rank);
     const int code = is_fatal ? class : code_for(class, text);
-    recipient.call_handler(object, code);
+    if (kind == HANDLE_WIN)
+        host.Win_call_errhandler(object, code);
+    else
+        host.Comm_call_errhandler(object, code);
     return code;
 }
 
@@ -102,13 +103,13 @@ static MPI_Comm home_of_local_errors(void)
 
 int error_on_comm(MPI_Comm comm, int class, const char *format, ...)
 {
-    if (!host_find()) /* a function of shmlane.h may be the first call */
+    if (!host_is_open()) /* a function of shmlane.h may be the first call */
         return fallback_unsupported("shmlane.h");
     va_list arguments;
     va_start(arguments, format);
-    const int code = raise_error(
-        (struct recipient){host.Comm_get_errhandler, host.Comm_call_errhandler},
-        handle_is(comm, HANDLE_COMM) ? comm : home_of_local_errors(), class, format, arguments);
+    const int code =
+        raise_error(HANDLE_COMM, handle_is(comm, HANDLE_COMM) ? comm : home_of_local_errors(),
+                    class, format, arguments);
     va_end(arguments);
     return code;
 }
@@ -117,9 +118,7 @@ int error_on_window(MPI_Win win, int class, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const int code =
-        raise_error((struct recipient){host.Win_get_errhandler, host.Win_call_errhandler}, win,
-                    class, format, arguments);
+    const int code = raise_error(HANDLE_WIN, win, class, format, arguments);
     va_end(arguments);
     return code;
 }
@@ -145,14 +144,17 @@ static const struct {
     [FAULT_NOT_POSTED] = {MPI_ERR_RMA_SYNC, "there was no MPI_Win_post"},
 };
 
-static int raise_fault(__typeof__(error_on_comm) *raise, any_handle object, const char *call,
-                       enum fault fault)
+/* Returns the fault's class. */
+static int describe_fault(enum fault fault, char text[MPI_MAX_ERROR_STRING])
 {
-    if (fault == FAULT_PEER_DIED)
-        return raise(object, MPI_ERR_PROC_ABORTED, "%s: rank %d of MPI_COMM_WORLD has died", call,
-                     waiting_dead_rank());
-    return fault ? raise(object, faults[fault].class, "%s: %s", call, faults[fault].text)
-                 : MPI_SUCCESS;
+    if (fault == FAULT_PEER_DIED) {
+        snprintf(text, MPI_MAX_ERROR_STRING, "rank %d of MPI_COMM_WORLD has died",
+                 waiting_dead_rank());
+        return quirks.lacks_class_of_death ? MPI_ERR_OTHER : ERR_PROC_ABORTED;
+    }
+    if (fault)
+        snprintf(text, MPI_MAX_ERROR_STRING, "%s", faults[fault].text);
+    return faults[fault].class;
 }
 
 void die_without_memory(MPI_Comm comm)
@@ -163,10 +165,14 @@ void die_without_memory(MPI_Comm comm)
 
 int fault_on_comm(MPI_Comm comm, const char *call, enum fault fault)
 {
-    return raise_fault(error_on_comm, comm, call, fault);
+    char text[MPI_MAX_ERROR_STRING];
+    const int class = describe_fault(fault, text);
+    return fault ? error_on_comm(comm, class, "%s: %s", call, text) : MPI_SUCCESS;
 }
 
 int fault_on_window(MPI_Win win, const char *call, enum fault fault)
 {
-    return raise_fault(error_on_window, win, call, fault);
+    char text[MPI_MAX_ERROR_STRING];
+    const int class = describe_fault(fault, text);
+    return fault ? error_on_window(win, class, "%s: %s", call, text) : MPI_SUCCESS;
 }

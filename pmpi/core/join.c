@@ -2,6 +2,7 @@
 
 #include "atomics/lock.h"
 #include "p2p/p2p.h"
+#include "pmpi/abi/verify.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/host_wait.h"
 #include "pmpi/core/mistakes.h"
@@ -40,8 +41,10 @@ static enum reason prepare(struct segment_address *address)
 {
     if (settings.disable == DISABLE_ALL)
         return REASON_DISABLED;
-    if (!host_has_mpi_4())
-        return REASON_OLD_HOST;
+    if (!host_has_our_abi(world.self))
+        return REASON_OTHER_ABI;
+    if (host_tolerates_faults())
+        return REASON_FAULT_TOLERANCE;
     if (!settings.host_buffers && host_takes_gpu_pointers())
         return REASON_GPU;
     if (host_splits_threads())

@@ -9,7 +9,11 @@ static const struct {
     [REASON_DISABLED] = {"disabled by SHMLANE_DISABLE", "unset it on every rank"},
     [REASON_GPU] = {"the host may be handed GPU pointers",
                     "set SHMLANE_HOST_BUFFERS=1 if all buffers are in host memory"},
-    [REASON_OLD_HOST] = {"the host lacks calls of MPI 4", "use MPICH 4 or later"},
+    [REASON_OTHER_ABI] =
+        {"the host's sizes or constants differ from those that shmlane was built for",
+         "build shmlane against this host's mpi.h"},
+    [REASON_FAULT_TOLERANCE] = {"the host may revoke communicators after a failure",
+                                "run without --with-ft"},
     [REASON_VERSIONS] = {"ranks have loaded different releases of shmlane",
                          "install the same release on every node"},
     [REASON_NO_SHARING] = {"ranks cannot share memory",

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-struct world world = {.inactive = REASON_NOT_RUNNING, .everyone = MPI_COMM_NULL};
+struct world world = {.inactive = REASON_NOT_RUNNING};
 
 static pthread_mutex_t self_mutex = PTHREAD_MUTEX_INITIALIZER;
 

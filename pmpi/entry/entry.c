@@ -1,15 +1,25 @@
 #include "pmpi/entry/entry.h"
 
+#include "pmpi/abi/abi.h"
 #include "pmpi/abi/fallbacks.h"
-#include "pmpi/abi/host.h"
 #include "pmpi/core/settings.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+/* These two are the same under every ABI, and all back ends share them. */
+__thread struct shmlane_thread_state shmlane_this_thread;
+
+const char *shmlane_version(void)
+{
+    return SHMLANE_VERSION;
+}
+
 /* A site may preload us under every program, so this speaks only to a user who has asked for us. */
-static void say_that_we_stand_aside(void)
+static void say_that_we_stand_aside(const char *problem, const char *detail)
 {
     static const char *const ranks[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"};
     const char *report = getenv("SHMLANE_REPORT");
@@ -20,7 +30,43 @@ static void say_that_we_stand_aside(void)
         if (rank && strcmp(rank, "0") != 0)
             return;
     }
-    fprintf(stderr, "shmlane: standing aside: %s does not have the MPICH ABI\n", library.path);
+    fprintf(stderr, "shmlane: standing aside: %s (%s): %s; %s\n", library.path,
+            abi_facts[library.abi].title, problem, detail);
+}
+
+/* The loader has noted our directory, which still holds if the program has left its own since. */
+static void find_own_path(char path[PATH_MAX])
+{
+    Dl_info where;
+    struct link_map *object;
+    *path = '\0';
+    if (!dladdr1(export_rows, &where, (void **)&object, RTLD_DL_LINKMAP) ||
+        dlinfo(object, RTLD_DI_ORIGIN, path) != 0)
+        return;
+    const size_t length = strlen(path);
+    snprintf(path + length, PATH_MAX - length, "/%s", basename(where.dli_fname));
+}
+
+/* Returns NULL if there is none that serves the host. */
+static const struct back_end *open_other_back_end(void)
+{
+    char own_path[PATH_MAX], path[PATH_MAX];
+    find_own_path(own_path);
+    if (!back_end_find(library.abi, own_path, path)) {
+        say_that_we_stand_aside("there is no back end for it", abi_facts[library.abi].remedy);
+        return NULL;
+    }
+    void *file = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const struct back_end *found = file ? dlsym(file, "back_end") : NULL;
+    if (!found)
+        say_that_we_stand_aside("its back end does not load", dlerror());
+    else if (strcmp(found->build, BUILD_NAME) != 0)
+        say_that_we_stand_aside("its back end is from another build", "install shmlane anew");
+    else if (!found->open(&library, entry_slots))
+        say_that_we_stand_aside("it lacks predefined handles", "use a release that we know");
+    else
+        return found;
+    return NULL;
 }
 
 static function *without_us(const struct export_row *row)
@@ -29,16 +75,28 @@ static function *without_us(const struct export_row *row)
     return next ? next : library.functions[row->function];
 }
 
+static const struct back_end *serving; /* NULL if we stand aside */
+
+/* Without a host that we serve, the functions of shmlane.h end in an error of our own back end. */
+static function *target_of(size_t slot)
+{
+    return serving                                        ? serving->rows[slot].plain
+           : export_rows[slot].function == HOST_FUNCTIONS ? dispatch_rows[slot].plain
+                                                          : without_us(&export_rows[slot]);
+}
+
 static void fill_slots(void)
 {
-    const bool served = host_find();
-    for (size_t slot = 0; slot < export_count; slot++) {
-        function *target = served ? dispatch_rows[slot].plain : without_us(&export_rows[slot]);
+    library_find();
+    if (back_end.open(&library, entry_slots))
+        serving = &back_end;
+    else if (library.path)
+        serving = open_other_back_end();
+    for (size_t slot = 0; slot < EXPORT_COUNT; slot++) {
+        function *target = target_of(slot);
         if (target)
             entry_slots[slot] = target;
     }
-    if (!served && library.path)
-        say_that_we_stand_aside();
 }
 
 static THREAD_LOCAL const char *missing;
@@ -52,14 +110,8 @@ function *entry_resolve(size_t slot)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fill_slots);
-    if (host_find() || without_us(&export_rows[slot]))
+    if (target_of(slot))
         return entry_slots[slot];
     missing = export_rows[slot].symbol;
     return (function *)call_missing;
-}
-
-void entry_follow_settings(void)
-{
-    for (size_t slot = 0; settings.report && slot < export_count; slot++)
-        entry_slots[slot] = dispatch_rows[slot].counting;
 }

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +21,7 @@ WIDTHS = {
     "PLACES": ("const int *", "const MPI_Aint *", "struct numbers"),
 }
 PLAIN, LARGE, WRAPPED = range(3)
-OPTIONS = {"counted", "bytes", "service", "fallback", "then", "unexported"}
+OPTIONS = {"counted", "bytes", "service", "fallback", "then", "returns", "unexported"}
 
 
 @dataclass
@@ -47,6 +48,15 @@ class Call:
     @property
     def exported(self) -> bool:
         return self.parameters is not None and "unexported" not in self.options
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it is a function of shmlane.h."""
+        return self.names[0].startswith("shmlane_")
+
+    @property
+    def returns(self) -> str:
+        return self.options.get("returns", "int")
 
     @property
     def counted(self) -> bool:
@@ -81,7 +91,11 @@ def plain_name(name: str) -> str:
 
 
 def symbols(name: str) -> list[str]:
-    return [name] if name.startswith("MPII_") else [name, "P" + name]
+    return [name, "P" + name] if re.match("MPIX?_", name) else [name]
+
+
+def of_host(calls: list[Call]) -> list[Call]:
+    return [call for call in calls if not call.is_ours]
 
 
 def parse_parameter(text: str) -> Parameter:
@@ -133,10 +147,12 @@ def includes(*headers: str) -> str:
 def write_names(calls: list[Call]) -> Iterator[str]:
     """What code that knows no ABI may use."""
     yield "#pragma once\n"
-    labels = list(dict.fromkeys(call.label for call in calls if call.exported))
+    labels = list(dict.fromkeys(call.label for call in of_host(calls) if call.exported))
     yield braces("enum call_name", [*labels, "CALL_COUNT"])
-    hosts = ["HOST_" + name for call in calls for name in call.names]
+    hosts = ["HOST_" + name for call in of_host(calls) for name in call.names]
     yield braces("enum host_function", [*hosts, "HOST_FUNCTIONS"])
+    yield f"enum {{ EXPORT_COUNT = {len(exports(calls))} }};\n"
+    yield f'#define TABLE_DIGEST "{zlib.crc32(repr(calls).encode()):08x}"\n'
 
 
 def forwarder(call: Call) -> str:
@@ -159,19 +175,25 @@ def forwarder(call: Call) -> str:
 def write_declarations(calls: list[Call]) -> Iterator[str]:
     """The host's table, the forwarders and the prototypes of the wrap_ functions."""
     yield "#pragma once\n"
-    yield includes("abi/call_names", "abi/mpich")
+    yield includes("abi/abi", "abi/call_names")
     fields = [
         f"__typeof__(P{name}) *{field(name)}"
         if call.parameters is None
         else f"int (*{field(name)})({call.signature(width)})"
-        for call in calls
+        for call in of_host(calls)
         for width, name in enumerate(call.names)
     ]
     yield braces("struct host", fields, ";")
     yield "extern HIDDEN struct host host;\n"
-    yield from (forwarder(call) for call in calls if call.parameters is not None)
+    yield from (forwarder(call) for call in of_host(calls) if call.parameters is not None)
     yield "".join(
-        f"int wrap_{call.names[0]}({call.signature(WRAPPED)});\n" for call in calls if call.exported
+        f"{call.returns} wrap_{call.names[0]}({call.signature(WRAPPED)});\n"
+        for call in calls
+        if call.exported
+    )
+    # The compiler refuses a row that contradicts the public header.
+    yield "".join(
+        f"__typeof__({call.names[0]}) wrap_{call.names[0]};\n" for call in calls if call.is_ours
     )
 
 
@@ -199,7 +221,7 @@ def write_host_rows(calls: list[Call]) -> Iterator[str]:
     yield from (narrower(call) for call in calls if len(call.names) > 1)
     rows = [
         f'{{"{name}", (function *){fallback}}}'
-        for call in calls
+        for call in of_host(calls)
         for name, fallback in zip(
             call.names, [call.options.get("fallback", "NULL"), "narrow_" + call.names[-1]]
         )
@@ -222,21 +244,24 @@ def write_exports(calls: list[Call]) -> Iterator[str]:
     """The symbols, which pass their arguments on as machine words and so fit any ABI."""
     yield includes("entry/entry")
     for slot, (call, _, symbol) in enumerate(exports(calls)):
-        cast, head = f"(int (*)({call.words()}))", f"{symbol}({call.words()})"
+        result = "int" if call.returns == "int" else "word"
+        cast, head = f"({result} (*)({call.words()}))", f"{symbol}({call.words()})"
         first = f"return ({cast}entry_resolve({slot}))({call.arguments()});"
-        yield function(f"static int first_{head}", first)
+        yield function(f"static {result} first_{head}", first)
         jump = f"return ({cast}entry_slots[{slot}])({call.arguments()});"
-        yield f"EXPORTED int {head};\n" + function(f"int {head}", jump)
+        yield f"EXPORTED {result} {head};\n" + function(f"{result} {head}", jump)
     firsts = [f"(function *)first_{symbol}" for _, _, symbol in exports(calls)]
     yield braces("function *entry_slots[] =", firsts)
-    rows = [f'{{"{symbol}", HOST_{name}}}' for _, name, symbol in exports(calls)]
+    rows = [
+        f'{{"{symbol}", HOST_{"FUNCTIONS" if call.is_ours else name}}}'
+        for call, name, symbol in exports(calls)
+    ]
     yield braces("const struct export_row export_rows[] =", rows)
-    yield f"const size_t export_count = {len(rows)};\n"
 
 
 def write_dispatch(calls: list[Call]) -> Iterator[str]:
     """What the slots lead to under our ABI: wrap_ itself, or wrap_ with counting around it."""
-    yield includes("entry/entry", "entry/sizes", "core/report")
+    yield includes("entry/back_end", "entry/sizes", "core/report")
     targets = {}
     for call in (call for call in calls if call.exported):
         for width, name in enumerate(call.names):
@@ -275,10 +300,23 @@ def write_facts(calls: list[Call]) -> Iterator[str]:
     rows = {
         call.label: f'[{call.label}] = {{"{plain_name(call.names[0])}", '
         f"SERVICE_{call.options.get('service', 'NONE')}, {str(call.counted).lower()}}}"
-        for call in calls
+        for call in of_host(calls)
         if call.exported
     }
     yield braces("const struct call_facts call_facts[CALL_COUNT] =", list(rows.values()))
+
+
+def write_mpi_4(calls: list[Call]) -> Iterator[str]:
+    """For our own programs: the newer calls, which the library exports even if mpi.h is older."""
+    yield "#pragma once\n#include <mpi.h>\n#if MPI_VERSION < 4"
+    for call in (call for call in of_host(calls) if call.exported):
+        is_new = "fallback" in call.options or (
+            call.names[0].endswith("_init") and "info" in (each.name for each in call.each)
+        )
+        for width, name in enumerate(call.names):
+            if is_new or width == LARGE:
+                yield f"int {name}({call.signature(width)});"
+    yield "#endif\n"
 
 
 def write_version_script(calls: list[Call]) -> Iterator[str]:
@@ -292,6 +330,7 @@ WRITERS: dict[str, Callable[[list[Call]], Iterator[str]]] = {
     "call_facts.c": write_facts,
     "exports.c": write_exports,
     "dispatch.c": write_dispatch,
+    "mpi_4.h": write_mpi_4,
     "exports.map": write_version_script,
 }
 

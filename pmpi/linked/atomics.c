@@ -8,8 +8,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-__thread struct shmlane_thread_state shmlane_this_thread;
-
 enum { TARGET_COUNT, TARGET_PEER, TARGET_WINDOW }; /* places in a target's `library` */
 
 static const struct kind {
@@ -51,7 +49,7 @@ static const uint64_t *life_of(MPI_Win handle)
 {
     pthread_mutex_lock(&mutex);
     if (life_key == MPI_KEYVAL_INVALID) {
-        host.Win_create_keyval(MPI_WIN_NULL_COPY_FN, end_life, &life_key, NULL);
+        host.Win_create_keyval(copy_no_window_attribute, end_life, &life_key, NULL);
         host.Query_thread(&thread_level);
         have_exit_key = pthread_key_create(&exit_key, forget_hazard_slot) == 0;
     }
@@ -86,14 +84,14 @@ static int kind_of(MPI_Datatype handle)
 #define REFUSE(class, format, ...)                                                                 \
     error_on_window(win, class, "shmlane_target_resolve: " format, ##__VA_ARGS__)
 
-int shmlane_target_resolve(MPI_Win win, int rank, MPI_Aint disp, MPI_Aint count,
-                           MPI_Datatype datatype, shmlane_target *target)
+int wrap_shmlane_target_resolve(MPI_Win win, int rank, MPI_Aint disp, MPI_Aint count,
+                                MPI_Datatype datatype, shmlane_target *target)
 {
     struct window *window = window_of(win);
     const int kind = kind_of(datatype);
     if (!window && (!handle_is(win, HANDLE_WIN) || window_reason(win) == REASON_ARGUMENT))
-        return site_refuses((struct call_site){__func__, MPI_COMM_NULL}, MPI_ERR_WIN,
-                            "win is not a window, or has been freed");
+        return site_refuses((struct call_site){"shmlane_target_resolve", MPI_COMM_NULL},
+                            MPI_ERR_WIN, "win is not a window, or has been freed");
     if (!window)
         return REFUSE(MPI_ERR_UNSUPPORTED_OPERATION, "win is not served: %s",
                       reason_text(window_reason(win)));
@@ -164,14 +162,14 @@ static void renew_budget(void)
     shmlane_this_thread.budget = !hazard_slot ? 0 : may_drive_host ? budget : BUDGET;
 }
 
-int shmlane_target_apply(const shmlane_target *target, MPI_Aint index, int kind, int verb,
-                         const void *operands, void *old)
+int wrap_shmlane_target_apply(const shmlane_target *target, MPI_Aint index, int kind, int verb,
+                              const void *operands, void *old)
 {
     static const char *const calls[] = {"shmlane_load", "shmlane_fetch_add", "shmlane_swap",
                                         "shmlane_compare_swap"};
     static const enum op ops[] = {OP_NO_OP, OP_SUM, OP_REPLACE, OP_REPLACE};
     if ((unsigned)verb >= LENGTH(calls) || kind < 1 || kind >= (int)LENGTH(kinds) || !operands)
-        return site_refuses((struct call_site){__func__, MPI_COMM_NULL}, MPI_ERR_ARG,
+        return site_refuses((struct call_site){"shmlane_target_apply", MPI_COMM_NULL}, MPI_ERR_ARG,
                             "kind, verb or operands is not valid");
     const struct call_site site = {calls[verb], MPI_COMM_NULL};
     if (!target || !target->life)

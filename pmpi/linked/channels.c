@@ -25,7 +25,7 @@ static int free_channels(MPI_Comm comm, int key, void *value, void *extra)
 
 static void make_key(void)
 {
-    host.Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_channels, &channels_key, NULL);
+    host.Comm_create_keyval(copy_no_comm_attribute, free_channels, &channels_key, NULL);
 }
 
 int channels_of(MPI_Comm comm, int count, const MPI_Comm **comms)

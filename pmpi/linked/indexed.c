@@ -115,7 +115,7 @@ static int update(struct arguments *arguments)
 }
 
 #define UPDATE(operation, ...)                                                                     \
-    update(&(struct arguments){.site = {__func__, MPI_COMM_NULL},                                  \
+    update(&(struct arguments){.site = {__func__ + strlen("wrap_"), MPI_COMM_NULL},                \
                                .job = {.indices = indices, .target = (char *)target, __VA_ARGS__}, \
                                .count = count,                                                     \
                                .target_count = target_count,                                       \
@@ -123,37 +123,37 @@ static int update(struct arguments *arguments)
                                .unit = unit,                                                       \
                                .op = (operation)})
 
-int shmlane_reduce_indexed(const void *values, MPI_Count count, const void *indices,
-                           MPI_Datatype index_type, void *target, MPI_Count target_count,
-                           MPI_Datatype unit, MPI_Op op)
+int wrap_shmlane_reduce_indexed(const void *values, MPI_Count count, const void *indices,
+                                MPI_Datatype index_type, void *target, MPI_Count target_count,
+                                MPI_Datatype unit, MPI_Op op)
 {
     return UPDATE(op, .values = values);
 }
 
-int shmlane_fetch_reduce_indexed(const void *values, void *fetched, MPI_Count count,
-                                 const void *indices, MPI_Datatype index_type, void *target,
-                                 MPI_Count target_count, MPI_Datatype unit, MPI_Op op)
+int wrap_shmlane_fetch_reduce_indexed(const void *values, void *fetched, MPI_Count count,
+                                      const void *indices, MPI_Datatype index_type, void *target,
+                                      MPI_Count target_count, MPI_Datatype unit, MPI_Op op)
 {
     return UPDATE(op, .values = values, .fetched = fetched, .fetches = true);
 }
 
-int shmlane_gather_indexed(void *fetched, MPI_Count count, const void *indices,
-                           MPI_Datatype index_type, const void *target, MPI_Count target_count,
-                           MPI_Datatype unit)
+int wrap_shmlane_gather_indexed(void *fetched, MPI_Count count, const void *indices,
+                                MPI_Datatype index_type, const void *target, MPI_Count target_count,
+                                MPI_Datatype unit)
 {
     return UPDATE(MPI_NO_OP, .fetched = fetched, .fetches = true);
 }
 
-int shmlane_scatter_indexed(const void *values, MPI_Count count, const void *indices,
-                            MPI_Datatype index_type, void *target, MPI_Count target_count,
-                            MPI_Datatype unit)
+int wrap_shmlane_scatter_indexed(const void *values, MPI_Count count, const void *indices,
+                                 MPI_Datatype index_type, void *target, MPI_Count target_count,
+                                 MPI_Datatype unit)
 {
     return UPDATE(MPI_REPLACE, .values = values);
 }
 
-int shmlane_copy_units(const void *values, void *target, MPI_Count count, MPI_Datatype unit)
+int wrap_shmlane_copy_units(const void *values, void *target, MPI_Count count, MPI_Datatype unit)
 {
-    const struct call_site site = {__func__, MPI_COMM_NULL};
+    const struct call_site site = {"shmlane_copy_units", MPI_COMM_NULL};
     const struct type *type;
     size_t bytes;
     int result;
@@ -170,9 +170,9 @@ int shmlane_copy_units(const void *values, void *target, MPI_Count count, MPI_Da
     return MPI_SUCCESS;
 }
 
-int shmlane_reduce_local(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype datatype,
-                         MPI_Op op)
+int wrap_shmlane_reduce_local(const void *inbuf, void *inoutbuf, MPI_Count count,
+                              MPI_Datatype datatype, MPI_Op op)
 {
-    return reduce_local_extended(__func__,
+    return reduce_local_extended("shmlane_reduce_local",
                                  &(struct local_reduction){inbuf, inoutbuf, count, datatype, op});
 }

@@ -3,11 +3,6 @@
 #include "pmpi/comm/host_choice.h"
 #include "pmpi/window/window.h"
 
-const char *shmlane_version(void)
-{
-    return SHMLANE_VERSION;
-}
-
 static int answer(enum reason why, int *served, const char **reason)
 {
     *served = why == SERVED;
@@ -16,7 +11,7 @@ static int answer(enum reason why, int *served, const char **reason)
     return MPI_SUCCESS;
 }
 
-int shmlane_win_served(MPI_Win handle, int *served, const char **reason)
+int wrap_shmlane_win_served(MPI_Win handle, int *served, const char **reason)
 {
     if (!handle_is(handle, HANDLE_WIN))
         return error_on_comm(MPI_COMM_NULL, MPI_ERR_WIN, "shmlane_win_served: win is not a window");
@@ -25,7 +20,7 @@ int shmlane_win_served(MPI_Win handle, int *served, const char **reason)
     return answer(window_of(handle) ? SERVED : window_reason(handle), served, reason);
 }
 
-int shmlane_comm_served(MPI_Comm handle, int *served, const char **reason)
+int wrap_shmlane_comm_served(MPI_Comm handle, int *served, const char **reason)
 {
     if (!handle_is(handle, HANDLE_COMM))
         return error_on_comm(handle, MPI_ERR_COMM,
@@ -49,8 +44,8 @@ static enum call_name call_named(const char *name)
     return CALL_COUNT;
 }
 
-int shmlane_call_served(const char *name, MPI_Comm handle, MPI_Count bytes, int *served,
-                        const char **reason)
+int wrap_shmlane_call_served(const char *name, MPI_Comm handle, MPI_Count bytes, int *served,
+                             const char **reason)
 {
     if (!handle_is(handle, HANDLE_COMM))
         return error_on_comm(handle, MPI_ERR_COMM,
@@ -77,7 +72,7 @@ int shmlane_call_served(const char *name, MPI_Comm handle, MPI_Count bytes, int 
     return answer(why, served, reason);
 }
 
-int shmlane_call_counts(const char *name, MPI_Count *accelerated, MPI_Count *forwarded)
+int wrap_shmlane_call_counts(const char *name, MPI_Count *accelerated, MPI_Count *forwarded)
 {
     if (!name || !accelerated || !forwarded)
         return error_on_comm(MPI_COMM_NULL, MPI_ERR_ARG, "shmlane_call_counts: %s is null",

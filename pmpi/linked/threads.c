@@ -123,19 +123,20 @@ static int create(const char *call, struct threads *model, MPI_Count count, MPI_
     return establish(site, model, participants, handle);
 }
 
-int shmlane_threads_create(const void *sendbuf, void *recvbuf, MPI_Count count,
-                           MPI_Datatype datatype, MPI_Op op, int participants,
-                           shmlane_threads *threads)
-{
-    return create(__func__, &(struct threads){.send = sendbuf, .receive = recvbuf, .op = op}, count,
-                  datatype, participants, threads);
-}
-
-int shmlane_threads_create_each(MPI_Count count, MPI_Datatype datatype, MPI_Op op, int participants,
+int wrap_shmlane_threads_create(const void *sendbuf, void *recvbuf, MPI_Count count,
+                                MPI_Datatype datatype, MPI_Op op, int participants,
                                 shmlane_threads *threads)
 {
-    return create(__func__, &(struct threads){.each = true, .op = op}, count, datatype,
+    return create("shmlane_threads_create",
+                  &(struct threads){.send = sendbuf, .receive = recvbuf, .op = op}, count, datatype,
                   participants, threads);
+}
+
+int wrap_shmlane_threads_create_each(MPI_Count count, MPI_Datatype datatype, MPI_Op op,
+                                     int participants, shmlane_threads *threads)
+{
+    return create("shmlane_threads_create_each", &(struct threads){.each = true, .op = op}, count,
+                  datatype, participants, threads);
 }
 
 static int take_part(struct call_site site, struct threads *threads, int index, const void *send,
@@ -155,9 +156,9 @@ static int take_part(struct call_site site, struct threads *threads, int index, 
     return result;
 }
 
-int shmlane_threads_allreduce(shmlane_threads handle, MPI_Comm comm)
+int wrap_shmlane_threads_allreduce(shmlane_threads handle, MPI_Comm comm)
 {
-    const struct call_site site = {__func__, comm};
+    const struct call_site site = {"shmlane_threads_allreduce", comm};
     struct threads *threads = threads_of(handle);
     if (!threads)
         return refuse_handle(site);
@@ -167,10 +168,10 @@ int shmlane_threads_allreduce(shmlane_threads handle, MPI_Comm comm)
                      threads->receive);
 }
 
-int shmlane_threads_allreduce_each(const void *sendbuf, void *recvbuf, int thread,
-                                   shmlane_threads handle, MPI_Comm comm)
+int wrap_shmlane_threads_allreduce_each(const void *sendbuf, void *recvbuf, int thread,
+                                        shmlane_threads handle, MPI_Comm comm)
 {
-    const struct call_site site = {__func__, comm};
+    const struct call_site site = {"shmlane_threads_allreduce_each", comm};
     struct threads *threads = threads_of(handle);
     if (!threads)
         return refuse_handle(site);
@@ -182,9 +183,9 @@ int shmlane_threads_allreduce_each(const void *sendbuf, void *recvbuf, int threa
     return take_part(site, threads, thread, sendbuf, recvbuf);
 }
 
-int shmlane_threads_free(shmlane_threads *handle)
+int wrap_shmlane_threads_free(shmlane_threads *handle)
 {
-    const struct call_site site = {__func__, MPI_COMM_NULL};
+    const struct call_site site = {"shmlane_threads_free", MPI_COMM_NULL};
     struct threads *threads = handle ? threads_of(*handle) : NULL;
     if (!threads)
         return refuse_handle(site);

@@ -14,24 +14,30 @@ struct recipe {
     MPI_Aint index_at, extent; /* of a pair */
 };
 
-static const struct recipe recipes[] = {
-    /* in the order of their numbers in shmlane.h */
-    {"SHMLANE_FLOAT128", ELEMENT_QUAD, 2, MPI_UINT64_T, 0, 0},
-    {"SHMLANE_COMPLEX_FLOAT128", ELEMENT_QUAD_COMPLEX, 4, MPI_UINT64_T, 0, 0},
-    {"SHMLANE_SHORT_LONG", ELEMENT_SHORT_LONG, 1, MPI_SHORT, 8, 16},
-    {"SHMLANE_INT_LONG", ELEMENT_INT_LONG, 1, MPI_INT, 8, 16},
-    {"SHMLANE_2LONG", ELEMENT_LONG_LONG, 1, MPI_LONG, 8, 16},
-    {"SHMLANE_FLOAT_LONG", ELEMENT_FLOAT_LONG, 1, MPI_FLOAT, 8, 16},
-    {"SHMLANE_DOUBLE_LONG", ELEMENT_DOUBLE_LONG, 1, MPI_DOUBLE, 8, 16},
-    {"SHMLANE_LONG_DOUBLE_LONG", ELEMENT_LONG_DOUBLE_LONG, 1, MPI_LONG_DOUBLE, 16, 32},
-    {"SHMLANE_FLOAT128_LONG", ELEMENT_QUAD_LONG, 2, MPI_UINT64_T, 16, 32},
-};
+enum { RECIPES = 9 };
+
+static struct recipe recipe_of(int number)
+{
+    const struct recipe recipes[RECIPES] = {
+        /* in the order of their numbers in shmlane.h */
+        {"SHMLANE_FLOAT128", ELEMENT_QUAD, 2, MPI_UINT64_T, 0, 0},
+        {"SHMLANE_COMPLEX_FLOAT128", ELEMENT_QUAD_COMPLEX, 4, MPI_UINT64_T, 0, 0},
+        {"SHMLANE_SHORT_LONG", ELEMENT_SHORT_LONG, 1, MPI_SHORT, 8, 16},
+        {"SHMLANE_INT_LONG", ELEMENT_INT_LONG, 1, MPI_INT, 8, 16},
+        {"SHMLANE_2LONG", ELEMENT_LONG_LONG, 1, MPI_LONG, 8, 16},
+        {"SHMLANE_FLOAT_LONG", ELEMENT_FLOAT_LONG, 1, MPI_FLOAT, 8, 16},
+        {"SHMLANE_DOUBLE_LONG", ELEMENT_DOUBLE_LONG, 1, MPI_DOUBLE, 8, 16},
+        {"SHMLANE_LONG_DOUBLE_LONG", ELEMENT_LONG_DOUBLE_LONG, 1, MPI_LONG_DOUBLE, 16, 32},
+        {"SHMLANE_FLOAT128_LONG", ELEMENT_QUAD_LONG, 2, MPI_UINT64_T, 16, 32},
+    };
+    return recipes[number];
+}
 static_assert(alignof(long) == 8 && sizeof(long double) == 16, "pairs are as long as in the table");
 static_assert(alignof(long double) == 16, "and as aligned");
 static_assert(alignof(quad) == 16, "and as aligned");
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic MPI_Datatype made[LENGTH(recipes)]; /* 0 until then */
+static _Atomic MPI_Datatype made[RECIPES]; /* 0 until then */
 
 static int construct(const struct recipe *recipe, MPI_Datatype *handle)
 {
@@ -62,10 +68,10 @@ static MPI_Datatype make(const struct recipe *recipe)
     return 0;
 }
 
-MPI_Datatype shmlane_datatype(int number)
+MPI_Datatype wrap_shmlane_datatype(int number)
 {
-    const struct call_site site = {__func__, MPI_COMM_NULL};
-    if ((unsigned)number >= LENGTH(recipes)) {
+    const struct call_site site = {"shmlane_datatype", MPI_COMM_NULL};
+    if ((unsigned)number >= RECIPES) {
         site_refuses(site, MPI_ERR_ARG, "number %d is not that of a datatype", number);
         return MPI_DATATYPE_NULL;
     }
@@ -73,13 +79,14 @@ MPI_Datatype shmlane_datatype(int number)
         return made[number];
     if (check_started(site) != MPI_SUCCESS)
         return MPI_DATATYPE_NULL;
+    const struct recipe recipe = recipe_of(number);
     pthread_mutex_lock(&mutex);
     if (!made[number])
-        made[number] = make(&recipes[number]);
+        made[number] = make(&recipe);
     pthread_mutex_unlock(&mutex);
     if (made[number])
         return made[number];
-    site_refuses(site, MPI_ERR_NO_MEM, "out of memory for %s", recipes[number].name);
+    site_refuses(site, MPI_ERR_NO_MEM, "out of memory for %s", recipe.name);
     return MPI_DATATYPE_NULL;
 }
 

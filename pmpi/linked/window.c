@@ -63,10 +63,10 @@ static int allocate_quietly(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Com
     return result;
 }
 
-int shmlane_win_allocate_node(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm,
-                              void *baseptr, MPI_Comm *node_comm, MPI_Win *win)
+int wrap_shmlane_win_allocate_node(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm,
+                                   void *baseptr, MPI_Comm *node_comm, MPI_Win *win)
 {
-    const struct call_site site = {__func__, comm};
+    const struct call_site site = {"shmlane_win_allocate_node", comm};
     if (!handle_is(comm, HANDLE_COMM))
         return site_refuses(site, MPI_ERR_COMM, "comm is not a communicator");
     const struct comm *whole = comm_of(comm);

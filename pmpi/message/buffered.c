@@ -1,5 +1,6 @@
 #include "pmpi/message/buffered.h"
 
+#include "pmpi/abi/quirks.h"
 #include "pmpi/message/pending.h"
 
 /* A host may have sent a message of up to this length already, so those are not held against the
@@ -29,6 +30,8 @@ static int ask_host(const struct pending *pending)
 static int find_room(const struct pending *pending)
 {
     const size_t bytes = pending->transfer.operation.bytes;
+    if (quirks.sends_short_ones_unbuffered && bytes <= MAYBE_SENT_BYTES)
+        return MPI_SUCCESS;
     if (bytes >= attached)
         return ask_host(pending);
     if (bytes <= MAYBE_SENT_BYTES || long_bytes + bytes < attached)

@@ -33,12 +33,17 @@ ALWAYS_INLINE int probe(const struct query *query, struct comm *comm)
     struct pending *pending = NULL; /* made first, since a taken message cannot be put back */
     if (query->message && pending_new(&pending_kind, query->name, comm, false, &pending))
         return MPI_ERR_NO_MEM;
+    const MPI_Message name = pending ? message_name_of(&pending->request) : MPI_MESSAGE_NULL;
+    if (unlikely(pending && name == MPI_MESSAGE_NULL)) {
+        request_free(&pending->request);
+        return fault_on_comm(comm->handle, call_text(query->name), FAULT_NO_ROOM);
+    }
     struct p2p_probe sought = {.envelope = envelope_of(comm, query->rank, query->tag, RECEIVES),
                                .takes = pending != NULL};
     const bool found = query->found ? (*query->found = p2p_probe(&sought))
                                     : p2p_wait_for_message(&sought, peer_of(comm, query->rank));
     if (pending) {
-        *query->message = found ? message_named_by(pending->request.handle) : MPI_MESSAGE_NULL;
+        *query->message = found ? name : MPI_MESSAGE_NULL;
         pending->taken = sought.message;
         if (!found)
             request_free(&pending->request);
@@ -92,8 +97,7 @@ int wrap_MPI_Improbe(int rank, int tag, MPI_Comm handle, int *found, MPI_Message
 /* The request that holds a message of ours, or NULL. */
 static struct pending *holder_of(const MPI_Message *message)
 {
-    const MPI_Request handle = message ? request_naming(*message) : MPI_REQUEST_NULL;
-    struct request *request = request_of(&handle);
+    struct request *request = message ? request_named(*message) : NULL;
     if (request && request->kind == &pending_kind && ((struct pending *)request)->taken)
         return (struct pending *)request;
     report_forwarded(REASON_HOST_MESSAGE);

@@ -1,5 +1,6 @@
 #include "pmpi/message/transfer.h"
 
+#include "pmpi/abi/quirks.h"
 #include "pmpi/type/checks.h"
 
 #include <stdlib.h>
@@ -53,8 +54,9 @@ static int describe_data(struct transfer *transfer, struct call_site site, struc
     if (operation->buffer.layout) {
         transfer->layout = type->layout;
         /* Half of a pair, such as MPI_DOUBLE_INT, is a message too. */
-        const bool has_one_size =
-            type->base && !(type->base->standard_ops >> OP_MINLOC & 1) && !type->base->adopted;
+        const bool has_one_size = !quirks.receives_partial_elements && type->base &&
+                                  !(type->base->standard_ops >> OP_MINLOC & 1) &&
+                                  !type->base->adopted;
         transfer->element_bytes = has_one_size ? type->base->layout.size : 1;
         shape_share(transfer->layout.shape);
         operation->buffer.layout = &transfer->layout;

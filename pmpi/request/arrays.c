@@ -83,7 +83,7 @@ static bool complete_sent(const struct mix *mix, int index, MPI_Status *status)
         return false;
     if (!mix->peeks)
         mix->handles[index] = MPI_REQUEST_NULL;
-    status_clear(status);
+    status_set_sent(status);
     return true;
 }
 
@@ -127,12 +127,12 @@ static bool all_ours_ended(const struct mix *mix)
 /* Does the host's part of completing a whole array, where that needs nothing of the host. */
 static void complete_nulls(const struct mix *mix, MPI_Status *statuses)
 {
-    for (int i = 0; mix->has_sent && i < mix->count; i++)
-        complete_sent(mix, i, MPI_STATUS_IGNORE);
     for (int i = 0; statuses != MPI_STATUSES_IGNORE && i < mix->count; i++) {
         status_clear(&statuses[i]);
         statuses[i].MPI_ERROR = MPI_SUCCESS; /* MPI does not ask for it, but hosts do it */
     }
+    for (int i = 0; mix->has_sent && i < mix->count; i++)
+        complete_sent(mix, i, status_at(statuses, i));
 }
 
 static int complete_all(struct mix *mix, MPI_Status *statuses, int result)
@@ -229,8 +229,11 @@ static int wait_for_ours(int count, MPI_Request *handles, MPI_Status *statuses)
         if (request) {
             failure = request_finish(request, &handles[i], status);
         } else {
+            if (handles[i] == MPI_REQUEST_NULL)
+                status_clear(status);
+            else
+                status_set_sent(status);
             handles[i] = MPI_REQUEST_NULL;
-            status_clear(status);
         }
         if (status != MPI_STATUS_IGNORE)
             status->MPI_ERROR = failure;

@@ -7,12 +7,13 @@
 
 struct handles requests;
 _Atomic bool requests_exist;
-MPI_Request request_sent = MPI_REQUEST_NULL;
+MPI_Request request_sent;
 
 static struct request_kind *used_kinds;
 
 void request_destroy(struct request *request)
 {
+    message_name_drop(request);
     handles_set(&requests, request->handle, NULL);
     host.Request_free(&request->handle);
     free(request);
@@ -159,11 +160,13 @@ int request_start(struct request *request)
 
 void requests_start(void)
 {
-    MPI_Request handle = MPI_REQUEST_NULL;
-    host.Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, world.self, &handle);
-    if (handle_is_builtin(handle))
-        request_sent = handle;
-    host.Wait(&handle, MPI_STATUS_IGNORE);
+    MPI_Request handles[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    for (size_t i = 0; i < LENGTH(handles); i++)
+        host.Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, world.self, &handles[i]);
+    if (handles[0] == handles[1])
+        request_sent = handles[0];
+    for (size_t i = 0; i < LENGTH(handles); i++)
+        host.Wait(&handles[i], MPI_STATUS_IGNORE);
 }
 
 void requests_shut_down(void)

@@ -43,6 +43,7 @@ struct request {
     struct comm *comm;    /* may be NULL */
     struct request *next; /* among the idle, the abandoned, or those that a call has set aside */
     int index;            /* in that call's array */
+    MPI_Message message_name; /* see message_names.c; NO_HANDLE until it needs one */
 };
 
 extern HIDDEN struct handles requests;
@@ -154,6 +155,13 @@ static inline MPI_Comm request_comm(const struct request *request)
 {
     return request->comm ? request->comm->handle : MPI_COMM_NULL;
 }
+
+/* These three are in message_names.c. The first returns MPI_MESSAGE_NULL without memory. */
+MPI_Message message_name_of(struct request *request);
+/* The request that has this name, or NULL. */
+struct request *request_named(MPI_Message name);
+/* Gives the name back to the host, if the request has one. */
+void message_name_drop(struct request *request);
 
 void requests_start(void);
 void requests_shut_down(void);

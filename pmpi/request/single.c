@@ -14,7 +14,7 @@ static bool has_ended(struct request *request)
 static int complete_sent(MPI_Request *handle, MPI_Status *status)
 {
     *handle = MPI_REQUEST_NULL;
-    status_clear(status);
+    status_set_sent(status);
     return MPI_SUCCESS;
 }
 

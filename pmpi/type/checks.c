@@ -19,9 +19,7 @@ int check_started(struct call_site site)
 {
     if (world.everyone == MPI_COMM_NULL)
         return site_refuses(site, MPI_ERR_OTHER, "it needs MPI_Init, with shmlane before MPI");
-    return host_has_mpi_4() ? MPI_SUCCESS
-                            : site_refuses(site, MPI_ERR_UNSUPPORTED_OPERATION, "%s",
-                                           reason_text(REASON_OLD_HOST));
+    return MPI_SUCCESS;
 }
 
 int check_datatype(struct call_site site, const char *name, MPI_Datatype handle,

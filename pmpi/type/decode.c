@@ -135,7 +135,6 @@ static struct shape *shape_from(const struct constructor *call, const struct old
         return shape_repeat((size_t)numbers[0], numbers[2] * old->extent,
                             block_of(numbers[1], old));
     case MPI_COMBINER_HVECTOR:
-    case MPI_COMBINER_HVECTOR_INTEGER:
         return shape_repeat((size_t)numbers[0], numbers[2], block_of(numbers[1], old));
     case MPI_COMBINER_SUBARRAY:
         return subarray(numbers, old);
@@ -148,7 +147,7 @@ static struct shape *shape_from(const struct constructor *call, const struct old
 
 static struct decoded decode_call(const struct constructor *call)
 {
-    if (call->combiner == MPI_COMBINER_STRUCT || call->combiner == MPI_COMBINER_STRUCT_INTEGER)
+    if (call->combiner == MPI_COMBINER_STRUCT)
         return decode_struct(call);
     const struct old old = old_of(call->types[0]);
     struct decoded decoded = old.decoded;
@@ -179,8 +178,9 @@ static struct decoded decode_derived(MPI_Datatype handle, struct envelope envelo
         return (struct decoded){0};
     MPI_Count *counts = numbers + total;
     MPI_Aint *addresses = (MPI_Aint *)(counts + envelope.counts);
-    int *integers = (int *)(addresses + envelope.addresses);
-    const struct constructor call = {envelope.combiner, numbers, integers + envelope.integers,
+    MPI_Datatype *types = (MPI_Datatype *)(addresses + envelope.addresses);
+    int *integers = (int *)(types + envelope.types);
+    const struct constructor call = {combiner_in_c(envelope.combiner), numbers, types,
                                      (size_t)envelope.types};
     struct decoded decoded = {0};
     if (host.Type_get_contents_c(handle, envelope.integers, envelope.addresses, envelope.counts,
@@ -208,7 +208,7 @@ static struct decoded decode_derived(MPI_Datatype handle, struct envelope envelo
 struct decoded decode_type(MPI_Datatype handle)
 {
     const struct type *type = type_known(handle);
-    if (!type) {
+    if (!type && !(type = type_original_of(handle))) {
         const struct envelope envelope = envelope_of(handle);
         if (!combiner_is_predefined(envelope.combiner))
             return decode_derived(handle, envelope);

@@ -8,11 +8,13 @@
 struct deferral {
     int users;
     int frees; /* MPI_Type_get_contents lets a program free one handle more than once */
+    enum handle_kind kind;
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct handles deferred_types, deferred_ops;
 
+/* Where a handle does not show its kind, no two objects have the same, and one table serves. */
 static struct handles *table_of(any_handle handle)
 {
     return handle_is(handle, HANDLE_OP) ? &deferred_ops : &deferred_types;
@@ -24,9 +26,12 @@ static bool needs_deferral(any_handle handle)
            (handle_is(handle, HANDLE_TYPE) || handle_is(handle, HANDLE_OP));
 }
 
-static int host_free(any_handle *handle, enum handle_kind kind)
+static void host_free(any_handle handle, enum handle_kind kind)
 {
-    return kind == HANDLE_OP ? host.Op_free(handle) : host.Type_free(handle);
+    if (kind == HANDLE_OP)
+        host.Op_free(&(MPI_Op){handle});
+    else
+        host.Type_free(&(MPI_Datatype){handle});
 }
 
 bool deferred_free_begin(any_handle handle)
@@ -46,32 +51,31 @@ bool deferred_free_begin(any_handle handle)
 
 void deferred_free_end(any_handle handle)
 {
-    int frees = 0;
+    struct deferral ended = {0};
     if (!needs_deferral(handle))
         return;
     pthread_mutex_lock(&mutex);
     struct deferral *deferral = handles_get(table_of(handle), handle);
     if (--deferral->users == 0) {
-        frees = deferral->frees;
+        ended = *deferral;
         handles_set(table_of(handle), handle, NULL);
         free(deferral);
     }
     pthread_mutex_unlock(&mutex);
-    while (frees-- > 0)
-        host_free(&(any_handle){handle}, handle_is(handle, HANDLE_OP) ? HANDLE_OP : HANDLE_TYPE);
+    while (ended.frees-- > 0)
+        host_free(handle, ended.kind);
 }
 
-int deferred_free(any_handle *handle, enum handle_kind kind)
+bool deferred_free(any_handle handle, enum handle_kind kind)
 {
-    if (!handle || !handle_is(*handle, kind) || !handles_get(table_of(*handle), *handle))
-        return host_free(handle, kind);
+    if (!handle_is(handle, kind) || !handles_get(table_of(handle), handle))
+        return false;
     pthread_mutex_lock(&mutex);
-    struct deferral *deferral = handles_get(table_of(*handle), *handle);
-    if (deferral)
+    struct deferral *deferral = handles_get(table_of(handle), handle);
+    if (deferral) {
         deferral->frees++;
+        deferral->kind = kind;
+    }
     pthread_mutex_unlock(&mutex);
-    if (!deferral)
-        return host_free(handle, kind);
-    *handle = kind == HANDLE_OP ? MPI_OP_NULL : MPI_DATATYPE_NULL;
-    return MPI_SUCCESS;
+    return deferral != NULL;
 }

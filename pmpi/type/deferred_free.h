@@ -13,7 +13,7 @@ static inline bool can_be_freed(any_handle handle)
 /* These two bracket a use of a type or an op. The first returns false without memory. */
 bool deferred_free_begin(any_handle handle);
 void deferred_free_end(any_handle handle);
-/* Frees the handle now, or when its last use ends. */
-int deferred_free(any_handle *handle, enum handle_kind kind);
+/* Returns true if the handle is in use. It is then freed when its last use ends. */
+bool deferred_free(any_handle handle, enum handle_kind kind);
 
 #endif

@@ -55,12 +55,12 @@ static void combine_by_host(const struct combiner *combiner, void *result, const
         if (layout->dense) {
             if (to != second)
                 copy_bytes(to, second, length);
-            host.Reduce_local_c(reducer->arrays[0], address_plus(to, -layout->low), count, type,
-                                reducer->op);
+            forward_MPI_Reduce_local(reducer->arrays[0], address_plus(to, -layout->low), count,
+                                     type, reducer->op);
             continue;
         }
         buffer_write(&inout, 0, second, length);
-        host.Reduce_local_c(reducer->arrays[0], reducer->arrays[1], count, type, reducer->op);
+        forward_MPI_Reduce_local(reducer->arrays[0], reducer->arrays[1], count, type, reducer->op);
         buffer_read(to, &inout, 0, length);
     }
 }
@@ -72,8 +72,8 @@ static void combine_in_place(const struct combiner *combiner, void *result, cons
     const struct reducer *reducer = (const struct reducer *)combiner;
     const struct layout *layout = &reducer->unit->layout;
     assert(result == right);
-    host.Reduce_local_c(address_plus(left, -layout->low), address_plus(result, -layout->low),
-                        (MPI_Count)(bytes / layout->size), reducer->unit->handle, reducer->op);
+    forward_MPI_Reduce_local(address_plus(left, -layout->low), address_plus(result, -layout->low),
+                             (MPI_Count)(bytes / layout->size), reducer->unit->handle, reducer->op);
 }
 
 bool reducer_by_host(struct reducer *reducer, const struct type *unit, MPI_Op op,
@@ -152,6 +152,10 @@ static void stand_in(enum op op, void *in, void *inout, size_t count, MPI_Dataty
     static void stand_in_##op(void *in, void *inout, MPI_Count *count, MPI_Datatype *type)         \
     {                                                                                              \
         stand_in(OP_##op, in, inout, (size_t)*count, *type);                                       \
+    }                                                                                              \
+    static void narrow_stand_in_##op(void *in, void *inout, int *count, MPI_Datatype *type)        \
+    {                                                                                              \
+        stand_in(OP_##op, in, inout, (size_t)*count, *type);                                       \
     }
 REDUCING_OPS(STAND_IN)
 
@@ -159,13 +163,17 @@ static MPI_Op stand_ins[2][OP_REPLACE]; /* those that commute are the second row
 
 void reducer_start(void)
 {
-#define STAND_IN_ENTRY(op) [OP_##op] = stand_in_##op,
-    static MPI_User_function_c *const functions[OP_REPLACE] = {REDUCING_OPS(STAND_IN_ENTRY)};
-    if (!host_has_mpi_4())
-        return;
+#define STAND_IN_ENTRY(op) [OP_##op] = {stand_in_##op, narrow_stand_in_##op},
+    static const struct {
+        large_user_function *large;
+        MPI_User_function *narrow;
+    } functions[OP_REPLACE] = {REDUCING_OPS(STAND_IN_ENTRY)};
     for (int commutes = 0; commutes < 2; commutes++)
         for (int op = 0; op < OP_REPLACE; op++)
-            host.Op_create_c(functions[op], commutes, &stand_ins[commutes][op]);
+            if (host.Op_create_c)
+                host.Op_create_c(functions[op].large, commutes, &stand_ins[commutes][op]);
+            else
+                host.Op_create(functions[op].narrow, commutes, &stand_ins[commutes][op]);
 }
 
 void reducer_shut_down(void)

@@ -1,6 +1,7 @@
 #include "pmpi/type/table.h"
 
 #include "atomics/hardware.h"
+#include "pmpi/abi/quirks.h"
 #include "pmpi/core/world.h"
 
 #include <stdlib.h>
@@ -26,12 +27,17 @@ int type_key = MPI_KEYVAL_INVALID;
     {                                                                                              \
         MPI_##type, ELEMENT_##element, ops                                                         \
     }
-// clang-format off
-static const struct row {
+static struct row {
     MPI_Datatype handle;
     enum element element;
     uint16_t ops;
-} rows[] = {
+} rows[66];
+
+/* The handles may be known only at run time. */
+static void fill_rows(void)
+{
+    // clang-format off
+    const struct row all[] = {
     /* MPI leaves sums of characters out, but every MPICH has them. */
     {MPI_CHAR, CHAR_ELEMENT, INTEGERS}, {MPI_CHARACTER, CHAR_ELEMENT, MOVES},
     ROW(BYTE, UINT8, BITS), ROW(WCHAR, INT32, MOVES), ROW(PACKED, UINT8, MOVES),
@@ -63,12 +69,15 @@ static const struct row {
     ROW(COMPLEX32, QUAD_COMPLEX, COMPLEXES),
     ROW(2INT, INT_INT, PAIRS), ROW(2INTEGER, INT_INT, PAIRS), ROW(2REAL, FLOAT_FLOAT, PAIRS),
     ROW(2DOUBLE_PRECISION, DOUBLE_DOUBLE, PAIRS),
-    /* These are not built in, and are learnt at their first use. */
+    /* Those that have gaps, or are not built in, are learnt at their first use. */
     ROW(FLOAT_INT, FLOAT_INT, PAIRS), ROW(DOUBLE_INT, DOUBLE_INT, PAIRS),
     ROW(LONG_INT, LONG_INT, PAIRS), ROW(SHORT_INT, SHORT_INT, PAIRS),
     ROW(LONG_DOUBLE_INT, LONG_DOUBLE_INT, PAIRS),
-};
-// clang-format on
+    };
+    // clang-format on
+    static_assert(sizeof all == sizeof rows, "there is a row for each");
+    memcpy(rows, all, sizeof rows);
+}
 
 static void make_basic(struct type *type, enum element element, uint16_t ops)
 {
@@ -107,7 +116,7 @@ static int forget(MPI_Datatype handle, int key, void *type, void *extra)
 /* Fortran's default kinds are as wide as the compiler that the host was built with makes them. */
 static enum element element_of_size(const struct row *row, size_t size)
 {
-    static const struct {
+    const struct {
         MPI_Datatype handle;
         enum element by_size[2]; /* with parts of 4 and of 8 bytes */
         size_t parts;
@@ -129,20 +138,59 @@ static enum element element_of_size(const struct row *row, size_t size)
     return size == element_bytes(row->element) ? row->element : ELEMENT_OPAQUE;
 }
 
-/* The host may lack a type, and says so through the handler of a communicator. */
-static size_t size_by_host(MPI_Datatype handle)
+/* Gives 0 for a type with gaps, and for one that the host lacks. It says so through the handler of
+ * a communicator. */
+static size_t size_by_host(const struct row *row)
 {
     int packed;
-    MPI_Count size = 0;
-    if (handle_is_builtin(handle) && host.Pack_size(0, handle, world.self, &packed) == MPI_SUCCESS)
-        host.Type_size_x(handle, &size);
-    return size > 0 ? (size_t)size : 0;
+    MPI_Count size = 0, lower, extent;
+    if (!handle_is_builtin(row->handle) ||
+        host.Pack_size(0, row->handle, world.self, &packed) != MPI_SUCCESS)
+        return 0;
+    host.Type_size_x(row->handle, &size);
+    extent = size;
+    if (size > 0 && element_is_pair(row->element))
+        host.Type_get_extent_x(row->handle, &lower, &extent);
+    return size > 0 && size == extent ? (size_t)size : 0;
+}
+
+static _Atomic MPI_Datatype adopted[16];
+
+void type_note_adopted(const struct type *type)
+{
+    size_t place = 0;
+    while (place < LENGTH(adopted) - 1 && adopted[place] != NO_HANDLE)
+        place++;
+    adopted[place] = type->handle;
+}
+
+const struct type *type_original_of(MPI_Datatype copy)
+{
+    static const char prefix[] = "Dup ";
+    char name[MPI_MAX_OBJECT_NAME] = "", original[MPI_MAX_OBJECT_NAME];
+    MPI_Count size, lower, span;
+    int length;
+    if (!quirks.copies_type_contents || adopted[0] == NO_HANDLE ||
+        host.Type_get_name(copy, name, &length) || strncmp(name, prefix, strlen(prefix)) != 0)
+        return NULL;
+    host.Type_size_x(copy, &size);
+    host.Type_get_true_extent_x(copy, &lower, &span);
+    for (size_t i = 0; i < LENGTH(adopted) && adopted[i] != NO_HANDLE; i++) {
+        const struct type *type = type_known(adopted[i]);
+        if (type && type->adopted && (size_t)size == type->layout.size &&
+            lower == type->layout.low && lower + span == type->layout.high &&
+            !host.Type_get_name(type->handle, original, &length) &&
+            strcmp(name + strlen(prefix), original) == 0)
+            return type;
+    }
+    return NULL;
 }
 
 void types_start(void)
 {
+    fill_rows();
     for (const struct row *row = rows; row < rows + LENGTH(rows); row++) {
-        const size_t size = size_by_host(row->handle);
+        const size_t size = size_by_host(row);
         struct shape *shape = size > 0 ? shape_block(size) : NULL;
         if (!shape)
             continue;
@@ -152,7 +200,7 @@ void types_start(void)
         const enum element element = element_of_size(row, size);
         make_basic(type, element, element == ELEMENT_OPAQUE ? MOVES : row->ops);
     }
-    host.Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget, &type_key, NULL);
+    host.Type_create_keyval(copy_no_type_attribute, forget, &type_key, NULL);
 }
 
 void types_shut_down(void)

@@ -61,6 +61,12 @@ void type_make_basic(struct type *type, enum element element);
 /* Enters a new record. Returns it, or the one that another thread has entered first. */
 const struct type *type_enter(struct type *type, bool can_be_freed);
 
+/* Lists an adopted type until the shut-down. The caller holds the lock under which they are made.
+ */
+void type_note_adopted(const struct type *type);
+/* The adopted type that the host has made this copy of, or NULL. */
+const struct type *type_original_of(MPI_Datatype copy);
+
 /* The record of a type that the host calls predefined, though it is not built in. */
 const struct type *type_learn_basic(MPI_Datatype handle, int combiner);
 

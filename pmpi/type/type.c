@@ -1,18 +1,25 @@
 #include "pmpi/type/type.h"
 
+#include "pmpi/abi/quirks.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/world.h"
 #include "pmpi/type/decode.h"
 
 _Atomic bool types_adopted;
 
-bool type_is_usable(MPI_Datatype handle)
+/* The host has no query for "committed", but checks it in these calls and returns the error. */
+static bool is_committed(MPI_Datatype handle)
 {
     int unused;
-    /* The host has no query for "committed", but checks it here and returns the error. */
-    return type_key != MPI_KEYVAL_INVALID && handle_is(handle, HANDLE_TYPE) && host_has_mpi_4() &&
-           (world.self == MPI_COMM_NULL ||
-            host.Pack_size(0, handle, world.self, &unused) == MPI_SUCCESS);
+    return host.Pack_size(0, handle, world.self, &unused) == MPI_SUCCESS &&
+           (!quirks.sizes_uncommitted_types ||
+            host.Send(&unused, 0, handle, MPI_PROC_NULL, 0, world.self) == MPI_SUCCESS);
+}
+
+bool type_is_usable(MPI_Datatype handle)
+{
+    return type_key != MPI_KEYVAL_INVALID && handle_is(handle, HANDLE_TYPE) &&
+           (world.self == MPI_COMM_NULL || is_committed(handle));
 }
 
 const struct type *type_learn(MPI_Datatype handle)
@@ -48,6 +55,7 @@ bool type_adopt(MPI_Datatype handle, enum element element)
     type_make_basic(type, element);
     type->adopted = true;
     types_adopted = true;
+    type_note_adopted(type);
     return type_enter(type, true) != NULL;
 }
 

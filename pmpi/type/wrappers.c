@@ -4,12 +4,18 @@
 
 int wrap_MPI_Type_free(MPI_Datatype *handle)
 {
-    return deferred_free(handle, HANDLE_TYPE);
+    if (!handle || !deferred_free(*handle, HANDLE_TYPE))
+        return forward_MPI_Type_free(handle);
+    *handle = MPI_DATATYPE_NULL;
+    return MPI_SUCCESS;
 }
 
 int wrap_MPI_Op_free(MPI_Op *op)
 {
-    return deferred_free(op, HANDLE_OP);
+    if (!op || !deferred_free(*op, HANDLE_OP))
+        return forward_MPI_Op_free(op);
+    *op = MPI_OP_NULL;
+    return MPI_SUCCESS;
 }
 
 int wrap_MPI_Type_set_attr(MPI_Datatype type, int key, void *value)

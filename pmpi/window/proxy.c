@@ -10,6 +10,41 @@ static MPI_Win spares[8];
 static size_t spare_count; /* under self_lock */
 static _Atomic int in_use;
 
+/* Under Open MPI, each has an attribute whose value is its own handle. */
+static int own_key = MPI_KEYVAL_INVALID;
+
+static int delete_nothing(MPI_Win handle, int key, void *value, void *extra)
+{
+    (void)handle, (void)key, (void)value, (void)extra;
+    return MPI_SUCCESS;
+}
+
+void proxy_window_start(void)
+{
+    if (host.ompi_attr_get_aint)
+        host.Win_create_keyval(copy_no_window_attribute, delete_nothing, &own_key, NULL);
+}
+
+MPI_Win proxy_window_with(void *table)
+{
+    MPI_Aint handle = 0;
+    int found = false;
+    if (in_use > 0 && own_key != MPI_KEYVAL_INVALID)
+        host.ompi_attr_get_aint(table, own_key, &handle, &found);
+    return found ? (MPI_Win)handle : MPI_WIN_NULL;
+}
+
+static int make(MPI_Info info, MPI_Comm comm, MPI_Win *handle)
+{
+    void *base;
+    const int result = quirks.lacks_lone_dynamic_windows
+                           ? host.Win_allocate(0, 1, info, comm, &base, handle)
+                           : host.Win_create_dynamic(info, comm, handle);
+    if (result == MPI_SUCCESS && own_key != MPI_KEYVAL_INVALID)
+        host.Win_set_attr(*handle, own_key, (void *)(uintptr_t)*handle);
+    return result;
+}
+
 /* Returns false if the ranks must make their proxies together; see proxy.h. */
 static bool take_alone(MPI_Info info, MPI_Win *handle)
 {
@@ -18,7 +53,7 @@ static bool take_alone(MPI_Info info, MPI_Win *handle)
     if (info == MPI_INFO_NULL && spare_count > 0)
         *handle = spares[--spare_count];
     else if ((possible = !(world.has_idups && quirks.idup_holds_context_ids)) &&
-             host.Win_create_dynamic(info, world.self, handle) != MPI_SUCCESS)
+             make(info, world.self, handle) != MPI_SUCCESS)
         *handle = MPI_WIN_NULL;
     self_unlock();
     return possible;
@@ -33,7 +68,7 @@ struct proxy_window proxy_window_take(struct team *team, MPI_Comm comm, MPI_Info
         return proxy;
     proxy_window_return(proxy, team);
     proxy.joint = true;
-    if (host.Win_create_dynamic(info, comm, &proxy.handle) != MPI_SUCCESS)
+    if (make(info, comm, &proxy.handle) != MPI_SUCCESS)
         proxy.handle = MPI_WIN_NULL;
     in_use += proxy.handle != MPI_WIN_NULL;
     return proxy;
@@ -65,4 +100,6 @@ void proxy_window_shut_down(void)
 {
     while (spare_count > 0)
         host.Win_free(&spares[--spare_count]);
+    if (own_key != MPI_KEYVAL_INVALID) /* the key lasts while a proxy has it */
+        host.Win_free_keyval(&(int){own_key});
 }

@@ -20,4 +20,8 @@ void proxy_window_return(struct proxy_window proxy, const struct team *team);
 bool proxy_windows_in_use(void);
 void proxy_window_shut_down(void);
 
+void proxy_window_start(void);
+/* The proxy that one of Open MPI's tables of attributes belongs to, or MPI_WIN_NULL. */
+MPI_Win proxy_window_with(void *table);
+
 #endif

@@ -8,10 +8,8 @@
 #include <stdlib.h>
 
 /* C gets the address of a number. Fortran gets the number. */
-static bool answer(struct window_record *record, int key, void *value)
+static bool answer(struct window_record *record, int key, bool by_value, void *value)
 {
-    const bool by_value = key_is_fortrans(key);
-    key = key_in_c(key);
     int *const number = key == MPI_WIN_DISP_UNIT       ? &record->disp_unit
                         : key == MPI_WIN_CREATE_FLAVOR ? &record->flavor
                         : key == MPI_WIN_MODEL         ? &record->model
@@ -29,10 +27,10 @@ static bool answer(struct window_record *record, int key, void *value)
     return true;
 }
 
-static bool is_answered(MPI_Win handle, int key, void *value, int *found)
+bool window_answers(MPI_Win handle, int key, bool by_value, void *value, int *found)
 {
     const struct window *window = window_of(handle);
-    if (!window || !value || !found || !answer(record_of(window), key, value))
+    if (!window || !value || !found || !answer(record_of(window), key_in_c(key), by_value, value))
         return false;
     *found = true;
     return true;
@@ -40,14 +38,14 @@ static bool is_answered(MPI_Win handle, int key, void *value, int *found)
 
 int wrap_MPI_Win_get_attr(MPI_Win handle, int key, void *value, int *found)
 {
-    return is_answered(handle, key, value, found)
+    return window_answers(handle, key, key_is_fortrans(key), value, found)
                ? MPI_SUCCESS
                : forward_MPI_Win_get_attr(handle, key, value, found);
 }
 
 int wrap_MPII_Win_get_attr(MPI_Win handle, int key, void *value, int *found, int form)
 {
-    return is_answered(handle, key, value, found)
+    return window_answers(handle, key, key_is_fortrans(key), value, found)
                ? MPI_SUCCESS
                : forward_MPII_Win_get_attr(handle, key, value, found, form);
 }
@@ -72,7 +70,7 @@ static void forget_key(struct window_record *record, int key)
 }
 
 /* Without memory the key is not noted, and the host deletes the attribute with the handle. */
-static int note_key(int result, MPI_Win handle, int key)
+int window_note_key(int result, MPI_Win handle, int key)
 {
     const struct window *window = result == MPI_SUCCESS ? window_of(marked(handle)) : NULL;
     if (!window)
@@ -89,12 +87,12 @@ static int note_key(int result, MPI_Win handle, int key)
 
 int wrap_MPI_Win_set_attr(MPI_Win handle, int key, void *value)
 {
-    return note_key(forward_MPI_Win_set_attr(handle, key, value), handle, key);
+    return window_note_key(forward_MPI_Win_set_attr(handle, key, value), handle, key);
 }
 
 int wrap_MPII_Win_set_attr(MPI_Win handle, int key, void *value, int form)
 {
-    return note_key(forward_MPII_Win_set_attr(handle, key, value, form), handle, key);
+    return window_note_key(forward_MPII_Win_set_attr(handle, key, value, form), handle, key);
 }
 
 int window_delete_attribute(struct window *window, int key)

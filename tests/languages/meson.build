@@ -19,7 +19,7 @@ language_tests = {
   'a profiler sees the calls':
     [find_program('with-profiler'), [libshmlane, profiler, workload]],
   'a process without MPI is unaffected': [find_program('without-mpi'), [libshmlane]],
-  'Open MPI is left alone': [find_program('under-open-mpi'), [libshmlane, launcher]],
+  'Open MPI is left alone without its back end': [find_program('under-open-mpi'), [libshmlane, launcher]],
   'serial stubs are left alone': [find_program('with-serial-stubs'), [libshmlane]],
   'calls that the host lacks work': [launch_job, ['-n', '2', preloaded,
     executable('newer-calls', 'newer_calls.c', dependencies: [mpich, dl])]],

@@ -1,7 +1,8 @@
 # shmlane.h, from programs that link the library.
-test_linked = executable('test-linked',
+linked_sources = files(
   'main.c', 'indexed.c', 'queries.c', 'reductions.c', 'threads.c', 'types.c', 'user_ops.c',
-  'windows.c',
+  'windows.c')
+test_linked = executable('test-linked', linked_sources,
   dependencies: [shmlane_dep, mpi_test_support])
 
 everything = ['windows', 'user-ops', 'reductions', 'types', 'threads', 'queries']

@@ -167,6 +167,14 @@ bool host_only(void)
     return on_host;
 }
 
+bool host_is(const char *name)
+{
+    static char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(version, &length);
+    return strstr(version, name) != NULL;
+}
+
 static enum route expected_route(enum route route)
 {
     return on_host ? FORWARDED : route;
@@ -459,8 +467,8 @@ void set_comm_info(MPI_Comm comm, const char *key, const char *value)
 
 int launcher_rank(void)
 {
-    const char *text = getenv("PMI_RANK");
-    CHECK_THAT(text, "the launcher did not set PMI_RANK");
+    const char *text = getenv(getenv("PMI_RANK") ? "PMI_RANK" : "PMIX_RANK");
+    CHECK_THAT(text, "the launcher set neither PMI_RANK nor PMIX_RANK");
     return (int)strtol(text, NULL, 10);
 }
 

@@ -48,6 +48,8 @@ struct group {
 void test_run_groups(int argc, char **argv, const struct group *groups, int count);
 
 bool host_only(void);
+/* For what MPI leaves to the host: whether MPI_Get_library_version has this text. */
+bool host_is(const char *name);
 long scaled(long count);
 
 /* ---- Checks ---- */

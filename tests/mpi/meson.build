@@ -6,15 +6,17 @@ expect = find_program('expect')
 # which check every byte.
 plain_code = get_option('b_sanitize') == 'none' ? [] : ['-O2', '-fno-sanitize=all']
 
+mpi_support_sources = files(
+  'harness.c', 'support/arguments.c', 'support/elements.c', 'support/layouts.c',
+  'support/pattern.c', 'support/system.c', 'support/topology.c', 'support/workload.c')
 mpi_test_support = declare_dependency(
-  link_with: static_library('mpi-test-support',
-    'harness.c', 'support/arguments.c', 'support/elements.c', 'support/layouts.c',
-    'support/pattern.c', 'support/system.c', 'support/topology.c', 'support/workload.c',
+  link_with: static_library('mpi-test-support', mpi_support_sources,
     include_directories: public_headers, dependencies: mpich, c_args: plain_code),
   include_directories: [include_directories('.'), public_headers],
   dependencies: [mpich, threads, dl, libm])
 
 mpi_programs = {}
+mpi_sources = {}
 foreach name, parts : {
   'windows': ['main', 'flavours', 'transfers', 'accumulates', 'derived_types', 'synchronization',
               'progress', 'errors', 'objects', 'own_memory', 'load'],
@@ -31,6 +33,7 @@ foreach name, parts : {
   foreach part : parts
     sources += name / part + '.c'
   endforeach
+  mpi_sources += {name: files(sources)}
   mpi_programs += {name: executable('test-' + name, sources, dependencies: mpi_test_support,
     c_args: plain_code)}
 endforeach
@@ -39,7 +42,8 @@ foreach name : ['counted', 'death', 'early_fence', 'footprint', 'fork', 'host_al
     'limits', 'live', 'memory', 'progress', 'releases', 'restricted', 'reuse', 'scarce', 'splits', 'start_up',
     'waiting', 'window_growth',
     'yielding']
-  mpi_programs += {name: executable('test-' + name, 'process' / name + '.c',
+  mpi_sources += {name: files('process' / name + '.c')}
+  mpi_programs += {name: executable('test-' + name, mpi_sources[name],
     dependencies: mpi_test_support, c_args: plain_code)}
 endforeach
 

@@ -1,6 +1,7 @@
-random_programs = executable('random-programs',
+random_sources = files(
   'buffer.c', 'collective.c', 'draw.c', 'element.c', 'epoch.c', 'exchange.c', 'main.c',
-  'message.c', 'region.c', 'requests.c', 'shape.c', 'team.c', 'window.c', '../mpi/harness.c',
+  'message.c', 'region.c', 'requests.c', 'shape.c', 'team.c', 'window.c')
+random_programs = executable('random-programs', random_sources, '../mpi/harness.c',
   '../mpi/support/arguments.c', '../mpi/support/pattern.c', '../mpi/support/topology.c',
   include_directories: [public_headers, '../mpi'],
   dependencies: [mpich, threads], c_args: plain_code)

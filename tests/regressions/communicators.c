@@ -96,15 +96,6 @@ static void free_while_held(MPI_Comm comm, int *sum, int holders, enum route rou
     MPI_Comm_free(&alone);
 }
 
-/* Intel MPI may put a callback off on some ranks only, so nothing is set up in one there. */
-static bool host_is_intel(void)
-{
-    char version[MPI_MAX_LIBRARY_VERSION_STRING];
-    int length;
-    MPI_Get_library_version(version, &length);
-    return strstr(version, "Intel") != NULL;
-}
-
 static void a_late_delete_callback_may_use_its_communicator(void)
 {
     MPI_Comm parent, comm;
@@ -120,7 +111,8 @@ static void a_late_delete_callback_may_use_its_communicator(void)
         MPI_Request request;
         MPI_Comm_idup(parent, &comm, &request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
-        free_while_held(comm, &sum, holders, host_is_intel() ? FORWARDED : SERVED);
+        /* Intel MPI may put a callback off on some ranks only, so nothing is set up in one. */
+        free_while_held(comm, &sum, holders, host_is("Intel") ? FORWARDED : SERVED);
         MPI_Comm_create_from_group(everybody, "late", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
         MPI_Comm_set_attr(comm, key, &sum);
         MPI_Barrier(comm);
@@ -206,6 +198,7 @@ int main(int argc, char **argv)
     RUN(a_types_delete_callback_may_use_it);
     RUN(bystanders_of_a_broadcast_between_groups_may_pass_nothing);
     RUN(a_wait_leaves_the_error_field_alone);
-    RUN(collective_on_a_freed_communicator_is_an_error);
+    if (sizeof(MPI_Comm) == sizeof(int)) /* a stale address cannot be recognised */
+        RUN(collective_on_a_freed_communicator_is_an_error);
     return test_finalize();
 }

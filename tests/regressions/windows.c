@@ -170,7 +170,8 @@ int main(int argc, char **argv)
     RUN_SERVED(a_new_window_is_zero_whatever_was_freed_before);
     RUN(memory_outlasts_every_ranks_delete_callback);
     RUN(constructors_work_beside_an_unfinished_duplicate);
-    RUN(a_window_takes_new_types_in_the_last_callbacks);
+    if (!host_is("Open MPI")) /* which has closed its windows by then */
+        RUN(a_window_takes_new_types_in_the_last_callbacks);
     const int status = test_finalize();
     CHECK(!last_memory || last_window == MPI_WIN_NULL);
     return status;

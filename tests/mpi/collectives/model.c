@@ -80,7 +80,7 @@ static void describe(const struct call *call)
     test_context("%s%s%s of %d x %s, op %#x, root %d, on rank %d of %d",
                  call_name(call->collective, call->form), call->large_counts ? "_c" : "",
                  call->in_place ? " in place" : "", call->count, call->operand->name,
-                 (unsigned)call->operand->op, call->root, call->rank, call->size);
+                 (unsigned)(size_t)call->operand->op, call->root, call->rank, call->size);
 }
 
 /* Irregular shares include empty ones. MPI_Allgatherv's lie in falling rank order, with gaps. */

@@ -213,5 +213,6 @@ void node_cases(void)
     RUN(only_windows_within_a_node_are_served);
     RUN(a_communicator_in_another_order_finds_its_own_leaders);
     RUN(a_communicator_of_one_rank_from_each_node_is_the_hosts);
-    RUN(a_host_without_spare_communicators_carries_the_calls);
+    if (!host_is("Open MPI")) /* which ends the job once it has none */
+        RUN(a_host_without_spare_communicators_carries_the_calls);
 }

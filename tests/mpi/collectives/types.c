@@ -60,8 +60,8 @@ static void check_local(const struct operand *operand, int count, size_t misalig
     size_t extent = operand->extent, bytes = (count + 1) * extent;
     unsigned char *memory = allocate(3 * bytes + misalignment);
     unsigned char *in = memory + misalignment, *inout = in + bytes, *expected = inout + bytes;
-    test_context("%d x %s, op %#x, misaligned by %zu", count, operand->name, (unsigned)operand->op,
-                 misalignment);
+    test_context("%d x %s, op %#x, misaligned by %zu", count, operand->name,
+                 (unsigned)(size_t)operand->op, misalignment);
     memset(in, 0x55, bytes);
     memset(inout, 0xee, 2 * bytes);
     for (int i = 0; i < count; i++) {

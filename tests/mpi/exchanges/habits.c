@@ -124,7 +124,7 @@ void habit_cases(void)
     RUN_SERVED(displacements_of_bytes_may_be_addresses);
     RUN(messages_match_after_ranks_have_taken_different_paths);
     RUN(empty_blocks_leave_nothing_behind);
-    if (getenv("MPIR_CVAR_COLL_ALIAS_CHECK"))
+    if (getenv("MPIR_CVAR_COLL_ALIAS_CHECK") || host_is("Open MPI"))
         RUN_SERVED(aliased_buffers_work_if_the_host_lets_them_pass);
     if (level == MPI_THREAD_MULTIPLE && world_size > 2)
         RUN_SERVED(another_thread_may_free_the_type_of_a_blocking_call);

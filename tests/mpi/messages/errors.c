@@ -69,7 +69,7 @@ static void truncation_is_named_in_its_status_of_an_array(void)
     CHECK_BYTES(in[0], out, 8);
 }
 
-static void a_message_must_not_end_within_an_element(void)
+static void a_message_that_ends_within_an_element_fares_as_on_the_host(void)
 {
     int out[2] = {7, 8}, in[4] = {0};
     MPI_Datatype spaced;
@@ -77,7 +77,7 @@ static void a_message_must_not_end_within_an_element(void)
     MPI_Type_commit(&spaced);
     CHECK_CLASS(MPI_Sendrecv(out, sizeof(int) - 1, MPI_BYTE, ring.next, 0, in, 1, spaced,
                              ring.previous, 0, ring.comm, MPI_STATUS_IGNORE),
-                MPI_ERR_TYPE);
+                host_is("Open MPI") ? MPI_SUCCESS : MPI_ERR_TYPE);
     CHECK_SUCCESS(MPI_Sendrecv(out, 1, MPI_INT, ring.next, 0, in, 1, spaced, ring.previous, 0,
                                ring.comm, MPI_STATUS_IGNORE));
     CHECK(in[0] == 7 && in[2] == 0);
@@ -153,10 +153,13 @@ static void a_buffered_send_needs_room(void)
 {
     unsigned char *data = patterned(STREAMED, 1);
     MPI_Request request;
-    CHECK_CLASS(MPI_Bsend(data, 8, MPI_BYTE, ring.next, 1, ring.comm), MPI_ERR_BUFFER);
+    /* Open MPI may send one of up to 64 KiB without the buffer. */
+    const int too_long = host_is("Open MPI") ? STREAMED : IN_CHUNKS;
+    if (!host_is("Open MPI"))
+        CHECK_CLASS(MPI_Bsend(data, 8, MPI_BYTE, ring.next, 1, ring.comm), MPI_ERR_BUFFER);
     attach_buffer(1, IN_A_CHUNK);
-    CHECK_CLASS(MPI_Bsend(data, IN_CHUNKS, MPI_BYTE, ring.next, 1, ring.comm), MPI_ERR_BUFFER);
-    CHECK_CLASS(MPI_Ibsend(data, IN_CHUNKS, MPI_BYTE, ring.next, 1, ring.comm, &request),
+    CHECK_CLASS(MPI_Bsend(data, too_long, MPI_BYTE, ring.next, 1, ring.comm), MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Ibsend(data, too_long, MPI_BYTE, ring.next, 1, ring.comm, &request),
                 MPI_ERR_BUFFER);
     detach_buffer();
     attach_buffer(1, STREAMED);
@@ -193,7 +196,7 @@ void error_cases(void)
     RUN_IF_SERVED(truncation_writes_nothing_past_the_buffer);
     RUN_IF_SERVED(truncation_leaves_the_gaps_of_a_type_alone);
     RUN_IF_SERVED(truncation_is_named_in_its_status_of_an_array);
-    RUN_IF_SERVED(a_message_must_not_end_within_an_element);
+    RUN_IF_SERVED(a_message_that_ends_within_an_element_fares_as_on_the_host);
     RUN_IF_SERVED(bad_arguments_have_the_standard_class);
     RUN_IF_SERVED(a_buffered_send_needs_room);
     RUN_IF_SERVED(an_active_request_cannot_be_started);

@@ -26,7 +26,7 @@ static void check_refused(int line, const char *call, MPI_Win win, int code, int
     if (class != ANY_CLASS)
         check_class(__FILE__, line, call, code, class);
     check_equal(__FILE__, line, "the number of calls of the handler", handler_calls, 1);
-    check_equal(__FILE__, line, "the handler's window", handled_window, win);
+    check_equal(__FILE__, line, "the handler's window", (intptr_t)handled_window, (intptr_t)win);
     check_class(__FILE__, line, "the handler's code", handled_code, class_of(code));
     handler_calls = 0;
 }
@@ -163,7 +163,7 @@ static void bad_ranks_counts_and_types_are_named(const struct window *window)
 
 static void never_called(void *in, void *inout, int *count, MPI_Datatype *type)
 {
-    test_fail(__FILE__, __LINE__, "called with %p, %p, %d, %d", in, inout, *count, *type);
+    test_fail(__FILE__, __LINE__, "called with %p, %p, %d, %p", in, inout, *count, (void *)type);
 }
 
 static void ops_that_do_not_fit_are_refused(const struct window *window)
