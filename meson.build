@@ -132,6 +132,8 @@ shmlane_bench = executable('shmlane-bench', bench_sources,
   install: true, install_rpath: bench_rpath)
 foreach name, linked : linked_for
   executable('shmlane-bench-' + name, bench_sources,
+    # GCC takes MPI_UNWEIGHTED, which is a small number there, for an empty array.
+    c_args: cc.get_supported_arguments('-Wno-stringop-overread'),
     include_directories: [public_headers, layer_headers],
     dependencies: [linked, mpi_4_calls, jansson, openmp, threads, dl, libm],
     install: true, install_rpath: bench_rpath)

@@ -20,5 +20,6 @@ const struct back_end back_end = {BUILD_NAME, open_back_end, dispatch_rows};
 void entry_follow_settings(void)
 {
     for (size_t slot = 0; settings.report && slot < EXPORT_COUNT; slot++)
-        own_slots[slot] = dispatch_rows[slot].counting;
+        if (own_slots[slot] == dispatch_rows[slot].plain)
+            own_slots[slot] = dispatch_rows[slot].counting;
 }

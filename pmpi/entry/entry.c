@@ -77,12 +77,20 @@ static function *without_us(const struct export_row *row)
 
 static const struct back_end *serving; /* NULL if we stand aside */
 
+/* A host calls its internal functions with its native handles, even under the standard ABI. */
+static bool is_of_another_abi(const char *symbol)
+{
+    return (strncmp(symbol, "MPII_", strlen("MPII_")) == 0 && library.abi != ABI_MPICH) ||
+           (strncmp(symbol, "ompi_", strlen("ompi_")) == 0 && library.abi != ABI_OPEN_MPI);
+}
+
 /* Without a host that we serve, the functions of shmlane.h end in an error of our own back end. */
 static function *target_of(size_t slot)
 {
-    return serving                                        ? serving->rows[slot].plain
-           : export_rows[slot].function == HOST_FUNCTIONS ? dispatch_rows[slot].plain
-                                                          : without_us(&export_rows[slot]);
+    const struct export_row *row = &export_rows[slot];
+    if (serving && !is_of_another_abi(row->symbol))
+        return serving->rows[slot].plain;
+    return row->function == HOST_FUNCTIONS ? dispatch_rows[slot].plain : without_us(row);
 }
 
 static void fill_slots(void)
