@@ -142,9 +142,9 @@ tunes_over() {
 }
 
 test_tuning_updates_whatever_the_library_reads() {
-    local rows='bcast 2 2 77 tree\nscan 2 2 * chain\n'
-    tunes_over "\xef\xbb\xbfshmlane-tuning 1\n$rows"
-    tunes_over "\n# ours\n  shmlane-tuning 1 # version\n$rows"
+    local lines='bcast 2 2 77 tree\nscan 2 2 * chain\n'
+    tunes_over "\xef\xbb\xbfshmlane-tuning 1\n$lines"
+    tunes_over "\n# ours\n  shmlane-tuning 1 # version\n$lines"
     has tuning '^# ours$'
     tunes_over 'SHMLANE-TUNING\t1\r\nBCAST\t02\t2\t77\tTREE\r\nScan 2 2 * Chain'
 }
