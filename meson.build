@@ -111,7 +111,7 @@ foreach name, abi : other_abis
     gnu_symbol_visibility: 'hidden', c_args: library_flags + abi['macro'],
     link_args: ['-Wl,-z,nodelete'] + tuned, install: true)}
   link_these = '-Wl,--push-state,--no-as-needed,@0@,' + abi['library'] + ',--pop-state'
-  linked_for += {name: declare_dependency(link_with: libshmlane,
+  linked_for += {name: declare_dependency(link_with: [libshmlane, back_ends[name]],
     include_directories: public_headers, link_args: link_these.format(libshmlane.full_path()),
     dependencies: abi['mpi'])}
   meson.override_dependency('shmlane-' + name, linked_for[name])

@@ -6,10 +6,18 @@ conda=$PWD/.cache/mpich5
 arm64=$PWD/.cache/arm64
 export CI=true MPI4PY_PYTHON=$conda/bin/python
 
+# Stages that are not about the hosts build only MPICH's back end.
+one_back_end=(-Dopenmpi=disabled -Dstandard_abi=disabled)
+all_back_ends=(-Dopenmpi=enabled -Dstandard_abi=enabled "-Dstandard_abi_prefix=$conda")
+
 # configure DIRECTORY [OPTIONS...]
 configure() {
     if [[ -f $1/build.ninja ]]; then
-        meson configure "$1" --werror
+        local option options=()
+        for option; do
+            [[ $option != -D* ]] || options+=("$option")
+        done
+        meson configure "$1" --werror "${options[@]}"
     else
         meson setup --werror "$@"
     fi
@@ -57,7 +65,8 @@ stage_setup() {
     install_debian gcc g++ gfortran libc6-dev meson ninja-build pkgconf cmake git dpkg-dev \
         iproute2 mpich libmpich-dev openmpi-bin libopenmpi-dev libhwloc-dev liburing-dev \
         libjansson-dev libcmocka-dev clang clang-format clang-tidy libclang-rt-dev shellcheck \
-        gcovr jq libxml2-utils spin gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+        gcovr jq libxml2-utils spin gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user \
+        python3-mpi4py
     unpack_arm64_libraries
     install_conda "$conda" 'mpich=5' mpi4py ruff
     install_conda .cache/mpich3 'mpich=3.4.3=h*' mpi4py
@@ -82,14 +91,15 @@ stage_lint() {
 
 # With gcc, as a user runs it.
 stage_test() {
-    configure build
-    ./dev test
+    configure build "${all_back_ends[@]}"
+    ./dev test --no-suite openmpi --no-suite standard
     ./dev demo
 }
 
 stage_sanitizers() {
     configure build-ci/sanitizers -Db_sanitize=address,undefined -Db_coverage=true -Db_lundef=false \
-        -Doptimization=1 -Dc_args='-fno-sanitize-recover=all -g1 -fprofile-exclude-files=tests/'
+        -Doptimization=1 -Dc_args='-fno-sanitize-recover=all -g1 -fprofile-exclude-files=tests/' \
+        "${one_back_end[@]}"
     ninja -C build-ci/sanitizers
     find build-ci/sanitizers -name '*.gcda' -delete
     local status=0 run=(meson test -C build-ci/sanitizers --print-errorlogs --timeout-multiplier 3)
@@ -111,25 +121,26 @@ stage_coverage() {
         --print-summary --fail-under-line 90 build-ci/sanitizers
 }
 
+# configure_clang DIRECTORY [OPTIONS...]
 configure_clang() {
-    CC=clang CXX=clang++ configure build-ci/clang -Doptimization=0 -Ddebug=false
+    CC=clang CXX=clang++ configure "$@" -Doptimization=0 -Ddebug=false
 }
 
 # A file that is compiled several ways is checked in the first.
 stage_tidy() {
-    configure_clang
-    ninja -C build-ci/clang pmpi/abi/calls.h
+    configure_clang build-ci/all-abis "${all_back_ends[@]}"
+    ninja -C build-ci/all-abis pmpi/abi/calls.h pmpi/entry/mpi_4.h
     # For the files that scripts compile, of which Meson knows nothing.
     local folders=("$PWD"{,/include,/bench,/tests/mpi} "$(pkg-config --variable includedir mpich)")
     mkdir -p build-ci/tidy
-    jq 'unique_by(.file)' build-ci/clang/compile_commands.json >build-ci/tidy/compile_commands.json
+    jq 'unique_by(.file)' build-ci/all-abis/compile_commands.json >build-ci/tidy/compile_commands.json
     git ls-files -z '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy --quiet -p build-ci/tidy \
         "${folders[@]/#/--extra-arg=-idirafter}" 2>&1 |
         sed '/^[0-9]* warnings\? generated\.$/d'
 }
 
 stage_clang() {
-    configure_clang
+    configure_clang build-ci/clang "${one_back_end[@]}"
     ninja -C build-ci/clang
     meson test -C build-ci/clang --print-errorlogs --suite unit
 }
@@ -137,16 +148,22 @@ stage_clang() {
 # Meson builds only what the chosen tests need, which is nothing that links MPI.
 stage_aarch64() {
     configure build-ci/aarch64 --cross-file "$arm64/libraries.ini" --cross-file .ci/aarch64.ini \
-        -Doptimization=1 -Ddebug=false
+        -Doptimization=1 -Ddebug=false "${one_back_end[@]}"
     meson test -C build-ci/aarch64 --print-errorlogs --timeout-multiplier 4 --suite unit
 }
 
 stage_hosts() {
-    configure build
+    configure build "${all_back_ends[@]}"
     ninja -C build
-    tests/hosts/run "$conda" build
-    tests/hosts/unserved .cache/mpich3 build/libshmlane.so
-    tests/hosts/unserved .cache/ompi5 build/libshmlane.so
+    local status=0 prefix
+    meson test -C build --print-errorlogs --suite openmpi --suite standard || status=1
+    for prefix in "$conda" .cache/mpich3 .cache/ompi5; do
+        tests/hosts/run "$prefix" build || status=1
+    done
+    for prefix in .cache/mpich3 .cache/ompi5; do
+        tests/hosts/newer-calls "$prefix" build/libshmlane.so || status=1
+    done
+    return "$status"
 }
 
 stage_package() {

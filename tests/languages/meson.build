@@ -20,6 +20,7 @@ language_tests = {
     [find_program('with-profiler'), [libshmlane, profiler, workload]],
   'a process without MPI is unaffected': [find_program('without-mpi'), [libshmlane]],
   'Open MPI is left alone without its back end': [find_program('under-open-mpi'), [libshmlane, launcher]],
+  'an untested release is checked': [find_program('with-another-release'), [libshmlane]],
   'serial stubs are left alone': [find_program('with-serial-stubs'), [libshmlane]],
   'calls that the host lacks work': [launch_job, ['-n', '2', preloaded,
     executable('newer-calls', 'newer_calls.c', dependencies: [mpich, dl])]],
@@ -62,4 +63,9 @@ endforeach
 foreach name, job : language_tests
   test(name, job[0], args: job[1], is_parallel: false, timeout: 150,
     suite: name.contains('mpi4py') ? ['languages', 'mpi4py'] : 'languages')
+endforeach
+
+foreach binding : 'openmpi' in back_ends ? ['C++', 'MPIF_H', 'USE_MPI', 'USE_MPI_F08', 'mpi4py'] : []
+  test('openmpi from ' + binding, find_program('on-open-mpi'), args: [libshmlane, binding],
+    depends: back_ends['openmpi'], suite: 'openmpi', is_parallel: false, timeout: 150)
 endforeach

@@ -1,5 +1,7 @@
 """mpi4py loads MPI late, asks for MPI_THREAD_MULTIPLE and uses the large-count calls."""
 
+from __future__ import annotations
+
 import ctypes
 from array import array
 from collections.abc import Iterator

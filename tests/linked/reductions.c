@@ -132,7 +132,9 @@ static void local_reductions_take_derived_types(void)
 {
     MPI_Datatype type = gapped(MPI_INT), both = mixed();
     int in[] = {1, 2, 3, 4, 5, 6}, inout[] = {10, 20, 30, 40, 50, 60};
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     CHECK_CLASS(MPI_Reduce_local(in, inout, 2, type, MPI_SUM), MPI_ERR_OP);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
     CHECK_SUCCESS(shmlane_reduce_local(in, inout, 2, type, MPI_SUM));
     set_key_on_self("true");
     CHECK_SUCCESS(MPI_Reduce_local(in, inout, 2, type, MPI_PROD));

@@ -161,6 +161,8 @@ static void darray(struct construction *new)
 {
     int columns = draw_divisor(new->copies), rows = new->copies / columns;
     int cycle = draw_divisor(columns), down = 1 + one_in(3), across = 1 + one_in(2);
+    if (cycle == MPI_DISTRIBUTE_DFLT_DARG) /* which is 19 in the standard ABI */
+        cycle = 1;
     int my_row = (int)draw_below(down), my_column = (int)draw_below(across);
     int height = rows * down, width = columns * across;
     bool fortran = one_in(2);

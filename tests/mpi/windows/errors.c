@@ -273,8 +273,10 @@ static void bad_creation_arguments_go_to_the_communicator(void)
     CHECK_CLASS(MPI_Win_create(&memory, -1, 1, MPI_INFO_NULL, world, &win), MPI_ERR_SIZE);
     int class = class_of(MPI_Win_allocate(8, 0, MPI_INFO_NULL, world, &base, &win));
     CHECK(class == MPI_ERR_DISP || class == MPI_ERR_ARG);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     CHECK_CLASS(MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_NULL, &base, &win), MPI_ERR_COMM);
     CHECK_CLASS(MPI_Put(&memory, 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_WIN_NULL), MPI_ERR_WIN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
     MPI_Comm_set_errhandler(world, MPI_ERRORS_ARE_FATAL);
 }
 
