@@ -1,6 +1,7 @@
 # The floors, from the top: each includes only what stands below it (tests/structure/includes).
 pmpi_sources = files(
   'entry/back_end.c',
+  'entry/requests.c',
   'entry/sizes.c',
   'fortran.c',
   'init.c',

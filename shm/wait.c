@@ -20,6 +20,7 @@ enum {
 };
 
 struct waiting waiting;
+THREAD_LOCAL uint64_t first_rest;
 
 void waiting_start(void)
 {
@@ -166,8 +167,10 @@ bool waiter_rest(struct waiter *waiter)
     if (!waiter->quiet && progress_run(PROGRESS_IDLE))
         expect_more(waiter);
     const uint64_t now = nanoseconds();
-    if (waiter->rests++ == 0)
+    if (waiter->rests++ == 0) {
         waiter->since = now;
+        first_rest = first_rest ? first_rest : now;
+    }
     if (waiter->awake_until == 0)
         waiter->awake_until = now + SLEEP_AFTER;
 

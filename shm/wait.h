@@ -44,6 +44,10 @@ struct waiting {
 };
 extern HIDDEN struct waiting waiting;
 
+/* When this thread first rested after somebody cleared this, or 0. It lets the report time a long
+ * wait without having read the clock before it. */
+extern HIDDEN THREAD_LOCAL uint64_t first_rest;
+
 /* Call once node.oversubscribed is known. */
 void waiting_start(void);
 

@@ -5,7 +5,6 @@
 #include "pmpi/comm/set_up.h"
 #include "pmpi/comm/split.h"
 #include "pmpi/core/host_wait.h"
-#include "pmpi/core/report.h"
 
 /* The host's constructors spin, and most have no nonblocking form. So on an oversubscribed node the
  * ranks first wait for one another in our loop, and none spins while others still work. */
@@ -112,7 +111,6 @@ int wrap_MPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *made, M
 
 int wrap_MPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm *made)
 {
-    report_forwarded(REASON_CONSTRUCTOR);
     struct construction construction = begin(comm);
     if (!construction.from_stock)
         return end(&construction, forward_MPI_Comm_split(comm, color, key, made), made);
@@ -133,7 +131,6 @@ int wrap_MPI_Comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MP
 
 int wrap_MPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *made)
 {
-    report_forwarded(REASON_CONSTRUCTOR);
     struct construction construction = begin(comm);
     return end(&construction, forward_MPI_Comm_create(comm, group, made), made);
 }

@@ -74,6 +74,15 @@ static const struct {
     [REASON_CONSTRUCTOR] =
         {"the host makes such communicators",
          "with a core for each rank that takes microseconds; with fewer, make few of them"},
+    [REASON_HOST_REQUEST] =
+        {"the request is the host's",
+         "see the reason for the call that made it; partitioned and generalized "
+         "requests are never served"},
+    [REASON_LOCAL_OBJECT] =
+        {"datatypes and groups are the host's",
+         "make each one once and keep it; communicate with a type instead of packing"},
+    [REASON_FILE] = {"shmlane does not serve MPI-IO",
+                     "look to the file system, and to the host's hints for MPI-IO"},
 };
 
 const char *reason_text(enum reason reason)

@@ -15,7 +15,7 @@ void report_start(void)
 {
     char directory[PATH_MAX];
     MPI_Comm parent;
-    tally_start();
+    tally_start(!node.oversubscribed && node.size == world.size);
     host.Comm_get_parent(&parent);
     if (!*settings.report_file || parent != MPI_COMM_NULL) /* the file is the parent job's */
         return;

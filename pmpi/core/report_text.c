@@ -126,7 +126,7 @@ static void write_advice(FILE *file, const struct report *report)
     }
     qsort(rows, count, sizeof *rows, compare_rows);
     for (size_t i = 0; i < count; i++)
-        fprintf(file, "\n%.1f%% of the run was left to the host because %s.\n  What to do: %s.\n",
+        fprintf(file, "\n%.1f%% of the run was left to the host: %s.\n  What to do: %s.\n",
                 percent(report->totals, rows[i].seconds), reason_text(rows[i].name),
                 reason_advice(rows[i].name));
 }

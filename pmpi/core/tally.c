@@ -1,36 +1,42 @@
 #include "pmpi/core/tally.h"
 
-/* Two precise readings take about 50 ns, which is 0.1% of this spacing between calls. */
-enum { CALLS_PER_CHOICE = 1024, PRECISE_SPACING = 50000 };
-
-/* Times are in nanoseconds. One that is left after inner calls may be negative, if they were timed
- * by another clock, and is kept modulo 2^64. */
-struct account {
-    alignas(CACHE_LINE) _Atomic uint64_t bytes[CARRIERS], time[CARRIERS];
-    _Atomic uint64_t chosen_at;
-    _Atomic int32_t calls_to_choice;
-    _Atomic clockid_t clock;
-    _Atomic uint64_t calls[REASON_COUNT];
+enum {
+    CALLS_PER_CHOICE = 512,
+    EXACT_SPACING = 50000, /* two readings take about 50 ns, which is 0.1% of this */
+    MOST_SKIPS = 127,      /* their number is random, so that it fits no loop of the program's */
+    LONG_HEAD = 100000,    /* stands only for itself, since 64 of them would outweigh a tick */
+    LONG_SHARE = 16,       /* sampling ends if long heads are more than this part of the short */
 };
 
-struct ledger {
-    struct account accounts[CALL_COUNT];
-    _Atomic uint64_t time_forwarded[REASON_COUNT];
-};
-
-/* The thread that has called MPI_Init alone writes the first. All others share the second. */
-enum { MAIN_THREAD, OTHER_THREADS, LEDGERS };
-static struct ledger ledgers[LEDGERS];
-static uint64_t run_began;
+struct ledger ledgers[LEDGERS];
+static uint64_t run_began, reading_time;
+static bool may_sample;
 
 THREAD_LOCAL enum reason reason_of_this_call;
-static THREAD_LOCAL bool is_main_thread;
+THREAD_LOCAL bool is_main_thread;
 /* The time of all calls that this thread has ended. Its own clock stands still for that long. */
 static THREAD_LOCAL uint64_t time_charged;
 
-void tally_start(void)
+/* What the clock shows between two readings with nothing between them. */
+static uint64_t time_of_a_reading(void)
+{
+    enum { BATCHES = 4, READINGS = 32 };
+    uint64_t least = UINT64_MAX;
+    for (int batch = 0; batch < BATCHES; batch++) {
+        const uint64_t first = nanoseconds();
+        uint64_t last = first;
+        for (int i = 0; i < READINGS; i++)
+            last = nanoseconds();
+        least = smaller(least, (last - first) / READINGS);
+    }
+    return least;
+}
+
+void tally_start(bool waits_are_seen)
 {
     is_main_thread = true;
+    may_sample = waits_are_seen;
+    reading_time = time_of_a_reading();
     run_began = nanoseconds();
 }
 
@@ -39,68 +45,105 @@ static uint64_t get(const _Atomic uint64_t *number)
     return atomic_load_explicit(number, memory_order_relaxed);
 }
 
-ALWAYS_INLINE void add(_Atomic uint64_t *sum, uint64_t term, bool is_shared)
+static void add(_Atomic uint64_t *sum, uint64_t term)
 {
-    if (is_shared)
+    if (is_main_thread)
+        add_alone(sum, term);
+    else if (term != 0)
         atomic_fetch_add_explicit(sum, term, memory_order_relaxed);
-    else
-        atomic_store_explicit(sum, get(sum) + term, memory_order_relaxed);
 }
 
-ALWAYS_INLINE uint64_t uncharged_time(clockid_t clock)
+static struct ledger *own_ledger(void)
+{
+    return is_main_thread ? &ledgers[MAIN_THREAD] : &ledgers[OTHER_THREADS];
+}
+
+static uint64_t uncharged_time(enum method method)
 {
     struct timespec now;
-    clock_gettime(clock, &now);
+    clock_gettime(method == METHOD_COARSE ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec - time_charged;
 }
 
 /* Threads that share an account may race here, which at worst brings the next choice forward. */
-static NEVER_INLINE void choose_clock(struct account *account)
+static NEVER_INLINE void choose_method(struct account *account)
 {
     const uint64_t now = nanoseconds(), last = atomic_exchange(&account->chosen_at, now);
-    const bool is_frequent = last > 0 && now - last < (uint64_t)CALLS_PER_CHOICE * PRECISE_SPACING;
-    account->clock = is_frequent ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC;
+    const bool is_rare = last == 0 || now - last > (uint64_t)CALLS_PER_CHOICE * EXACT_SPACING;
+    const bool samples = may_sample && is_main_thread && !account->waits_in_host &&
+                         account->long_heads <= account->short_heads / LONG_SHARE;
+    account->method = is_rare ? METHOD_EXACT : samples ? METHOD_SAMPLED : METHOD_COARSE;
     account->calls_to_choice = CALLS_PER_CHOICE;
 }
 
-NEVER_INLINE struct tally tally_begin(enum call_name name)
+/* Knuth's linear congruential generator, for the main thread. */
+static int32_t draw_skips(void)
 {
-    struct account *account = &ledgers[is_main_thread ? MAIN_THREAD : OTHER_THREADS].accounts[name];
+    static uint64_t state;
+    state = state * 6364136223846793005u + 1442695040888963407u;
+    return (int32_t)((state >> 32) % (MOST_SKIPS + 1));
+}
+
+static void count_down(struct account *account, int32_t calls)
+{
     const int32_t left = atomic_load_explicit(&account->calls_to_choice, memory_order_relaxed);
-    atomic_store_explicit(&account->calls_to_choice, left - 1, memory_order_relaxed);
-    if (unlikely(left <= 0))
-        choose_clock(account);
-    /* A thread that has not seen the first choice yet reads CLOCK_REALTIME, which does as well. */
-    const clockid_t clock = atomic_load_explicit(&account->clock, memory_order_relaxed);
-    const enum reason outer = reason_of_this_call;
-    reason_of_this_call = SERVED;
-    return (struct tally){uncharged_time(clock), clock, outer};
+    atomic_store_explicit(&account->calls_to_choice, left - calls, memory_order_relaxed);
 }
 
-ALWAYS_INLINE void charge(struct ledger *ledger, enum call_name name, size_t bytes, uint64_t time)
+NEVER_INLINE struct tally tally_begin_timed(enum call_name name, enum reason outer)
 {
-    const bool is_shared = ledger == &ledgers[OTHER_THREADS];
-    const enum reason reason = reason_of_this_call;
+    struct account *account = &own_ledger()->accounts[name];
+    if (atomic_load_explicit(&account->calls_to_choice, memory_order_relaxed) <= 0)
+        choose_method(account);
+    count_down(account, 1);
+    const enum method method = atomic_load_explicit(&account->method, memory_order_relaxed);
+    return (struct tally){uncharged_time(method), method, outer};
+}
+
+/* Returns the time of the heads of the calls that will now be skipped. */
+static uint64_t take_sample(struct account *account, int64_t head)
+{
+    if (head > LONG_HEAD) {
+        account->long_heads += (uint64_t)head * (MOST_SKIPS / 2);
+        return 0;
+    }
+    account->skips = draw_skips();
+    count_down(account, account->skips);
+    return head > 0 ? (uint64_t)head * (uint64_t)account->skips : 0;
+}
+
+static uint64_t time_of(struct tally tally, struct account *account)
+{
+    if (tally.method == METHOD_SKIPPED)
+        return first_rest ? nanoseconds() - first_rest : 0;
+    const uint64_t now = uncharged_time(tally.method), time = now - tally.began;
+    if (tally.method != METHOD_SAMPLED)
+        return time;
+    const uint64_t tail = first_rest ? now + time_charged - first_rest : 0;
+    const uint64_t others = take_sample(account, (int64_t)(time - tail - reading_time));
+    account->short_heads += others;
+    return time + others;
+}
+
+NEVER_INLINE void tally_end_timed(struct tally tally, enum call_name name, size_t bytes)
+{
+    struct ledger *ledger = own_ledger();
     struct account *account = &ledger->accounts[name];
-    add(&account->calls[reason], 1, is_shared);
-    if (!is_shared || bytes > 0)
-        add(&account->bytes[reason != SERVED], bytes, is_shared);
-    if (time == 0)
-        return;
+    const uint64_t time = time_of(tally, account);
+    const enum reason reason = reason_of_this_call;
     time_charged += time;
-    add(&account->time[reason != SERVED], time, is_shared);
+    first_rest = 0;
+    add(&account->calls[reason], 1);
+    add(&account->bytes[reason != SERVED], bytes);
+    add(&account->time[reason != SERVED], time);
     if (reason != SERVED)
-        add(&ledger->time_forwarded[reason], time, is_shared);
-}
-
-NEVER_INLINE void tally_end(struct tally tally, enum call_name name, size_t bytes)
-{
-    const uint64_t time = uncharged_time(tally.clock) - tally.began;
-    if (likely(is_main_thread))
-        charge(&ledgers[MAIN_THREAD], name, bytes, time);
-    else
-        charge(&ledgers[OTHER_THREADS], name, bytes, time);
-    reason_of_this_call = tally.outer;
+        add(&ledger->time_forwarded[reason], time);
+    if (!is_samplable(reason) && is_main_thread && !account->waits_in_host) {
+        account->waits_in_host = true;
+        account->skips = 0;
+        if (account->method == METHOD_SAMPLED)
+            account->method = METHOD_COARSE;
+    }
 }
 
 static uint64_t calls_of(enum call_name name, int reason)

@@ -5,15 +5,24 @@
  * calls.txt or its wrap_ function says otherwise. A call that is made inside another, as by MPI-IO
  * or by a callback, takes its time out of that one's, so no time is counted twice.
  *
- * Counts are exact. But reading the clock twice takes longer than many served calls do, so a call
- * that is made very often is timed by the kernel's coarse clock instead. That charges a whole tick
- * to the call in which the tick falls, as a sampling profiler does, and misses no long call. The
- * choice of a clock is made every so many calls. It must never follow the ticks, or the calls timed
- * by the coarse clock would get more than their share of them. */
+ * Counts are exact. But two readings of the clock take longer than many served calls do, so after
+ * every so many calls of one name a method is chosen for the next:
+ *
+ *   exact     For calls that are rare enough, the clock is read before and after each.
+ *   sampled   A call has a head, and a tail from its first rest in a wait. The waiter has read the
+ *             clock there, so every tail is timed. Heads are short, and one in about 64 is timed
+ * and stands for the others. coarse    Where a head may be long, the kernel's coarse clock is read
+ * before and after each call. That charges a whole tick to the call in which it falls, as a
+ * profiler does. It is for calls that have been seen to wait in the host or to run long, and for
+ * crowded nodes.
+ *
+ * The choice must never follow the ticks, or coarse calls would get more than their share of them.
+ */
 #ifndef PMPI_CORE_TALLY_H
 #define PMPI_CORE_TALLY_H
 
 #include "pmpi/core/route.h"
+#include "shm/wait.h"
 
 extern HIDDEN THREAD_LOCAL enum reason reason_of_this_call;
 
@@ -23,22 +32,85 @@ static inline void report_forwarded(enum reason reason)
     reason_of_this_call = reason;
 }
 
+enum carrier { BY_US, BY_HOST, CARRIERS };
+enum method { METHOD_EXACT, METHOD_SAMPLED, METHOD_COARSE, METHOD_SKIPPED /* between samples */ };
+
+/* Times are in nanoseconds. One that is left after inner calls may be negative, if they were timed
+ * by another method, and is kept modulo 2^64. */
+struct account {
+    alignas(CACHE_LINE) int32_t skips; /* calls before the next sample */
+    _Atomic uint64_t bytes[CARRIERS], calls[REASON_COUNT], time[CARRIERS];
+    _Atomic uint64_t chosen_at;
+    _Atomic int32_t calls_to_choice;
+    _Atomic enum method method;
+    uint64_t short_heads, long_heads; /* the time that the samples of each sort stand for */
+    bool waits_in_host;
+};
+
+struct ledger {
+    struct account accounts[CALL_COUNT];
+    _Atomic uint64_t time_forwarded[REASON_COUNT];
+};
+
+/* The thread that has called MPI_Init alone writes the first, and so needs no atomic instruction.
+ * All others share the second, and never sample. */
+enum { MAIN_THREAD, OTHER_THREADS, LEDGERS };
+extern HIDDEN struct ledger ledgers[LEDGERS];
+extern HIDDEN THREAD_LOCAL bool is_main_thread;
+
 struct tally {
     uint64_t began;
-    clockid_t clock;
+    enum method method;
     enum reason outer; /* of a call that this one is made inside */
 };
 
-/* The run begins. The calling thread will count without atomic instructions. */
-void tally_start(void);
+/* The run begins. `waits_are_seen` says that a served call can take long only in our own waiter or
+ * by its own work: no rank loses its core to another, and none waits for other nodes. */
+void tally_start(bool waits_are_seen);
 
-struct tally tally_begin(enum call_name name);
-void tally_end(struct tally tally, enum call_name name, size_t bytes);
+/* For the two functions below. */
+struct tally tally_begin_timed(enum call_name name, enum reason outer);
+void tally_end_timed(struct tally tally, enum call_name name, size_t bytes);
+
+ALWAYS_INLINE void add_alone(_Atomic uint64_t *sum, uint64_t term)
+{
+    atomic_store_explicit(sum, atomic_load_explicit(sum, memory_order_relaxed) + term,
+                          memory_order_relaxed);
+}
+
+/* Whether a call that is carried for this reason never waits in the host. */
+ALWAYS_INLINE bool is_samplable(enum reason reason)
+{
+    return reason == SERVED || reason == REASON_LOCAL_OBJECT;
+}
+
+ALWAYS_INLINE struct tally tally_begin(enum call_name name)
+{
+    struct account *account = &ledgers[MAIN_THREAD].accounts[name];
+    const enum reason outer = reason_of_this_call;
+    reason_of_this_call = SERVED;
+    first_rest = 0;
+    if (unlikely(!is_main_thread || account->skips == 0))
+        return tally_begin_timed(name, outer);
+    account->skips--;
+    return (struct tally){0, METHOD_SKIPPED, outer};
+}
+
+ALWAYS_INLINE void tally_end(struct tally tally, enum call_name name, size_t bytes)
+{
+    struct account *account = &ledgers[MAIN_THREAD].accounts[name];
+    const enum reason reason = reason_of_this_call;
+    if (likely(tally.method == METHOD_SKIPPED && first_rest == 0 && is_samplable(reason))) {
+        add_alone(&account->calls[reason], 1);
+        add_alone(&account->bytes[reason != SERVED], bytes);
+    } else {
+        tally_end_timed(tally, name, bytes);
+    }
+    reason_of_this_call = tally.outer;
+}
 
 /* This rank's counts so far. */
 void tally_counts(enum call_name name, uint64_t *served, uint64_t *forwarded);
-
-enum carrier { BY_US, BY_HOST, CARRIERS };
 
 /* Each half is summed over ranks as one array. */
 struct totals {

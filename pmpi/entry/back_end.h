@@ -7,14 +7,14 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 struct dispatch_row {
-    function *plain, *counting;
+    function *plain, *counting; /* the first is NULL for a call that has no wrapper */
 };
 extern HIDDEN const struct dispatch_row dispatch_rows[]; /* in the order of the slots */
 
 struct back_end {
     const char *build; /* BUILD_NAME; it stays the first field */
-    /* Returns whether it can serve that host. If so, it may change the slots in MPI_Init. */
-    bool (*open)(const struct library *host_library, function **slots);
+    /* Returns whether it can serve that host. If so, it may call `count_calls` in MPI_Init. */
+    bool (*open)(const struct library *host_library, function *count_calls);
     const struct dispatch_row *rows;
 };
 extern EXPORTED const struct back_end back_end;

@@ -47,6 +47,25 @@ static void find_own_path(char path[PATH_MAX])
     snprintf(path + length, PATH_MAX - length, "/%s", basename(where.dli_fname));
 }
 
+static const struct back_end *serving; /* NULL if we stand aside */
+
+/* A call without a wrapper is counted on its way to the host. If a profiler stands behind us, the
+ * call stays with that, and is counted when the profiler calls its PMPI_ name. */
+static bool leads_to_host(const struct export_row *row)
+{
+    const uintptr_t hosts = (uintptr_t)dlsym(library.handle, row->symbol);
+    const uintptr_t next = (uintptr_t)library_next(row->symbol);
+    return library.functions[row->function] && (!next || next == hosts);
+}
+
+static void count_calls(void)
+{
+    for (size_t slot = 0; slot < EXPORT_COUNT; slot++)
+        if (serving->rows[slot].plain ? entry_slots[slot] == serving->rows[slot].plain
+                                      : leads_to_host(&export_rows[slot]))
+            entry_slots[slot] = serving->rows[slot].counting;
+}
+
 /* Returns NULL if there is none that serves the host. */
 static const struct back_end *open_other_back_end(void)
 {
@@ -62,7 +81,7 @@ static const struct back_end *open_other_back_end(void)
         say_that_we_stand_aside("its back end does not load", dlerror());
     else if (strcmp(found->build, BUILD_NAME) != 0)
         say_that_we_stand_aside("its back end is from another build", "install shmlane anew");
-    else if (!found->open(&library, entry_slots))
+    else if (!found->open(&library, count_calls))
         say_that_we_stand_aside("it lacks predefined handles", "use a release that we know");
     else
         return found;
@@ -75,8 +94,6 @@ static function *without_us(const struct export_row *row)
     return next ? next : library.functions[row->function];
 }
 
-static const struct back_end *serving; /* NULL if we stand aside */
-
 /* A host calls its internal functions with its native handles, even under the standard ABI. */
 static bool is_of_another_abi(const char *symbol)
 {
@@ -88,7 +105,7 @@ static bool is_of_another_abi(const char *symbol)
 static function *target_of(size_t slot)
 {
     const struct export_row *row = &export_rows[slot];
-    if (serving && !is_of_another_abi(row->symbol))
+    if (serving && serving->rows[slot].plain && !is_of_another_abi(row->symbol))
         return serving->rows[slot].plain;
     return row->function == HOST_FUNCTIONS ? dispatch_rows[slot].plain : without_us(row);
 }
@@ -96,7 +113,7 @@ static function *target_of(size_t slot)
 static void fill_slots(void)
 {
     library_find();
-    if (back_end.open(&library, entry_slots))
+    if (back_end.open(&library, count_calls))
         serving = &back_end;
     else if (library.path)
         serving = open_other_back_end();

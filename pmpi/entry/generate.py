@@ -21,7 +21,8 @@ WIDTHS = {
     "PLACES": ("const int *", "const MPI_Aint *", "struct numbers"),
 }
 PLAIN, LARGE, WRAPPED = range(3)
-OPTIONS = {"counted", "bytes", "service", "fallback", "then", "returns", "unexported"}
+COUNTING_OPTIONS = {"counted", "bytes", "reason"}
+OPTIONS = COUNTING_OPTIONS | {"service", "fallback", "then", "returns", "unexported", "unwrapped"}
 
 
 @dataclass
@@ -60,7 +61,11 @@ class Call:
 
     @property
     def counted(self) -> bool:
-        return "counted" in self.options or "bytes" in self.options
+        return bool(self.options.keys() & COUNTING_OPTIONS)
+
+    @property
+    def wrapped(self) -> bool:
+        return self.exported and "unwrapped" not in self.options
 
     @property
     def label(self) -> str:
@@ -189,7 +194,7 @@ def write_declarations(calls: list[Call]) -> Iterator[str]:
     yield "".join(
         f"{call.returns} wrap_{call.names[0]}({call.signature(WRAPPED)});\n"
         for call in calls
-        if call.exported
+        if call.wrapped
     )
     # The compiler refuses a row that contradicts the public header.
     yield "".join(
@@ -259,9 +264,24 @@ def write_exports(calls: list[Call]) -> Iterator[str]:
     yield braces("const struct export_row export_rows[] =", rows)
 
 
+def tallied(call: Call, wrapped: str, numbers: str) -> Iterator[str]:
+    """The statements that count and time the expression `wrapped`."""
+    size = call.options.get("bytes", "0")
+    for array in (each.name for each in call.each if each.length):
+        size = re.sub(rf"\b{array}\b", numbers.format(array), size)
+    yield f"const struct tally tally = tally_begin({call.label});"
+    if "reason" in call.options:
+        yield f"report_forwarded({call.options['reason']});"
+    yield f"const int code = {wrapped};"
+    if any(each.name == "request" for each in call.each):
+        yield "note_request(code == MPI_SUCCESS ? request : NULL);"
+    yield f"tally_end(tally, {call.label}, code == MPI_SUCCESS ? (size_t){size} : 0);"
+    yield "return code;"
+
+
 def write_dispatch(calls: list[Call]) -> Iterator[str]:
     """What the slots lead to under our ABI: wrap_ itself, or wrap_ with counting around it."""
-    yield includes("entry/back_end", "entry/sizes", "core/report")
+    yield includes("entry/back_end", "entry/requests", "entry/sizes", "core/tally")
     targets = {}
     for call in (call for call in calls if call.exported):
         for width, name in enumerate(call.names):
@@ -269,7 +289,9 @@ def write_dispatch(calls: list[Call]) -> Iterator[str]:
             numbers = "(struct numbers){{{}, " + ("true" if width == LARGE else "false") + "}}"
             wrapped = f"wrap_{call.names[0]}({call.arguments(numbers)})"
             plain = counting = "wrap_" + name
-            if "then" in call.options:
+            if not call.wrapped:
+                plain, wrapped = "NULL", f"host.{field(name)}({call.arguments()})"
+            elif "then" in call.options:
                 plain = counting = "enter_" + name
                 after = f"{call.options['then']}();"
                 body = [f"const int code = {wrapped};", after, "return code;"]
@@ -279,16 +301,7 @@ def write_dispatch(calls: list[Call]) -> Iterator[str]:
                 yield function(f"static int enter_{head}", f"return {wrapped};")
             if call.counted:
                 counting = "count_" + name
-                size = call.options.get("bytes", "0")
-                for array in (each.name for each in call.each if each.length):
-                    size = re.sub(rf"\b{array}\b", numbers.format(array), size)
-                yield function(
-                    f"static int count_{head}",
-                    f"const struct tally tally = tally_begin({call.label});",
-                    f"const int code = {wrapped};",
-                    f"tally_end(tally, {call.label}, code == MPI_SUCCESS ? (size_t){size} : 0);",
-                    "return code;",
-                )
+                yield function(f"static int count_{head}", *tallied(call, wrapped, numbers))
             targets[name] = f"{{(function *){plain}, (function *){counting}}}"
     rows = [targets[name] for _, name, _ in exports(calls)]
     yield braces("const struct dispatch_row dispatch_rows[] =", rows)

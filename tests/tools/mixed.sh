@@ -23,6 +23,12 @@ test_open_mpis_launcher_on_an_mpich_program() {
     warns_once "Open MPI's mpiexec"
 }
 
+test_mpichs_launcher_on_an_open_mpi_program() {
+    use_open_mpi
+    exits 0 launch -n 3 "$LAUNCHER" ./for-open-mpi
+    warns_once "MPICH's mpiexec or srun"
+}
+
 test_the_right_launcher_gets_no_warning() {
     use_open_mpi
     MPIEXEC=mpiexec.openmpi exits 0 launch -n 2 "$LAUNCHER" ./for-open-mpi
