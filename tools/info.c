@@ -41,6 +41,9 @@ static void print_mpi(const struct mpi *mpi)
     if (!has_back_end(mpi->abi))
         printf(ROW "no: there is no back end for %s; %s\n", "served", abi_facts[mpi->abi].title,
                abi_facts[mpi->abi].remedy);
+    else if (gpu_switch() && !settings.host_buffers)
+        printf(ROW "no: %s is on; set SHMLANE_HOST_BUFFERS=1 if no buffer is on a GPU\n", "served",
+               gpu_switch());
     else
         printf(ROW "%s\n", "served",
                settings.disable == DISABLE_ALL ? "no: SHMLANE_DISABLE says so" : "yes");

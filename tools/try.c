@@ -169,7 +169,7 @@ static void print_library_lines(const char *log)
     if (in)
         fclose(in);
     if (printed > 0)
-        printf("The whole report is in %s.\n", log);
+        printf("The rest is in %s.\n", log);
     else
         printf(
             "There is no report in %s, so the library may have played no part.\nThe command must "

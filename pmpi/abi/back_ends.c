@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 const struct abi_facts abi_facts[ABI_COUNT] = {
@@ -38,4 +39,24 @@ bool back_end_find(enum abi abi, const char *shmlane, char path[PATH_MAX])
     char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     snprintf(name, (size_t)(path + PATH_MAX - name), "%s", abi_facts[abi].file);
     return access(path, R_OK) == 0;
+}
+
+bool is_switched_on(const char *variable)
+{
+    static const char *const off[] = {"", "0", "no", "off", "false", "disable"};
+    const char *value = getenv(variable);
+    for (size_t i = 0; value && i < LENGTH(off); i++)
+        if (strcasecmp(value, off[i]) == 0)
+            return false;
+    return value != NULL;
+}
+
+const char *gpu_switch(void)
+{
+    static const char *const switches[] = {"MPICH_GPU_SUPPORT_ENABLED", "I_MPI_OFFLOAD",
+                                           "MV2_USE_CUDA", "MV2_USE_ROCM", "MVP_ENABLE_GPU"};
+    for (size_t i = 0; i < LENGTH(switches); i++)
+        if (is_switched_on(switches[i]))
+            return switches[i];
+    return NULL;
 }

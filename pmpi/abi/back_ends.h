@@ -26,4 +26,9 @@ enum abi abi_of(void *library);
  * holds it, or would. */
 bool back_end_find(enum abi abi, const char *shmlane, char path[PATH_MAX]);
 
+/* Whether a host's environment variable is on. */
+bool is_switched_on(const char *variable);
+/* The variable that lets the host take GPU pointers, or NULL if none is on. */
+const char *gpu_switch(void);
+
 #endif

@@ -2,9 +2,6 @@
 
 #include "pmpi/abi/library.h"
 
-#include <stdlib.h>
-#include <strings.h>
-
 struct host host;
 
 bool host_open(void)
@@ -45,16 +42,6 @@ int copy_no_window_attribute(MPI_Win win, int key, void *extra, void *value, voi
     return copy_no_comm_attribute(MPI_COMM_NULL, key, extra, value, copy, copied);
 }
 
-static bool is_switched_on(const char *variable)
-{
-    static const char *const off[] = {"", "0", "no", "off", "false", "disable"};
-    const char *value = getenv(variable);
-    for (size_t i = 0; value && i < LENGTH(off); i++)
-        if (strcasecmp(value, off[i]) == 0)
-            return false;
-    return value != NULL;
-}
-
 bool host_has_mpi_4_1(void)
 {
     int major, minor;
@@ -65,11 +52,8 @@ bool host_has_mpi_4_1(void)
 bool host_takes_gpu_pointers(void)
 {
     enum { GPU_KINDS = 3 }; /* CUDA, Level Zero and HIP */
-    static const char *const switches[] = {"MPICH_GPU_SUPPORT_ENABLED", "I_MPI_OFFLOAD",
-                                           "MV2_USE_CUDA", "MV2_USE_ROCM", "MVP_ENABLE_GPU"};
-    for (size_t i = 0; i < LENGTH(switches); i++)
-        if (is_switched_on(switches[i]))
-            return true;
+    if (gpu_switch())
+        return true;
     int supported = 0;
     for (int kind = 0; host.GPU_query_support && kind < GPU_KINDS && !supported; kind++)
         host.GPU_query_support(kind, &supported);

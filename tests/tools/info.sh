@@ -23,6 +23,10 @@ test_a_program_of_our_host_will_be_served() {
     has out '^served +yes$'
     PATH=$(dirname "$PROGRAM"):$PATH SHMLANE_DISABLE=all exits 0 "$LAUNCHER" info "${PROGRAM##*/}"
     has out '^served +no: .*SHMLANE_DISABLE'
+    I_MPI_OFFLOAD=1 exits 0 "$LAUNCHER" info "$PROGRAM"
+    has out '^served +no: I_MPI_OFFLOAD is on; set SHMLANE_HOST_BUFFERS=1'
+    I_MPI_OFFLOAD=1 SHMLANE_HOST_BUFFERS=1 exits 0 "$LAUNCHER" info "$PROGRAM"
+    has out '^served +yes$'
 }
 
 test_a_program_of_an_unknown_mpi_will_not() {
