@@ -8,6 +8,8 @@
 static void every_op_works_on_every_type(void)
 {
     for (const struct element *element = elements; element < elements + element_count; element++) {
+        if (host_lacks(element))
+            continue;
         for (int i = 0; i < REDUCTION_COUNT; i++) {
             if (!op_accepts(&operations[i], element))
                 continue;
@@ -92,6 +94,8 @@ static void check_local(const struct operand *operand, int count, size_t misalig
 static void local_reductions_work_on_every_type(void)
 {
     for (const struct element *element = elements; element < elements + element_count; element++) {
+        if (host_lacks(element))
+            continue;
         for (int i = 0; i < REDUCTION_COUNT; i++) {
             if (!op_accepts(&operations[i], element))
                 continue;

@@ -200,7 +200,7 @@ static void finalize_callbacks_may_send(void)
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     MPI_Comm_set_attr(MPI_COMM_WORLD, key, NULL);
     MPI_Comm_free_keyval(&key);
-    callbacks_due = 2;
+    callbacks_due = host_is("Open MPI v5") ? 1 : 2; /* which drops the attributes of the world */
 }
 
 void finalize_cases(void)

@@ -98,6 +98,13 @@ const struct element elements[] = {
 };
 const int element_count = LENGTH(elements);
 
+bool host_lacks(const struct element *element)
+{
+    int size;
+    MPI_Type_size(element->type, &size);
+    return size == 0;
+}
+
 enum { INTEGERS = C_INTEGER | OTHER_INTEGER };
 
 const struct operation operations[OPERATION_COUNT] = {

@@ -39,6 +39,8 @@ struct operation {
 
 extern const struct element elements[];
 extern const int element_count;
+/* Some builds of Open MPI have no MPI_COMPLEX32, and give it a size of 0. */
+bool host_lacks(const struct element *element);
 /* The reductions come first, and then MPI_REPLACE and MPI_NO_OP. */
 extern const struct operation operations[];
 enum { REDUCTION_COUNT = 12, OPERATION_COUNT = 14 };

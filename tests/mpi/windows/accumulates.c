@@ -84,6 +84,8 @@ static void check_update(const struct window *window, int target, struct update 
 static void every_op_works_on_every_type(const struct window *window, int target)
 {
     for (const struct element *element = elements; element < elements + element_count; element++) {
+        if (host_lacks(element))
+            continue;
         for (int i = 0; i < OPERATION_COUNT; i++) {
             const struct operation *operation = &operations[i];
             if (!op_accepts(operation, element))
@@ -106,6 +108,8 @@ static void any_alignment_works(const struct window *window, int target)
     static const size_t misalignments[] = {1, 2, 4, 8, 60, 63}; /* the last two straddle a line */
     int turn = 0;
     for (const struct element *element = elements; element < elements + element_count; element++) {
+        if (host_lacks(element))
+            continue;
         for (int i = 0; i < OPERATION_COUNT; i++) {
             if (!op_accepts(&operations[i], element))
                 continue;
