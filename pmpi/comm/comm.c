@@ -136,7 +136,9 @@ static struct survey survey(MPI_Comm handle, bool remote, int *ranks, int *peers
     MPI_Group group, everybody;
     (remote ? host.Comm_remote_group : host.Comm_group)(handle, &group);
     host.Comm_group(MPI_COMM_WORLD, &everybody);
-    host.Group_size(group, &found.size);
+    /* Not the group's size: in MPICH 5, a grid that leaves its parent's last ranks out has them in
+     * its group. */
+    (remote ? host.Comm_remote_size : host.Comm_size)(handle, &found.size);
     for (int first = 0, count; first < found.size; first += count) {
         int some[AT_ONCE], in_world[AT_ONCE];
         count = found.size - first < AT_ONCE ? found.size - first : AT_ONCE;
