@@ -67,6 +67,11 @@ bool host_tolerates_faults(void)
     return enabled && *enabled;
 }
 
+bool host_has_openshmem(void)
+{
+    return library_object("oshmem_shmem_init") != NULL;
+}
+
 bool host_splits_threads(void)
 {
     int level;

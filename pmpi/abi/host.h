@@ -27,6 +27,9 @@ bool host_tolerates_faults(void);
 /* Intel MPI's thread-split model takes no locks, so no thread may drive another's channel. */
 bool host_splits_threads(void);
 
+/* Open MPI's OpenSHMEM tests requests by looking inside them, where ours always seem complete. */
+bool host_has_openshmem(void);
+
 /* Whether a communicator is from MPICH's MPIX_Threadcomm_init, so that its ranks are threads. */
 bool host_comm_is_of_threads(MPI_Comm comm);
 

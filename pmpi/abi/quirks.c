@@ -95,7 +95,19 @@ void quirks_find(void)
                         : release.family == FAMILY_OPEN_MPI
                             ? rows[i].on_open_mpi
                             : release.family == FAMILY_UNKNOWN || rows[i].on_intel;
+    quirks.writes_past_requests = release.family == FAMILY_OPEN_MPI && release.number / 100 == 5;
     quirks.is_untested = !is_tested(release);
     quirks.lacks_class_of_death = !library_object("PMPI_Session_init");
     quirks.misorders_unsigned = misorders_unsigned();
+}
+
+bool quirks_pad_request(MPI_Request *request)
+{
+    enum { PADDED_BYTES = 512 }; /* the request has 160, and the arrays end at 280 at most */
+    void *object = NULL;
+    memcpy(&object, request, sizeof(MPI_Request));
+    if (!(object = realloc(object, PADDED_BYTES)))
+        return false;
+    memcpy(request, &object, sizeof(MPI_Request));
+    return true; /* NOLINT(clang-analyzer-unix.Malloc): the host frees it */
 }

@@ -2,7 +2,7 @@
 #ifndef PMPI_ABI_QUIRKS_H
 #define PMPI_ABI_QUIRKS_H
 
-#include "shm/base.h"
+#include "pmpi/abi/host.h"
 
 struct quirks {
     /* It is none of the releases that shmlane has been tested on. */
@@ -20,6 +20,9 @@ struct quirks {
     bool sends_short_ones_unbuffered;
     /* With some networks or settings, no component makes a dynamic window on one process. */
     bool lacks_lone_dynamic_windows;
+    /* Its Fortran bindings take the request of a persistent collective with arrays of counts for
+     * one of its own, and store those arrays past the end of a plainer request. */
+    bool writes_past_requests;
     /* MPI_MIN and MPI_MAX compare unsigned integers as signed. */
     bool misorders_unsigned;
     /* It forgets the string of an error code that was added to a predefined class. */
@@ -44,5 +47,9 @@ extern HIDDEN struct quirks quirks;
 
 /* Call once MPI has started. */
 void quirks_find(void);
+
+/* For `writes_past_requests`. The request is a new persistent send to MPI_PROC_NULL, which that
+ * host takes from malloc and has told nobody about. Returns false without memory. */
+bool quirks_pad_request(MPI_Request *request);
 
 #endif

@@ -105,18 +105,10 @@ static bool agrees_on_windows(MPI_Comm self)
     return agrees;
 }
 
+/* The handlers of MPI_COMM_WORLD and MPI_COMM_SELF must stay as they are. MPICH tells one that was
+ * never set from MPI_ERRORS_ARE_FATAL, and that state cannot be restored. */
 bool host_has_our_abi(MPI_Comm self)
 {
-    /* The errors of calls without a communicator go to one of these. */
-    const MPI_Comm homes[] = {MPI_COMM_WORLD, MPI_COMM_SELF};
-    MPI_Errhandler handlers[LENGTH(homes)];
-    for (size_t i = 0; i < LENGTH(homes); i++) {
-        host.Comm_get_errhandler(homes[i], &handlers[i]);
-        host.Comm_set_errhandler(homes[i], MPI_ERRORS_RETURN);
-    }
-    const bool agrees = agrees_on_sizes() && agrees_on_statuses(self) && agrees_on_ops() &&
-                        agrees_on_combiners() && agrees_on_windows(self);
-    for (size_t i = 0; i < LENGTH(homes); i++)
-        host.Comm_set_errhandler(homes[i], handlers[i]);
-    return agrees;
+    return agrees_on_sizes() && agrees_on_statuses(self) && agrees_on_ops() &&
+           agrees_on_combiners() && agrees_on_windows(self);
 }

@@ -47,6 +47,8 @@ static enum reason prepare(struct segment_address *address)
         return REASON_FAULT_TOLERANCE;
     if (!settings.host_buffers && host_takes_gpu_pointers())
         return REASON_GPU;
+    if (host_has_openshmem())
+        return REASON_OPENSHMEM;
     if (host_splits_threads())
         return REASON_THREAD_SPLIT;
     if ((sharing_problem = node_prepare(address, world.rank)))

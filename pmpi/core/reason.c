@@ -12,6 +12,8 @@ static const struct {
     [REASON_OTHER_ABI] =
         {"the host's sizes or constants differ from those that shmlane was built for",
          "build shmlane against this host's mpi.h"},
+    [REASON_OPENSHMEM] = {"the program has loaded Open MPI's OpenSHMEM",
+                          "do not link liboshmem unless it is used"},
     [REASON_FAULT_TOLERANCE] = {"the host may revoke communicators after a failure",
                                 "run without --with-ft"},
     [REASON_VERSIONS] = {"ranks have loaded different releases of shmlane",

@@ -258,7 +258,8 @@ static NEVER_INLINE int wait_for_mix(int count, MPI_Request *handles, MPI_Status
 
 int wrap_MPI_Waitall(int count, MPI_Request *handles, MPI_Status *statuses)
 {
-    if (unlikely(count <= 0 || !handles || status_is_missing(statuses)))
+    if (unlikely(count <= 0 || !handles || status_is_missing(statuses) ||
+                 world.inactive == REASON_OTHER_ABI))
         return forward_MPI_Waitall(count, handles, statuses);
     return has_hosts(count, handles) ? wait_for_mix(count, handles, statuses)
                                      : wait_for_ours(count, handles, statuses);

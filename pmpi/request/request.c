@@ -1,5 +1,6 @@
 #include "pmpi/request/request.h"
 
+#include "pmpi/abi/quirks.h"
 #include "pmpi/core/errors.h"
 #include "shm/progress.h"
 
@@ -31,7 +32,8 @@ struct request *request_create(struct request_kind *kind, struct comm *comm)
     }
     request->kind = kind;
     requests_exist = true;
-    if (!handles_add(&requests, request->handle, request)) {
+    if ((quirks.writes_past_requests && !quirks_pad_request(&request->handle)) ||
+        !handles_add(&requests, request->handle, request)) {
         host.Request_free(&request->handle);
         free(request);
         return NULL;
