@@ -14,7 +14,7 @@ static _Atomic uint64_t entries[ENTRIES];
 
 static uint64_t key_of(const MPI_Request *handle)
 {
-    return hash_bytes(HASH_START, handle, sizeof *handle) << 8;
+    return hash_bytes(HASH_START, handle, sizeof(MPI_Request)) << 8;
 }
 
 static _Atomic uint64_t *entry_of(uint64_t key)
