@@ -176,8 +176,9 @@ static void spoil_communicator(struct exchange *exchange, enum direction directi
 {
     struct arguments call = exchange->arguments;
     call.comm = direction == SEND ? MPI_COMM_NULL : MPI_COMM_WORLD;
-    /* Some calls of Open MPI 4 look inside a null communicator before they check it. */
-    if (direction == SEND ? !host_is("Open MPI") : is_neighbourhood(call.kind))
+    /* Some calls of Open MPI 4 look inside a null communicator before they check it, and
+     * under the standard ABI, MPICH 5 returns success once the program's handler has run. */
+    if (direction == SEND ? sizeof(MPI_Comm) == sizeof(int) : is_neighbourhood(call.kind))
         check_refused(exchange, call, direction == SEND ? MPI_ERR_COMM : MPI_ERR_TOPOLOGY);
 }
 
