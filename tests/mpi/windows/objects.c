@@ -121,9 +121,9 @@ static void hints_are_kept(void)
     MPI_Win_allocate(24, 1, info, MPI_COMM_WORLD, &base, &win);
     MPI_Info_free(&info);
     CHECK_WINDOW(win, SERVED);
-    /* Open MPI 5 forgets this hint on its own windows too. */
+    /* Open MPI 5 forgets these hints on its own windows too. */
     CHECK(host_is("Open MPI v5") || has_hint(win, "no_locks", "true"));
-    CHECK(has_hint(win, "accumulate_ordering", "none"));
+    CHECK(host_is("Open MPI v5") || has_hint(win, "accumulate_ordering", "none"));
     CHECK(host_only() || (uintptr_t)base % 8192 == 0);
     MPI_Win_free(&win);
 }
