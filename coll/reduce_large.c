@@ -105,6 +105,7 @@ static struct block block_of(struct buffer buffer, size_t bytes, struct piece st
 /* What one step can carry to each other member: a slot also holds a list of their lengths. */
 static size_t share_of_slot(const struct team *team)
 {
+    assert(team->size > 1);
     return round_down(team->chunk / (size_t)(team->size - 1) - sizeof(uint64_t), CACHE_LINE);
 }
 

@@ -17,6 +17,7 @@ static void expect(int correct, const char *what)
     if (!correct) {
         fprintf(stderr, "demo: %s is wrong\n", what);
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+        exit(EXIT_FAILURE);
     }
 }
 

@@ -62,8 +62,7 @@ static void carry_out(struct call *call, const struct comm *comm, const struct p
 void blocking_run(struct call *call, struct comm *comm)
 {
     const enum reason reason = comm_route(comm, call_facts[call->name].service);
-    if (comm->team)
-        comm->team->was_called = true;
+    comm_note_call(comm);
     struct plan plan;
     const bool planned = plan_make(&plan, call, comm);
     if (call->result == MPI_SUCCESS && is_checked(call, comm)) {

@@ -235,8 +235,7 @@ void nonblocking_make(struct call *call, struct comm *comm)
 {
     if (comm->size == 1) /* with one rank, that is local */
         comm_set_up(comm, WITHIN_A_NODE);
-    if (comm->team)
-        comm->team->was_called = true;
+    comm_note_call(comm);
     /* Only these two can need a plan for a call that is forwarded whatever its arguments. */
     if (!settings.reproducible && !comm->extensions &&
         (call->reason = route(SERVICE_NONBLOCKING, &comm->facts, 0)))

@@ -141,5 +141,5 @@ enum reason multinode_set_up(struct comm *comm)
         comm->team = team;
         comm->multinode = multinode;
     }
-    return obstacle;
+    return obstacle; /* NOLINT(clang-analyzer-unix.Malloc): multinode_free has freed it */
 }

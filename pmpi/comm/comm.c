@@ -306,6 +306,12 @@ struct comm *comm_of_part(MPI_Comm handle, const struct comm *parent, const uint
     return comm;
 }
 
+void comm_note_call(const struct comm *comm)
+{
+    if (comm->team)
+        comm->team->was_called = true;
+}
+
 int comm_team_error(MPI_Comm handle, const char *call)
 {
     return fault_on_comm(handle, call,

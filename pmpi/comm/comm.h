@@ -147,4 +147,7 @@ int comm_members_on_node(const struct comm *comm, int *ranks, int *peers);
 void comms_start(void);
 void comms_shut_down(void);
 
+/* Before the arguments of a collective are checked; see `was_called` in coll/team.h. */
+void comm_note_call(const struct comm *comm);
+
 #endif

@@ -153,12 +153,22 @@ static const char *attach(const struct segment_address *own, bool *oversubscribe
 
 static enum reason join_node(const struct segment_address *address)
 {
-    enum { FAILED, OVERSUBSCRIBED, BAD_TOPOLOGY, NO_CHANNELS, HAS_PEERS, IN_CONTAINERS, OUTCOMES };
+    enum {
+        FAILED,
+        OVERSUBSCRIBED,
+        BAD_TOPOLOGY,
+        NO_CHANNELS,
+        HAS_PEERS,
+        IN_CONTAINERS,
+        FAILED_OUTSIDE,
+        OUTCOMES
+    };
     int64_t outcome[OUTCOMES] = {0};
     bool oversubscribed = false, in_containers = false;
     outcome[FAILED] = (sharing_problem = attach(address, &oversubscribed, &in_containers)) != NULL;
     outcome[OVERSUBSCRIBED] = oversubscribed;
     outcome[IN_CONTAINERS] = in_containers;
+    outcome[FAILED_OUTSIDE] = outcome[FAILED] && !in_containers;
     outcome[HAS_PEERS] = node.size > 1;
     if (!outcome[FAILED] && node.rank == 0 && !topology_publish(settings.topology) &&
         *settings.topology)
@@ -175,7 +185,7 @@ static enum reason join_node(const struct segment_address *address)
                         "SHMLANE_TOPOLOGY: expected an hwloc synthetic description, such as "
                         "'pack:2 l3:4 core:8 pu:1'");
     if (outcome[FAILED])
-        return outcome[IN_CONTAINERS] ? REASON_USER_NAMESPACES : REASON_NO_SHARING;
+        return outcome[FAILED_OUTSIDE] ? REASON_NO_SHARING : REASON_USER_NAMESPACES;
     world.shares_a_node = outcome[HAS_PEERS];
     world.apart_in_user_namespaces = outcome[IN_CONTAINERS] && !outcome[HAS_PEERS];
     world.yield_in_host_calls = node.oversubscribed = atomic_load(&node_header(0)->oversubscribed);

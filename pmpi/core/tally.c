@@ -13,7 +13,7 @@ static uint64_t run_began, reading_time;
 static bool may_sample;
 
 THREAD_LOCAL enum reason reason_of_this_call;
-THREAD_LOCAL bool is_main_thread;
+THREAD_LOCAL bool is_main_thread, this_call_is_skipped;
 /* The time of all calls that this thread has ended. Its own clock stands still for that long. */
 static THREAD_LOCAL uint64_t time_charged;
 
@@ -90,14 +90,14 @@ static void count_down(struct account *account, int32_t calls)
     atomic_store_explicit(&account->calls_to_choice, left - calls, memory_order_relaxed);
 }
 
-NEVER_INLINE struct tally tally_begin_timed(enum call_name name, enum reason outer)
+NEVER_INLINE void tally_begin_timed(struct tally *tally, enum call_name name)
 {
     struct account *account = &own_ledger()->accounts[name];
     if (atomic_load_explicit(&account->calls_to_choice, memory_order_relaxed) <= 0)
         choose_method(account);
     count_down(account, 1);
-    const enum method method = atomic_load_explicit(&account->method, memory_order_relaxed);
-    return (struct tally){uncharged_time(method), method, outer};
+    tally->method = atomic_load_explicit(&account->method, memory_order_relaxed);
+    tally->began = uncharged_time(tally->method);
 }
 
 /* Returns the time of the heads of the calls that will now be skipped. */
@@ -132,7 +132,7 @@ NEVER_INLINE void tally_end_timed(struct tally tally, enum call_name name, size_
     const uint64_t time = time_of(tally, account);
     const enum reason reason = reason_of_this_call;
     time_charged += time;
-    first_rest = 0;
+    first_rest = tally.outer_rest ? tally.outer_rest + time : 0;
     add(&account->calls[reason], 1);
     add(&account->bytes[reason != SERVED], bytes);
     add(&account->time[reason != SERVED], time);

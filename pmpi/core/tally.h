@@ -9,12 +9,13 @@
  * every so many calls of one name a method is chosen for the next:
  *
  *   exact     For calls that are rare enough, the clock is read before and after each.
- *   sampled   A call has a head, and a tail from its first rest in a wait. The waiter has read the
- *             clock there, so every tail is timed. Heads are short, and one in about 64 is timed
- * and stands for the others. coarse    Where a head may be long, the kernel's coarse clock is read
- * before and after each call. That charges a whole tick to the call in which it falls, as a
- * profiler does. It is for calls that have been seen to wait in the host or to run long, and for
- * crowded nodes.
+ *   sampled   A call has a head, and a tail from its first rest in a wait, or from where it goes
+ *             to the host. Every tail is timed. Heads are short, and one in about 64 is timed and
+ *             stands for the others.
+ *   coarse    Where a head may be long, the kernel's coarse clock is read before and after each
+ *             call. That charges a whole tick to the call in which it falls, as a profiler does.
+ *             It is for calls that have been seen to wait in the host or to run long, and for
+ *             crowded nodes.
  *
  * The choice must never follow the ticks, or coarse calls would get more than their share of them.
  */
@@ -26,10 +27,21 @@
 
 extern HIDDEN THREAD_LOCAL enum reason reason_of_this_call;
 
+/* The call in progress has read no clock at its start. */
+extern HIDDEN THREAD_LOCAL bool this_call_is_skipped;
+
+/* Whether a call that is carried for this reason never waits in the host. */
+ALWAYS_INLINE bool is_samplable(enum reason reason)
+{
+    return reason == SERVED || reason == REASON_LOCAL_OBJECT;
+}
+
 /* Says that the call in progress goes to the host. */
 static inline void report_forwarded(enum reason reason)
 {
     reason_of_this_call = reason;
+    if (unlikely(this_call_is_skipped) && !is_samplable(reason) && first_rest == 0)
+        first_rest = nanoseconds();
 }
 
 enum carrier { BY_US, BY_HOST, CARRIERS };
@@ -61,7 +73,10 @@ extern HIDDEN THREAD_LOCAL bool is_main_thread;
 struct tally {
     uint64_t began;
     enum method method;
-    enum reason outer; /* of a call that this one is made inside */
+    /* Of a call that this one is made inside. */
+    enum reason outer;
+    uint64_t outer_rest;
+    bool outer_is_skipped;
 };
 
 /* The run begins. `waits_are_seen` says that a served call can take long only in our own waiter or
@@ -69,7 +84,7 @@ struct tally {
 void tally_start(bool waits_are_seen);
 
 /* For the two functions below. */
-struct tally tally_begin_timed(enum call_name name, enum reason outer);
+void tally_begin_timed(struct tally *tally, enum call_name name);
 void tally_end_timed(struct tally tally, enum call_name name, size_t bytes);
 
 ALWAYS_INLINE void add_alone(_Atomic uint64_t *sum, uint64_t term)
@@ -78,22 +93,17 @@ ALWAYS_INLINE void add_alone(_Atomic uint64_t *sum, uint64_t term)
                           memory_order_relaxed);
 }
 
-/* Whether a call that is carried for this reason never waits in the host. */
-ALWAYS_INLINE bool is_samplable(enum reason reason)
-{
-    return reason == SERVED || reason == REASON_LOCAL_OBJECT;
-}
-
 ALWAYS_INLINE struct tally tally_begin(enum call_name name)
 {
     struct account *account = &ledgers[MAIN_THREAD].accounts[name];
-    const enum reason outer = reason_of_this_call;
+    struct tally tally = {0, METHOD_SKIPPED, reason_of_this_call, first_rest, this_call_is_skipped};
     reason_of_this_call = SERVED;
     first_rest = 0;
-    if (unlikely(!is_main_thread || account->skips == 0))
-        return tally_begin_timed(name, outer);
-    account->skips--;
-    return (struct tally){0, METHOD_SKIPPED, outer};
+    if (likely(this_call_is_skipped = is_main_thread && account->skips != 0))
+        account->skips--;
+    else
+        tally_begin_timed(&tally, name);
+    return tally;
 }
 
 ALWAYS_INLINE void tally_end(struct tally tally, enum call_name name, size_t bytes)
@@ -103,10 +113,12 @@ ALWAYS_INLINE void tally_end(struct tally tally, enum call_name name, size_t byt
     if (likely(tally.method == METHOD_SKIPPED && first_rest == 0 && is_samplable(reason))) {
         add_alone(&account->calls[reason], 1);
         add_alone(&account->bytes[reason != SERVED], bytes);
+        first_rest = tally.outer_rest;
     } else {
         tally_end_timed(tally, name, bytes);
     }
     reason_of_this_call = tally.outer;
+    this_call_is_skipped = tally.outer_is_skipped;
 }
 
 /* This rank's counts so far. */
