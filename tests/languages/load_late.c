@@ -8,7 +8,7 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: %s MODULE\n", argv[0]);
         return 2;
     }
-    if (dlsym(RTLD_DEFAULT, "MPI_Type_create_darray")) {
+    if (dlsym(RTLD_DEFAULT, "MPI_Get_processor_name")) {
         fputs("MPI was loaded before the module\n", stderr);
         return 1;
     }
