@@ -89,11 +89,15 @@ stage_lint() {
     return "$status"
 }
 
-# With gcc, as a user runs it.
+# With gcc, as a user runs it. To keep the time down, it leaves out the MPI jobs that the sanitizers
+# run. The stage `hosts` runs a selection of those on this build.
 stage_test() {
     configure build "${all_back_ends[@]}"
-    ./dev test --no-suite openmpi --no-suite standard
-    ./dev demo
+    local status=0
+    ./dev test --no-suite openmpi --no-suite standard --no-suite mpi || status=1
+    ./dev test --suite stress --suite without-proc --no-suite random --no-suite linked || status=1
+    ./dev demo || status=1
+    return "$status"
 }
 
 stage_sanitizers() {
@@ -111,7 +115,7 @@ stage_sanitizers() {
     # The sanitizers themselves need /proc, and mpi4py's MPICH 5 reads past a buffer in MPI_Init.
     ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0:verify_asan_link_order=0 \
         "${run[@]}" --no-suite unit --no-suite stress --no-suite without-proc \
-        --no-suite mpi4py --no-suite bench || status=1
+        --no-suite mpi4py --no-suite bench --no-suite tools || status=1
     return "$status"
 }
 

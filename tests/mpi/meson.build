@@ -266,7 +266,7 @@ endforeach
 preload = ['--preload', libshmlane]
 foreach name, job : jobs + stress_jobs
   test(name, launch, args: ['-n', job[0].to_string(), preload, job[1], mpi_programs[job[2]], job[3]],
-    suite: name in stress_jobs ? ['mpi', 'stress'] : 'mpi', is_parallel: false, timeout: 0)
+    suite: name in stress_jobs or job[0] > 4 ? ['mpi', 'stress'] : 'mpi', is_parallel: false, timeout: 0)
 endforeach
 
 # Without /proc the host cannot connect two ranks.

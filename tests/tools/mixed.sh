@@ -3,6 +3,7 @@
 # shellcheck source-path=SCRIPTDIR source=common.sh
 source "$(dirname "$0")/common.sh"
 command -v mpicc.openmpi >/dev/null || exec "$here/../languages/missing" 'Open MPI (mpicc.openmpi)'
+[[ -e ${LIBRARY%/*}/libshmlane-openmpi.so ]] || exec "$here/../languages/missing" 'The back end for Open MPI'
 
 # first_in_path MPIEXEC COMMAND...
 first_in_path() {
