@@ -11,7 +11,10 @@ enum {
     SPINS_BETWEEN = 32, /* between rests, so that most of the time the flag is watched */
     EAGER_LOOKS = 128,  /* about a microsecond */
     YIELD_AFTER = 20000,
-    SLEEP_AFTER = 2000000, /* a wake-up takes about 50 us, under 3% of such a wait */
+    /* A peer that shares its core with a busy thread is gone for a time slice, again and again. An
+     * idle core can take a millisecond to wake, so a rank that has its own outwaits that. */
+    SLEEP_AFTER = 20000000,
+    SLEEP_AFTER_OVERSUBSCRIBED = 2000000,
     LONGEST_SLEEP = 2000000,
     SLEEP_SHARE = 16, /* a sleep is this part of the wait so far */
     BUSY_HOST =
@@ -167,12 +170,13 @@ bool waiter_rest(struct waiter *waiter)
     if (!waiter->quiet && progress_run(PROGRESS_IDLE))
         expect_more(waiter);
     const uint64_t now = nanoseconds();
+    const uint64_t sleep_after = node.oversubscribed ? SLEEP_AFTER_OVERSUBSCRIBED : SLEEP_AFTER;
     if (waiter->rests++ == 0) {
         waiter->since = now;
         first_rest = first_rest ? first_rest : now;
     }
     if (waiter->awake_until == 0)
-        waiter->awake_until = now + SLEEP_AFTER;
+        waiter->awake_until = now + sleep_after;
 
     const bool may_sleep = now >= waiter->awake_until;
     if (!waiter->quiet &&
@@ -182,7 +186,7 @@ bool waiter_rest(struct waiter *waiter)
     waiter->spins = node.oversubscribed || may_sleep || !waiting.started ? 0 : SPINS_BETWEEN;
     if (now < waiter->awake_until) {
         if (node.oversubscribed || !waiting.started ||
-            (now + SLEEP_AFTER - waiter->awake_until > YIELD_AFTER && core_is_shared()))
+            (now + sleep_after - waiter->awake_until > YIELD_AFTER && core_is_shared()))
             give_way();
     } else if (waiting.started && !may_fall_asleep(waiter)) {
         enum { RESTS_PER_LOOK = 1 << 14 };

@@ -91,7 +91,6 @@ static void a_rank_stays_awake_while_the_host_may_bring_messages(void)
     check_sleeps_in(barrier);
 }
 
-/* The delays sweep over the moment at which a waiter falls asleep. */
 /* Its sender could not wake it in the barrier. */
 static void a_rank_stays_awake_while_it_has_posted_a_receive(void)
 {
@@ -109,11 +108,12 @@ static void a_rank_stays_awake_while_it_has_posted_a_receive(void)
     CHECK_CALLS("MPI_Irecv", SERVED);
 }
 
+/* The delays sweep over the moments at which a waiter falls asleep, crowded or not. */
 static void a_late_rank_always_wakes_the_others(void)
 {
     for (long round = 0; round < scaled(150); round++) {
         if (world_rank == round % world_size)
-            sleep_seconds(30e-6 * (double)(round % 100));
+            sleep_seconds(30e-6 * (double)(round % 100) + (round / 4 % 2 ? 18e-3 : 0));
         sum_ranks(MPI_COMM_WORLD, round % 3 ? 1 : 20000);
     }
     CHECK_CALLS("MPI_Allreduce", SERVED);
