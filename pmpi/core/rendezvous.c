@@ -131,7 +131,8 @@ static uint64_t user_namespace(void)
 struct node_member *rendezvous(const struct segment_address *address, int *count)
 {
     const int registrar = (int)(address->machine % (uint64_t)world.size);
-    struct record own = {.member = {*address, world.rank}, .user_namespace = user_namespace()};
+    struct record own = {.member = {.address = *address, .world_rank = world.rank},
+                         .user_namespace = user_namespace()};
     struct registry registry = {0};
     MPI_Request request;
     machine_cores(&own.cores);

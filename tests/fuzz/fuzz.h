@@ -31,7 +31,9 @@ static inline bool is_offered(enum collective collective, enum algorithm algorit
     if (collective == COLLECTIVE_BARRIER || collective == COLLECTIVE_BCAST)
         return algorithm == ALGORITHM_TREE;
     if (collective == COLLECTIVE_SCAN)
-        return algorithm == ALGORITHM_CHAIN;
+        return algorithm == ALGORITHM_CHAIN || algorithm == ALGORITHM_TREE;
+    if (collective == COLLECTIVE_ALLGATHER && algorithm == ALGORITHM_TREE)
+        return true;
     if (algorithm == ALGORITHM_BRUCK)
         return collective == COLLECTIVE_ALLTOALL;
     if (algorithm == ALGORITHM_PAIRWISE)
