@@ -61,11 +61,6 @@ static struct fetch *fetch_of(int peer, size_t index)
     return (struct fetch *)list_of(peer + 1) - 1 - index;
 }
 
-static uint64_t bit_of(int peer)
-{
-    return (uint64_t)1 << peer % 64;
-}
-
 /* The holder may be waiting for this rank's mailbox, or for a rank that has died. */
 static bool enter(int peer)
 {

@@ -26,8 +26,7 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static void prepare(void)
 {
     have_key = pthread_key_create(&hazard_slot_key, hazard_slot_release) == 0;
-    this_visitor =
-        (struct visitor){(unsigned)node.rank % VISITOR_BITS / 64, (uint64_t)1 << node.rank % 64};
+    this_visitor = (struct visitor){(unsigned)node.rank % VISITOR_BITS / 64, bit_of(node.rank)};
 }
 
 static void join_visitors(_Atomic uint64_t *visitors)

@@ -4,11 +4,6 @@
  * enough for a short epoch, and the second for one that has lost a few time slices. */
 enum { FIRST_GRACE = 50000, MOST_GRACE = 20000000 };
 
-static uint64_t bit_of(int rank)
-{
-    return (uint64_t)1 << rank % 64;
-}
-
 /* Every access to the bits is seq_cst: whoever sets one has acquired the target's lock, and whoever
  * sees it set acquires from that. */
 static bool share_stands(const struct window *window, int rank)

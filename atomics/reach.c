@@ -33,7 +33,7 @@ bool kernel_reaches(int peer)
 {
     uint8_t answer = atomic_load_explicit(&answers[peer], memory_order_relaxed);
     if (unlikely(answer == UNASKED))
-        answers[peer] = answer = remote_probe(peer, true) ? ALLOWED : REFUSED;
+        answers[peer] = answer = remote_probe(peer) ? ALLOWED : REFUSED;
     return answer == ALLOWED;
 }
 

@@ -13,7 +13,7 @@ struct way_choice way_choose(struct way_histories *histories, enum action action
 {
     const size_t doublings = (size_t)(63 - __builtin_clzll(bytes / LONG_ACCESS));
     struct way_history *history = &histories->of[action][smaller(doublings, LENGTH_CLASSES - 1)];
-    const bool copies = action == ACTION_PUT || action == ACTION_GET;
+    const bool copies = !action_is_atomic(action);
     const uint32_t ways = copies ? WAYS : WAY_IN_HALVES;
     if (history->calls == 0)
         history->best = !copies               ? WAY_IN_LONG_TURNS

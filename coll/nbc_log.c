@@ -254,13 +254,11 @@ static void write_payload(const struct nbc_log *log, const struct nbc_operation 
     }
     if (!contributes(log, operation) || what->bytes == 0)
         return;
-    if (what->collective == COLLECTIVE_REDUCE_SCATTER && keeps_own_part(log, operation)) {
-        fill_shared(to, &what->in, 0, what->keep_from); /* nobody else needs this member's block */
-        fill_shared(to + what->keep_to, &what->in, what->keep_to, what->bytes - what->keep_to);
-    } else {
+    if (what->collective == COLLECTIVE_REDUCE_SCATTER && keeps_own_part(log, operation))
+        fill_around_kept(to, what, (struct piece){0, what->bytes});
+    else
         fill_shared(to, what->collective == COLLECTIVE_BCAST ? &what->out : &what->in, 0,
                     what->bytes);
-    }
 }
 
 /* A loan costs every member an atomic instruction, so a shared operation does without. */

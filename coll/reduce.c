@@ -81,13 +81,12 @@ static void fold_and_deliver(struct team *team, const struct reduction *reductio
         deliver(reduction, piece, sum);
 }
 
-/* In a reduce-scatter, nobody else reads the part of a piece that this member keeps. */
-static void fill_around(unsigned char *slot, const struct reduction *reduction, struct piece piece,
-                        struct piece kept)
+void fill_around_kept(unsigned char *to, const struct reduction *reduction, struct piece piece)
 {
-    const size_t before = kept.position - piece.position, after = before + kept.bytes;
-    fill_shared(slot, &reduction->in, piece.position, before);
-    fill_shared(slot + after, &reduction->in, piece.position + after, piece.bytes - after);
+    const struct piece kept = kept_in_chunk(reduction, piece);
+    const size_t after = kept.position + kept.bytes;
+    fill_shared(to, &reduction->in, piece.position, kept.position);
+    fill_shared(to + after, &reduction->in, piece.position + after, piece.bytes - after);
 }
 
 void reduce_flat(struct team *team, const struct reduction *reduction)
@@ -101,8 +100,8 @@ void reduce_flat(struct team *team, const struct reduction *reduction)
         const uint64_t sequence = ++team->sequence;
         if (is_read) {
             void *slot = team_claim(team, sequence, piece.bytes, reduction->root);
-            if (reduction->collective == COLLECTIVE_REDUCE_SCATTER && kept.bytes > 0)
-                fill_around(slot, reduction, piece, kept);
+            if (reduction->collective == COLLECTIVE_REDUCE_SCATTER)
+                fill_around_kept(slot, reduction, piece);
             else
                 fill_shared(slot, &reduction->in, position, piece.bytes);
             team_publish(team, sequence);

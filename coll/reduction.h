@@ -59,6 +59,10 @@ static inline struct piece kept_in_chunk(const struct reduction *reduction, stru
     return (struct piece){kept.bytes > 0 ? kept.position - chunk.position : 0, kept.bytes};
 }
 
+/* Copies a piece of the input to shared memory, but for what this member keeps: in a reduce-scatter
+ * nobody else reads that. */
+void fill_around_kept(unsigned char *to, const struct reduction *reduction, struct piece piece);
+
 /* How many ranks, from rank 0 on, go into the result that `rank` receives. */
 static inline int ranks_combined(const struct reduction *reduction, int rank, int size)
 {

@@ -95,8 +95,12 @@ static void replay_range(const struct replayer *replayer, const struct reduction
 void replay(const struct team_topology *topology, const struct reduction *what,
             enum algorithm order, const unsigned char *const *contributions, unsigned char *scratch)
 {
-    const struct replayer replayer = {topology, what->combiner, replay_pass(topology, what),
-                                      contributions, replay_step(what)};
+    struct replayer replayer = {.topology = topology,
+                                .combiner = what->combiner,
+                                .contributions = contributions,
+                                .step = replay_step(what)};
+    if (order == ALGORITHM_TREE)
+        replayer.pass = replay_pass(topology, what);
     if (order != ALGORITHM_RING) {
         replay_range(&replayer, what, order, kept_of(what, (struct piece){0, what->bytes}), -1,
                      scratch);

@@ -90,11 +90,6 @@ static void make_known(struct channel *channel)
     channel->known = true;
 }
 
-static uint64_t bit_of(int peer)
-{
-    return (uint64_t)1 << peer % 64;
-}
-
 void channel_tell(struct channel *channel)
 {
     make_known(channel);

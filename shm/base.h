@@ -63,6 +63,12 @@ static inline int index_in_ascending(const int *numbers, int count, int value)
     return low < count && numbers[low] == value ? low : -1;
 }
 
+/* The bit for an index, within word `index / 64` of a bitmap. */
+static inline uint64_t bit_of(int index)
+{
+    return (uint64_t)1 << index % 64;
+}
+
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__)

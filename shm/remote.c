@@ -32,20 +32,13 @@ bool remote_copy(int peer, enum direction direction, void *local, void *remote, 
     return true;
 }
 
-bool remote_probe(int peer, bool afresh)
+bool remote_probe(int peer)
 {
-    static _Atomic bool reached[1024]; /* peers past these are probed every time */
-    const bool remembered = (size_t)peer < LENGTH(reached);
-    if (remembered && reached[peer] && !afresh)
-        return true;
     struct header *header = node_header(peer);
     void *word = (void *)(uintptr_t)(header->mapped_at + node_offset(&header->probe));
     uint64_t value = 0;
-    const bool allowed = remote_copy(peer, READING, &value, word, sizeof value) &&
-                         remote_copy(peer, WRITING, &value, word, sizeof value);
-    if (remembered)
-        reached[peer] = allowed;
-    return allowed;
+    return remote_copy(peer, READING, &value, word, sizeof value) &&
+           remote_copy(peer, WRITING, &value, word, sizeof value);
 }
 
 bool remote_calls_allowed(void)

@@ -15,9 +15,8 @@ bool remote_move(int peer, enum direction direction, const struct iovec *local, 
 /* The same for one run of any length. */
 bool remote_copy(int peer, enum direction direction, void *local, void *remote, size_t bytes);
 
-/* Whether the kernel lets this process read and write a peer. Success is remembered, and the
- * kernel is asked again only if `afresh`. */
-bool remote_probe(int peer, bool afresh);
+/* Whether the kernel lets this process read and write a peer. */
+bool remote_probe(int peer);
 
 /* The two ways in which a process can end that access after a probe, both cheap to ask about:
  * by filtering its own system calls, and by making itself non-dumpable. */

@@ -76,9 +76,3 @@ char *command_output(char *const *command)
     waitpid(child, NULL, 0);
     return text;
 }
-
-const char *file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}

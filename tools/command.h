@@ -16,7 +16,4 @@ bool command_find(const char *name, char *found);
 /* What a command prints on either stream, for the caller to free; NULL if it cannot be started. */
 char *command_output(char *const *command);
 
-/* The last part of a path. */
-const char *file_name(const char *path);
-
 #endif

@@ -26,7 +26,7 @@ enum family launcher_family(const char *command)
     enum family family = FAMILY_UNKNOWN;
     char *version = NULL;
     for (size_t i = 0; i < LENGTH(names) && !version; i++)
-        if (starts_with(file_name(command), names[i]))
+        if (starts_with(basename(command), names[i]))
             version = command_output((char *[]){(char *)command, "--version", NULL});
     for (size_t i = 0; i < LENGTH(signs) && version && !family; i++)
         if (strstr(version, signs[i].words))
@@ -123,7 +123,7 @@ static bool describe_listed(char *line, struct mpi *mpi, char *why_not)
         *arrow = '\0';
     if (address)
         *address = '\0';
-    if (!starts_with(file_name(name), "libmpi"))
+    if (!starts_with(basename(name), "libmpi"))
         return false;
     if (!address)
         snprintf(why_not, MESSAGE_BYTES, "it needs %s, which is not on the library path", name);

@@ -64,7 +64,7 @@ bool preload_remove(void)
     char *list = strdup(before ? before : ""), *rest = list;
     bool kept = list && unsetenv("LD_PRELOAD") == 0 && unsetenv(LAUNCHER_MARK) == 0;
     for (const char *entry; kept && (entry = strsep(&rest, SEPARATORS));)
-        if (*entry && strncmp(file_name(entry), ours, strlen(ours)) != 0)
+        if (*entry && strncmp(basename(entry), ours, strlen(ours)) != 0)
             kept = append(entry);
     free(list);
     return kept;

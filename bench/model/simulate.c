@@ -131,25 +131,35 @@ static void add_copy(struct region *region, int rank, double arrival)
     region->copies[region->copy_count++] = (struct copy){rank, arrival};
 }
 
-/* Gives a rank a copy: its own, one from its L3, or else the writer's. Returns when it is there. */
+/* The rank's own copy, one in its L3, or else the writer's. NULL if there is none. */
+static const struct copy *source_for(const struct machine *machine, int rank,
+                                     const struct region *region)
+{
+    const struct copy *near = NULL;
+    for (int i = 0; i < region->copy_count; i++) {
+        const struct copy *copy = &region->copies[i];
+        if (copy->rank == rank)
+            return copy;
+        if (!near && level_between(machine, rank, copy->rank) == WITHIN_CACHE)
+            near = copy;
+    }
+    return near ? near : region->copy_count > 0 ? region->copies : NULL;
+}
+
+/* Gives a rank a copy. Returns when it is there. */
 static double fetch(struct simulation *simulation, int rank, struct region *region, uint32_t lines)
 {
     const struct machine *machine = simulation->machine;
     const struct costs *costs = &machine->costs;
     const double now = simulation->pass.cores[rank].clock;
-    const struct copy *near = NULL;
-    for (int i = 0; i < region->copy_count; i++) {
-        const struct copy *copy = &region->copies[i];
-        if (copy->rank == rank)
-            return now + streaming(costs, 0, lines);
-        if (!near && level_between(machine, rank, copy->rank) == WITHIN_CACHE)
-            near = copy;
-    }
+    const struct copy *source = source_for(machine, rank, region);
     double arrival = now + streaming(costs, 0, lines);
-    if (near && near != region->copies) {
-        arrival = later(transfer(simulation, near->rank, rank, now, lines),
-                        near->arrival + costs->latency[WITHIN_CACHE]);
-    } else if (region->copy_count > 0) {
+    if (source && source->rank == rank)
+        return arrival;
+    if (source && source != region->copies) {
+        arrival = later(transfer(simulation, source->rank, rank, now, lines),
+                        source->arrival + costs->latency[WITHIN_CACHE]);
+    } else if (source) {
         const double queued = later(region->free_at - now, 0);
         const int writer = region->copies[0].rank;
         region->free_at = now + queued + costs->turnaround;
@@ -163,16 +173,10 @@ static double fetch(struct simulation *simulation, int rank, struct region *regi
 static double latency_to(const struct simulation *simulation, int rank, const struct region *region)
 {
     const struct machine *machine = simulation->machine;
-    bool is_near = false;
-    for (int i = 0; i < region->copy_count; i++) {
-        if (region->copies[i].rank == rank)
-            return 0;
-        is_near |= level_between(machine, rank, region->copies[i].rank) == WITHIN_CACHE;
-    }
-    if (region->copy_count == 0)
+    const struct copy *source = source_for(machine, rank, region);
+    if (!source || source->rank == rank)
         return 0;
-    return machine->costs
-        .latency[is_near ? WITHIN_CACHE : level_between(machine, rank, region->copies[0].rank)];
+    return machine->costs.latency[level_between(machine, rank, source->rank)];
 }
 
 /* The writer waits for lines that it lacks, but not for invalidations: they delay only the moment

@@ -57,7 +57,7 @@ static enum reason serve(const struct local_reduction *local, int *result)
     const enum reason refusal = route(SERVICE_LOCAL, NULL, 0);
     const enum op op = op_of(local->op);
     if (op >= OP_REPLACE)
-        return refusal ? refusal : op_is_users(local->op) ? REASON_USER_OP : REASON_OPERATION;
+        return refusal ? refusal : REASON_OPERATION;
     const struct type *type = refusal ? type_known(local->type) : type_of(local->type);
     if ((type && type->adopted) || ((!type || !type->basic) && extensions_are_on())) {
         *result = reduce_local_extended("MPI_Reduce_local", local); /* the host cannot */

@@ -9,14 +9,6 @@
 /* Each takes one of the 2,046 communicators that the host has for the program. */
 enum { MOST_LEADER_COMMS = 64 };
 
-static bool find_maxima(int64_t *numbers, int count, MPI_Comm handle)
-{
-    MPI_Request request = MPI_REQUEST_NULL;
-    return host_finish(host.Iallreduce(MPI_IN_PLACE, numbers, count, MPI_INT64_T, MPI_MAX, handle,
-                                       &request),
-                       &request) == MPI_SUCCESS;
-}
-
 /* Running out of the host's communicators is no error of the program's, and may strike the leaders
  * alone. */
 static bool split_off_leaders(const struct comm *comm, bool leads, struct multinode *multinode)
@@ -78,7 +70,7 @@ static enum reason connect_leaders(const struct comm *comm, struct multinode *mu
                       : !has_team                                ? REASON_NO_ROOM
                                                                  : SERVED;
     outcome[IRREGULAR] = multinode->leaders != MPI_COMM_NULL && !is_dealt_in_blocks(multinode);
-    if (!find_maxima(outcome, OUTCOMES, comm->handle))
+    if (!host_find_maxima(outcome, OUTCOMES, comm->handle))
         return REASON_NO_ROOM;
     if (!outcome[FAILED] && outcome[IRREGULAR] && leads)
         tabulate_nodes(comm, multinode);
@@ -107,7 +99,7 @@ static enum reason negotiate(struct comm *comm, struct multinode *multinode, str
                             [MOST_ON_A_NODE] = multinode->member_count,
                             [BLOCK] = first_block(multinode),
                             [CONTEXT] = (int64_t)comm_fresh_context()};
-    if (!find_maxima(terms, TERMS, comm->handle))
+    if (!host_find_maxima(terms, TERMS, comm->handle))
         return REASON_NO_ROOM;
     if (!(comm->facts.shares_a_node = terms[MOST_ON_A_NODE] > 1))
         return REASON_ONE_PER_NODE;

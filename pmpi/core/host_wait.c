@@ -29,3 +29,11 @@ int host_wait(MPI_Request *request, MPI_Status *status)
     /* A rank has died. What that means for the request is the host's to say. */
     return host.Wait(request, status);
 }
+
+bool host_find_maxima(void *numbers, int count, MPI_Comm comm)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    return host_finish(
+               host.Iallreduce(MPI_IN_PLACE, numbers, count, MPI_INT64_T, MPI_MAX, comm, &request),
+               &request) == MPI_SUCCESS;
+}

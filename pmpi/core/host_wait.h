@@ -40,4 +40,8 @@ static inline int host_finish(int started, MPI_Request *request)
     return started == MPI_SUCCESS ? host_wait(request, MPI_STATUS_IGNORE) : started;
 }
 
+/* Collective: replaces each of `count` int64_t by its maximum over the ranks. Returns false if the
+ * host fails. */
+bool host_find_maxima(void *numbers, int count, MPI_Comm comm);
+
 #endif

@@ -29,14 +29,6 @@ struct ballot {
 
 static const char *sharing_problem;
 
-static void find_maxima(void *numbers, size_t bytes)
-{
-    MPI_Request request = MPI_REQUEST_NULL;
-    host_finish(host.Iallreduce(MPI_IN_PLACE, numbers, (int)(bytes / sizeof(int64_t)), MPI_INT64_T,
-                                MPI_MAX, world.everyone, &request),
-                &request);
-}
-
 static enum reason prepare(struct segment_address *address)
 {
     if (settings.disable == DISABLE_ALL)
@@ -109,7 +101,7 @@ static void warn_of_differences(const struct ballot *own, const struct ballot *a
 static enum reason merge(const struct ballot *own, const char *message)
 {
     struct ballot all = *own;
-    find_maxima(&all, sizeof all);
+    host_find_maxima(&all, sizeof all / sizeof(int64_t), world.everyone);
     if (all.misconfigured)
         refuse_to_start(world.size - (int)all.misconfigured, message);
     settings.report = all.report;
@@ -177,7 +169,7 @@ static enum reason join_node(const struct segment_address *address)
         atomic_store(&node_header(0)->oversubscribed, true);
     const bool needs_channels = ~settings.disable & (DISABLE_P2P | DISABLE_COLL | DISABLE_NBC);
     outcome[NO_CHANNELS] = outcome[FAILED] || !needs_channels || !p2p_open();
-    find_maxima(outcome, sizeof outcome);
+    host_find_maxima(outcome, OUTCOMES, world.everyone);
     if (outcome[NO_CHANNELS])
         p2p_discard();
     if (outcome[BAD_TOPOLOGY])

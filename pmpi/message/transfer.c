@@ -2,6 +2,7 @@
 
 #include "pmpi/abi/quirks.h"
 #include "pmpi/type/checks.h"
+#include "shm/huge.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -81,14 +82,13 @@ int transfer_open_slowly(struct transfer *transfer, enum call_name name, struct 
 /* From this length on, malloc maps new memory every time. Faulting that in page by page took twice
  * as long as the rest of a buffered send. */
 #define ALWAYS_MAPPED_BYTES (32 * MIB)
-#define HUGE_PAGE_BYTES (2 * MIB)
 
 void *packed_copy(const struct p2p_operation *send)
 {
     void *copy = malloc(larger(send->bytes, 1));
     if (copy && send->bytes >= ALWAYS_MAPPED_BYTES) {
-        const uintptr_t start = round_up((uintptr_t)copy, HUGE_PAGE_BYTES);
-        madvise((void *)start, round_down((uintptr_t)copy + send->bytes - start, HUGE_PAGE_BYTES),
+        const uintptr_t start = round_up((uintptr_t)copy, HUGE_PAGE);
+        madvise((void *)start, round_down((uintptr_t)copy + send->bytes - start, HUGE_PAGE),
                 MADV_HUGEPAGE);
     }
     if (copy)

@@ -62,8 +62,7 @@ static int match(const struct work *work, const struct side *local, const char *
         return MPI_SUCCESS;
     const bool overruns = receives ? target->bytes > local->bytes : local->bytes > target->bytes;
     const struct type *a = local->type->base, *b = target->type->base;
-    const bool copies =
-        work->transfer->action == ACTION_PUT || work->transfer->action == ACTION_GET;
+    const bool copies = !action_is_atomic(work->transfer->action);
     char names[2][MPI_MAX_OBJECT_NAME];
     if (settings.check && a != b && local->bytes && target->bytes &&
         !(copies && (base_is_loose(a) || base_is_loose(b))))
@@ -163,8 +162,7 @@ static int check_arguments(struct work *work, char *operands)
         return prepare_compare_swap(work, operands);
     if (transfer->single && !work->target.type->basic && !work->window->extensions)
         return REFUSE(work, MPI_ERR_TYPE, "the datatype is not predefined");
-    if (transfer->action != ACTION_PUT && transfer->action != ACTION_GET &&
-        (result = choose_op(work)))
+    if (action_is_atomic(transfer->action) && (result = choose_op(work)))
         return result;
     if (transfer->rank != MPI_PROC_NULL && work->origin.type)
         result = match(work, &work->origin, "origin", false);

@@ -195,30 +195,25 @@ static void a_wait_leaves_the_error_field_alone(void)
  */
 static void a_persistent_request_has_room_for_what_fortran_stores(void)
 {
-    char version[MPI_MAX_LIBRARY_VERSION_STRING];
-    int length, *none = calloc((size_t)world_size, sizeof *none);
+    if (!host_is("Open MPI v5"))
+        return;
+    int in = 0, out = 0, *none = calloc((size_t)world_size, sizeof *none);
     MPI_Request request;
-    MPI_Get_library_version(version, &length);
-    if (strncmp(version, "Open MPI v5", strlen("Open MPI v5")) == 0) {
-        void *object = NULL;
-        MPI_Alltoallv_init(version, none, none, MPI_INT, &length, none, none, MPI_INT,
-                           MPI_COMM_WORLD, MPI_INFO_NULL, &request);
-        memcpy(&object, &request, sizeof(MPI_Request));
-        CHECK(malloc_usable_size(object) >= 280);
-        MPI_Request_free(&request);
-        CHECK_CALLS("MPI_Alltoallv_init", SERVED);
-    }
+    void *object = NULL;
+    MPI_Alltoallv_init(&in, none, none, MPI_INT, &out, none, none, MPI_INT, MPI_COMM_WORLD,
+                       MPI_INFO_NULL, &request);
+    memcpy(&object, &request, sizeof(MPI_Request));
+    CHECK(malloc_usable_size(object) >= 280);
+    MPI_Request_free(&request);
+    CHECK_CALLS("MPI_Alltoallv_init", SERVED);
     free(none);
 }
 
 /* MPICH falls back on the world's handler only while that of MPI_COMM_SELF has never been set. */
 static void the_worlds_handler_takes_errors_that_have_no_object(void)
 {
-    char version[MPI_MAX_LIBRARY_VERSION_STRING];
-    int length;
     MPI_Datatype type;
-    MPI_Get_library_version(version, &length);
-    if (!strstr(version, "MPICH Version"))
+    if (!host_is("MPICH Version"))
         return;
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     CHECK_CLASS(MPI_Type_contiguous(-1, MPI_INT, &type), MPI_ERR_COUNT);

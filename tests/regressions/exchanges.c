@@ -2,8 +2,6 @@
  * the host's under SHMLANE_DISABLE=coll. */
 #include "harness.h"
 
-#include <string.h>
-
 enum { MOST_RANKS = 8, ROOM = 2 * MOST_RANKS, AXES = 2, EDGES = 2 * AXES };
 
 static int value_of(int from, int to, int index)
@@ -62,20 +60,11 @@ static void neighbours_on_short_periodic_axes_get_their_own_blocks(void)
     check_torus((int[]){2, 1});
 }
 
-/* Intel MPI swaps the two blocks of such an axis in every form. */
-static bool host_tells_the_edges_apart(void)
-{
-    char version[MPI_MAX_LIBRARY_VERSION_STRING];
-    int length;
-    MPI_Get_library_version(version, &length);
-    return !strstr(version, "Intel(R) MPI");
-}
-
 int main(int argc, char **argv)
 {
     test_init(&argc, &argv, MPI_THREAD_SINGLE);
     RUN(alltoallw_in_place_swaps_blocks_of_different_types);
-    if (host_tells_the_edges_apart())
+    if (!host_is("Intel(R) MPI")) /* which swaps the two blocks of such an axis in every form */
         RUN(neighbours_on_short_periodic_axes_get_their_own_blocks);
     return test_finalize();
 }

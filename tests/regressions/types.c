@@ -60,6 +60,7 @@ static void a_freed_part_of_a_type_is_not_a_later_type_of_its_shape(void)
     MPI_Type_get_contents(whole, 0, 0, 1, (int[1]){0}, (MPI_Aint[1]){0}, &part);
     MPI_Type_get_name(part, name, &length);
     CHECK(part != newcomer && !strstr(name, "newcomer"));
+    CHECK(host_is("Open MPI") || strcmp(name, "") == 0); /* Open MPI names its copy */
     CHECK_CALLS("MPI_Bcast", SERVED);
     MPI_Type_free(&part);
     MPI_Type_free(&whole);

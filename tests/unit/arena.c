@@ -53,7 +53,8 @@ RANKS_TEST(blocks_are_aligned_apart_and_kept, 1)
         const struct block block = {arena_allocate_as(bytes, alignment, draw(4) ? 0 : ARENA_HEAP),
                                     bytes};
         CHECK(block.start && (uintptr_t)block.start % larger(alignment, CACHE_LINE) == 0);
-        CHECK(in_segment(block.start) > SEGMENT_FIXED_END);
+        CHECK(in_segment(block.start) >= SEGMENT_FIXED_END + MESSAGE_AREA_BYTES);
+        CHECK(in_segment(block.start) + bytes <= node.segment_bytes);
         CHECK(node_holds(node_offset(block.start), bytes));
         for (size_t i = 0; i < LENGTH(live); i++)
             CHECK(!live[i].start || !share_a_line(block, live[i]));

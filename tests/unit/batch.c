@@ -92,7 +92,7 @@ static void perform_many(void *base, bool remote)
 
 static void reach_rank_0(void)
 {
-    if (my_rank > 0 && !remote_probe(0, true))
+    if (my_rank > 0 && !remote_probe(0))
         rank_skip("process_vm_readv is not allowed here");
     CHECK(remote_access_open());
 }

@@ -61,7 +61,7 @@ struct rig {
 
 static struct rig rig_open(bool needs_kernel)
 {
-    if (needs_kernel && my_rank == ORIGIN && !remote_probe(OWNER, true))
+    if (needs_kernel && my_rank == ORIGIN && !remote_probe(OWNER))
         rank_skip("process_vm_readv is not allowed here");
     CHECK(remote_access_open());
     mailbox_listen();

@@ -250,7 +250,7 @@ static size_t streamed_of(int protection, bool attended)
 
 ENGINE_TEST(a_long_message_is_pulled_unless_the_kernel_refuses, 2)
 {
-    if (remote_calls_are_filtered() || !remote_probe(!my_rank, true))
+    if (remote_calls_are_filtered() || !remote_probe(!my_rank))
         rank_skip("needs cross-process access");
     pull_from(1);
     for_each_protocol(swap_with_posted_receives);

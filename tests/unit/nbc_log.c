@@ -9,6 +9,15 @@ static void run_operation(struct nbc_log *log, struct nbc_operation *operation)
     CHECK(operation->state == NBC_DONE);
 }
 
+static void finish_case(struct nbc_log *log, struct nbc_operation *operation,
+                        struct reduction_case *one)
+{
+    AWAIT(nbc_log_test(log, operation));
+    CHECK(operation->state == NBC_DONE);
+    case_check(one);
+    case_close(one);
+}
+
 static void compare_with_blocking(void)
 {
     struct team *team = scattered_team();
@@ -103,12 +112,8 @@ static void finish_in_turns(void)
     }
     meet();
     for (int turn = 0; turn < rank_count; turn++, meet()) {
-        for (size_t i = 0; (turn + 2) % rank_count == my_rank && i < OPERATIONS; i++) {
-            AWAIT(nbc_log_test(log, &operations[i]));
-            CHECK(operations[i].state == NBC_DONE);
-            case_check(&cases[i]);
-            case_close(&cases[i]);
-        }
+        for (size_t i = 0; (turn + 2) % rank_count == my_rank && i < OPERATIONS; i++)
+            finish_case(log, &operations[i], &cases[i]);
     }
     free(cases);
     free(operations);
@@ -377,12 +382,8 @@ static void run_overlapping_operations(struct nbc_log *log, uint64_t first_numbe
                                                .order = i % 2 ? ALGORITHM_FLAT : ALGORITHM_TREE};
         CHECK(nbc_log_start(log, &operations[i]));
     }
-    for (size_t i = 0; i < OPERATIONS; i++) {
-        AWAIT(nbc_log_test(log, &operations[i]));
-        CHECK(operations[i].state == NBC_DONE);
-        case_check(&cases[i]);
-        case_close(&cases[i]);
-    }
+    for (size_t i = 0; i < OPERATIONS; i++)
+        finish_case(log, &operations[i], &cases[i]);
     free(cases);
     free(operations);
 }

@@ -19,20 +19,41 @@ static bool together(int a, int b, int levels)
            (levels < 3 || places[a].cache == places[b].cache);
 }
 
+/* A fan-in that would make the tree too high is raised. */
+static int widest(int fan_in)
+{
+    return fan_in < 5 ? 4 * fan_in : fan_in;
+}
+
+static int first_together(int rank, int levels)
+{
+    int first = 0;
+    while (!together(first, rank, levels))
+        first++;
+    return first;
+}
+
+/* NUMA nodes have a level in the tree only if some package has more L3s than the fan-in. */
+static bool has_numa_level(int size, int fan_in)
+{
+    int caches[MOST] = {0}; /* by the first rank of each package */
+    for (int rank = 0; rank < size; rank++)
+        if (first_together(rank, LEVELS) == rank && ++caches[first_together(rank, 1)] > fan_in)
+            return true;
+    return false;
+}
+
 /* The fewest crossings that can join all domains: one less than their number. */
-static void check_boundaries(const struct team_topology *topology, int levels)
+static void check_boundaries(const struct team_topology *topology, int levels, int fan_in)
 {
     int domains = 0, in_tree = 0, in_ring = 0;
     for (int rank = 0; rank < topology->size; rank++) {
         const int parent = topology->members[rank].parent;
-        int first = 0;
-        while (!together(first, rank, levels))
-            first++;
-        domains += first == rank;
+        domains += first_together(rank, levels) == rank;
         in_tree += parent >= 0 && !together(rank, parent, levels);
         in_ring += !together(rank, ring_after(topology, rank, 1), levels);
     }
-    if (levels != 2) /* NUMA nodes have a level only in a package of more L3s than the fan-in */
+    if (levels != 2 || has_numa_level(topology->size, widest(fan_in)))
         assert_int_equal(in_tree, domains - 1);
     assert_int_equal(in_ring, domains > 1 ? domains : 0);
 }
@@ -73,12 +94,11 @@ static void check_node(const struct tree *tree, const struct tree_node *group, i
     assert_int_equal(next, group->first + group->count);
 }
 
-/* A fan-in that would make the tree too high is raised. */
 static void check_tree(const struct tree *tree, int size, int fan_in)
 {
     assert_true(tree->root->first == 0 && tree->root->count == size);
     assert_in_range(tree->root->height, 0, MOST_HEIGHT);
-    check_node(tree, tree->root, fan_in < 5 ? 4 * fan_in : fan_in);
+    check_node(tree, tree->root, widest(fan_in));
 }
 
 static struct team_topology *checked_topology(int size, int fan_in)
@@ -104,7 +124,7 @@ static struct team_topology *checked_topology(int size, int fan_in)
             assert_in_range(steps++, 1, 2 * topology->tree.root->height);
     }
     for (int levels = 1; levels <= LEVELS; levels++)
-        check_boundaries(topology, levels);
+        check_boundaries(topology, levels, fan_in);
     return topology;
 }
 
