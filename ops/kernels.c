@@ -103,20 +103,26 @@
 
 #if defined(__AVX512F__)
 #include "ops/padded_avx512.h"
+#elif defined(__AVX2__)
+#include "ops/padded_avx2.h"
 #endif
 
-/* Returns false, and has done nothing, if the instruction set has no masks for the padding. */
-ALWAYS_INLINE bool try_vectors(void *inout, const void *in, size_t count, enum element element,
-                               enum op op)
+/* Returns how many of the first pairs the instruction set's vectors have done. */
+ALWAYS_INLINE size_t try_vectors(void *inout, const void *in, size_t count, enum element element,
+                                 enum op op)
 {
 #if defined(__AVX512F__)
     if (element == ELEMENT_LONG_DOUBLE_INT)
-        return false;
+        return 0;
     locate_in_vectors(inout, in, count, element, op);
-    return true;
+    return count;
+#elif defined(__AVX2__)
+    return element == ELEMENT_DOUBLE_INT || element == ELEMENT_LONG_INT
+               ? locate_in_fours(inout, in, count, element == ELEMENT_DOUBLE_INT, op)
+               : 0;
 #else
     (void)inout, (void)in, (void)count, (void)element, (void)op;
-    return false;
+    return 0;
 #endif
 }
 
@@ -133,10 +139,10 @@ ALWAYS_INLINE bool try_vectors(void *inout, const void *in, size_t count, enum e
         const size_t apart = offsetof(struct pair, index);                                         \
         const bool is_integer =                                                                    \
             ELEMENT_##E == ELEMENT_SHORT_INT || ELEMENT_##E == ELEMENT_LONG_INT;                   \
-        if (try_vectors(inout, in, count, ELEMENT_##E, OP_##OP))                                   \
-            return;                                                                                \
-        const char *a = in;                                                                        \
-        for (char *b = inout; count-- > 0; a += sizeof(struct pair), b += sizeof(struct pair)) {   \
+        const size_t done = try_vectors(inout, in, count, ELEMENT_##E, OP_##OP);                   \
+        const char *a = (const char *)in + done * sizeof(struct pair);                             \
+        char *b = (char *)inout + done * sizeof(struct pair);                                      \
+        for (count -= done; count-- > 0; a += sizeof(struct pair), b += sizeof(struct pair)) {     \
             const V left = *(const value_type *)a, right = *(const value_type *)b;                 \
             const I first = *(const index_type *)(a + apart),                                      \
                     second = *(const index_type *)(b + apart);                                     \
