@@ -28,9 +28,10 @@ struct batch { /* all under the lock */
     struct spin_lock lock;
     _Atomic size_t used; /* also read without it */
     uint64_t stripes;
-    size_t fetch_count, cma_pieces;
+    size_t fetch_count, fetches_taken, cma_pieces;
     uint64_t last_answer; /* a hash, and how often it has come again; see note_answer */
     unsigned repeats;
+    bool has_long_fetches;
 };
 
 static struct batch *batches; /* by node rank */
@@ -117,13 +118,49 @@ static NEVER_INLINE enum delivery ask_again(int peer, struct remote_op *list, si
     return delivery;
 }
 
+/* Hands results to the program, until that many of the batch's have been. */
+static void take_fetches(int peer, size_t count)
+{
+    for (size_t *taken = &batches[peer].fetches_taken; *taken < count; ++*taken) {
+        const struct fetch *fetch = fetch_of(peer, *taken);
+        buffer_write(&fetch->to, 0, remote_op_result(fetch->remote_op),
+                     remote_op_data(fetch->remote_op));
+    }
+}
+
+/* Takes all results but the last while the peer works on the later ones. */
+static enum delivery follow_fetches(int peer)
+{
+    for (size_t i = 0; i + 1 < batches[peer].fetch_count; i++) {
+        const struct remote_op *remote_op = fetch_of(peer, i)->remote_op;
+        if (!remote_op_is_announced(remote_op))
+            continue;
+        struct waiter waiter = quiet_waiter(peer);
+        while (!atomic_load_explicit(&remote_op->has_fetched, memory_order_acquire))
+            if (!waiter_pause(&waiter))
+                return RECIPIENT_DIED;
+        take_fetches(peer, i + 1);
+    }
+    return DELIVERED;
+}
+
+static enum delivery send_list(int peer, struct remote_op *list, size_t bytes,
+                               const struct insistence *insistence)
+{
+    enum delivery delivery = mailbox_post(peer, list, bytes, insistence);
+    if (delivery == DELIVERED && batches[peer].has_long_fetches &&
+        (delivery = mailbox_await_pick_up(peer, insistence)) == DELIVERED)
+        delivery = follow_fetches(peer);
+    return delivery == DELIVERED ? mailbox_await(peer, list, bytes, insistence) : delivery;
+}
+
 static enum fault deliver(int peer, struct remote_op *list, size_t bytes,
                           const struct insistence *insistence)
 {
     const uint64_t stripes = batches[peer].stripes;
     if (!gate_close(gate_of(peer), stripes))
         return FAULT_PEER_DIED;
-    const enum delivery delivery = mailbox_send(peer, list, bytes, insistence);
+    const enum delivery delivery = send_list(peer, list, bytes, insistence);
     if (delivery == RECIPIENT_DIED)
         return FAULT_PEER_DIED;
     const bool done = delivery == DELIVERED || cma_perform(peer, list, bytes);
@@ -154,12 +191,10 @@ static enum fault drain(int peer, bool patient)
     struct batch *batch = &batches[peer];
     const size_t bytes = atomic_load_explicit(&batch->used, memory_order_relaxed);
     const enum fault fault = bytes > 0 ? carry_out(peer, bytes, patient) : FAULT_NONE;
-    for (size_t i = 0; i < batch->fetch_count && !fault; i++) {
-        const struct fetch *fetch = fetch_of(peer, i);
-        buffer_write(&fetch->to, 0, remote_op_result(fetch->remote_op),
-                     remote_op_data(fetch->remote_op));
-    }
-    batch->stripes = batch->fetch_count = batch->cma_pieces = 0;
+    if (!fault)
+        take_fetches(peer, batch->fetch_count);
+    batch->stripes = batch->fetch_count = batch->fetches_taken = batch->cma_pieces = 0;
+    batch->has_long_fetches = false;
     atomic_store_explicit(&batch->used, 0, memory_order_release); /* pairs with batch_drain */
     return fault;
 }
@@ -229,9 +264,10 @@ static void write_remote_op(void *context, const struct runs *runs)
     *remote_op = (struct remote_op){(uintptr_t)runs->start,  runs->stride,
                                     (uint16_t)runs->bytes,   (uint16_t)runs->count,
                                     (uint8_t)access->action, (uint8_t)access->element,
-                                    (uint8_t)access->op};
+                                    (uint8_t)access->op,     false};
     fill_shared(remote_op + 1, &access->origin, writer->position, operands);
     batch->cma_pieces += cma_pieces(remote_op);
+    batch->has_long_fetches |= remote_op_is_announced(remote_op);
     if (fetches)
         *fetch_of(access->peer, batch->fetch_count++) =
             (struct fetch){buffer_from(access->result, writer->position), remote_op};

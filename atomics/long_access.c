@@ -19,25 +19,40 @@ enum {
     /* A layout is sent if it is no longer than this, and so many times its access. */
     SHAPE_ALLOWANCE = 64 << 10,
     SHAPE_FACTOR = 32,
+    LONGEST_RING = 2 << 20,
+    PIECES_BEFORE_THE_RING = 32, /* a program that has so few is spared the ring's page faults */
 };
-static_assert(CACHE_LINE + REMOTE_OP_DATA <= TRANSIT_BYTES / 2, "two pieces fit");
+static_assert(CACHE_LINE + REMOTE_OP_DATA <= TRANSIT_BYTES / 3,
+              "a piece that begins the ring again stays clear of the one before");
 
 struct transit {
     alignas(CACHE_LINE) struct spin_lock lock;
-    char *buffers; /* shared, and without pages until they are used */
+    char *buffers;          /* shared, and without pages until they are used */
+    size_t ring_at, pieces; /* where in them the next piece goes, and how many there have been */
     struct remote_shape shape;
     struct way_histories histories;
 };
 
 static struct transit transits[TRANSITS];
+static size_t ring_bytes; /* of each transit's buffers */
+
+/* Lines that have left their reader's own cache are written in about half the time, so pieces go
+ * round twice that much memory. That takes addresses, which may be scarce. */
+static size_t ring_length(void)
+{
+    const bool is_wanted = !node.oversubscribed && node.segment_bytes >= 4096 * MIB;
+    const size_t wanted = is_wanted ? round_up(2 * node_header(0)->private_cache, 4 * KIB) : 0;
+    return larger(TRANSIT_BYTES, smaller(wanted, LONGEST_RING));
+}
 
 bool long_access_open(void)
 {
     if (transits[0].buffers)
         return true;
-    char *buffers = arena_allocate((size_t)TRANSITS * TRANSIT_BYTES, 0);
+    ring_bytes = ring_length();
+    char *buffers = arena_allocate(TRANSITS * ring_bytes, 0);
     for (size_t i = 0; buffers && i < TRANSITS; i++)
-        transits[i].buffers = buffers + i * TRANSIT_BYTES;
+        transits[i].buffers = buffers + i * ring_bytes;
     return buffers != NULL;
 }
 
@@ -74,14 +89,22 @@ struct stream {
     struct insistence insistence;
 };
 
+static struct remote_op *place_piece(struct transit *transit, size_t bytes)
+{
+    const size_t length = CACHE_LINE + round_up(bytes, CACHE_LINE);
+    const size_t end = ++transit->pieces > PIECES_BEFORE_THE_RING ? ring_bytes : TRANSIT_BYTES;
+    const size_t at = transit->ring_at + length <= end ? transit->ring_at : 0;
+    transit->ring_at = at + length;
+    return (struct remote_op *)(transit->buffers + at);
+}
+
 static struct remote_op *write_piece(const struct stream *stream, size_t at)
 {
     const struct access *access = stream->access;
     const struct layout *layout = access->target.layout;
     const struct remote_shape *shape = &stream->transit->shape;
     const size_t bytes = smaller(access->bytes - at, stream->step);
-    struct remote_op *remote_op = (struct remote_op *)(stream->transit->buffers +
-                                                       at / stream->step % 2 * (TRANSIT_BYTES / 2));
+    struct remote_op *remote_op = place_piece(stream->transit, bytes);
     struct piece *piece = (struct piece *)(remote_op + 1);
     *remote_op = (struct remote_op){.address = (uintptr_t)access->target.base,
                                     .bytes = (uint16_t)(sizeof *piece + bytes),
@@ -100,23 +123,46 @@ static struct remote_op *write_piece(const struct stream *stream, size_t at)
     return remote_op;
 }
 
-/* Hands what a piece has fetched to the program. */
-static void take_piece(const struct stream *stream, const struct remote_op *remote_op, size_t at)
+/* Hands what a piece has fetched to the program, from *taken on and up to `end`. Those two and
+ * `at`, where the piece begins, are positions in the access. */
+static void take_fetched(const struct access *access, const struct remote_op *remote_op, size_t at,
+                         size_t *taken, size_t end)
+{
+    const char *data = (const char *)((const struct piece *)(remote_op + 1) + 1);
+    if (action_fetches(access->action))
+        buffer_write(&access->result, *taken, data + (*taken - at), end - *taken);
+    *taken = end;
+}
+
+/* Takes a piece that only reads while the peer fills it, all but what comes last. */
+static enum delivery follow(const struct stream *stream, const struct remote_op *remote_op,
+                            size_t at, size_t bytes, size_t *taken)
 {
     const struct access *access = stream->access;
-    if (action_fetches(access->action))
-        buffer_write(&access->result, at, (const struct piece *)(remote_op + 1) + 1,
-                     smaller(access->bytes - at, stream->step));
+    const struct piece *piece = (const struct piece *)(remote_op + 1);
+    const enum delivery delivery = mailbox_await_pick_up(access->peer, &stream->insistence);
+    struct waiter waiter = quiet_waiter(access->peer);
+    while (delivery == DELIVERED) {
+        const size_t filled =
+            atomic_load_explicit(&piece->filled, memory_order_acquire); /* pairs with fill_piece */
+        if (filled == bytes)
+            break;
+        if (at + filled > *taken)
+            take_fetched(access, remote_op, at, taken, at + filled);
+        else if (!waiter_pause(&waiter))
+            return RECIPIENT_DIED;
+    }
+    return delivery;
 }
 
 /* Advances *position until the access is done, or the peer has left a piece lying. While the peer
- * works on one piece, this rank empties the other buffer and fills it again. */
+ * works on one piece, this rank empties the one before and fills the next. */
 static enum fault send_pieces(const struct stream *stream, size_t *position)
 {
     const struct access *access = stream->access;
     struct gate *gate = gate_of(access->peer);
     struct remote_op *next = write_piece(stream, *position), *delivered = NULL;
-    size_t at = *position;
+    size_t at = *position, taken = at;
     for (; at < access->bytes; at += stream->step) {
         struct remote_op *remote_op = next;
         const size_t bytes = smaller(access->bytes - at, stream->step);
@@ -127,12 +173,13 @@ static enum fault send_pieces(const struct stream *stream, size_t *position)
             return FAULT_PEER_DIED;
         enum delivery delivery = mailbox_post(access->peer, remote_op, length, &stream->insistence);
         if (delivered)
-            take_piece(stream, delivered, at - stream->step);
-        if (delivery == DELIVERED) {
-            if (at + bytes < access->bytes)
-                next = write_piece(stream, at + bytes);
+            take_fetched(access, delivered, at - stream->step, &taken, at);
+        if (delivery == DELIVERED && at + bytes < access->bytes)
+            next = write_piece(stream, at + bytes);
+        if (delivery == DELIVERED && access->op == OP_NO_OP)
+            delivery = follow(stream, remote_op, at, bytes, &taken);
+        if (delivery == DELIVERED)
             delivery = mailbox_await(access->peer, remote_op, length, &stream->insistence);
-        }
         if (delivery == RECIPIENT_DIED)
             return FAULT_PEER_DIED;
         gate_release(gate, stripes);
@@ -143,7 +190,7 @@ static enum fault send_pieces(const struct stream *stream, size_t *position)
         delivered = remote_op;
     }
     if (delivered)
-        take_piece(stream, delivered, at - stream->step);
+        take_fetched(access, delivered, at - stream->step, &taken, access->bytes);
     *position = access->bytes;
     return FAULT_NONE;
 }
@@ -200,7 +247,9 @@ static enum fault in_turns_if_possible(struct transit *transit, const struct acc
         remote_shape_set(&transit->shape, access->target.layout->shape, access->peer,
                          SHAPE_ALLOWANCE + SHAPE_FACTOR * access->bytes))
         return in_turns(transit, access,
-                        access->bytes < SPLIT_FROM ? WAY_IN_LONG_TURNS : WAY_IN_TURNS, for_helper);
+                        access->bytes < SPLIT_FROM || access->op == OP_NO_OP ? WAY_IN_LONG_TURNS
+                                                                             : WAY_IN_TURNS,
+                        for_helper);
     if (reaches)
         return by_kernel(transit, access, 0, access->bytes);
     struct run_by_run walk = {transit, *access, FAULT_NONE};

@@ -1,10 +1,11 @@
 /* Accesses to a peer's private memory that are too long for a batch, or have too many runs. They
  * are complete on return.
  *
- * Such an access goes through the mailbox a piece at a time, and the origin fills one buffer while
- * the peer works on the other. The peer gets a copy of the target's layout (remote_shape.h), so a
- * piece is just packed data. Whatever the peer does not take, the origin moves through the kernel.
- * A contiguous access may also go another way (way.h). */
+ * Such an access goes through the mailbox a piece at a time, and the origin fills the next while
+ * the peer works on one. A piece that only reads is copied out while the peer still fills it. The
+ * peer gets a copy of the target's layout (remote_shape.h), so a piece is just packed data.
+ * Whatever the peer does not take, the origin moves through the kernel. A contiguous access may
+ * also go another way (way.h). */
 #ifndef ATOMICS_LONG_ACCESS_H
 #define ATOMICS_LONG_ACCESS_H
 

@@ -58,15 +58,17 @@ static enum finding look(void)
         !change(mailbox, POSTED, TAKEN))
         return was_missed ? FOUND_WORK : FOUND_NOTHING;
     const enum finding finding = mailbox->keeps_helper ? FOUND_WORK_FOR_HELPER : FOUND_WORK;
-    const unsigned char *list =
+    unsigned char *list =
         mailbox->bytes <= sizeof mailbox->short_list ? mailbox->short_list : node_at(mailbox->list);
     for (size_t at = CACHE_LINE; at < fetched_ahead(mailbox->bytes); at += CACHE_LINE)
         prefetch_for_writing(list + at);
     const struct remote_op *end = (const struct remote_op *)(list + mailbox->bytes);
-    for (const struct remote_op *remote_op = (const struct remote_op *)list; remote_op < end;
+    for (struct remote_op *remote_op = (struct remote_op *)list; remote_op < end;
          remote_op = remote_op_after(remote_op)) {
         const struct runs runs = remote_op_runs(remote_op);
         remote_op_apply(remote_op, &runs);
+        if (remote_op_is_announced(remote_op)) /* pairs with follow_fetches */
+            atomic_store_explicit(&remote_op->has_fetched, true, memory_order_release);
     }
     atomic_store_explicit(&mailbox->state, DONE, memory_order_release); /* pairs with collect */
     return finding;
@@ -198,8 +200,7 @@ enum delivery mailbox_post(int peer, const struct remote_op *list, size_t bytes,
     return DELIVERED;
 }
 
-enum delivery mailbox_await(int peer, struct remote_op *list, size_t bytes,
-                            const struct insistence *insistence)
+enum delivery mailbox_await_pick_up(int peer, const struct insistence *insistence)
 {
     struct mailbox *mailbox = mailbox_of(peer);
     struct vigil vigil = vigil_for(peer, insistence);
@@ -210,7 +211,14 @@ enum delivery mailbox_await(int peer, struct remote_op *list, size_t bytes,
             return delivery;
         }
     }
-    return collect(peer, mailbox, list, bytes);
+    return DELIVERED;
+}
+
+enum delivery mailbox_await(int peer, struct remote_op *list, size_t bytes,
+                            const struct insistence *insistence)
+{
+    const enum delivery delivery = mailbox_await_pick_up(peer, insistence);
+    return delivery == DELIVERED ? collect(peer, mailbox_of(peer), list, bytes) : delivery;
 }
 
 enum delivery mailbox_send(int peer, struct remote_op *list, size_t bytes,

@@ -35,6 +35,9 @@ enum delivery mailbox_post(int peer, const struct remote_op *list, size_t bytes,
                            const struct insistence *insistence);
 enum delivery mailbox_await(int peer, struct remote_op *list, size_t bytes,
                             const struct insistence *insistence);
+/* May come between the two, and returns once the peer has begun on the list. The second must follow
+ * only if this returns DELIVERED. */
+enum delivery mailbox_await_pick_up(int peer, const struct insistence *insistence);
 
 /* A hint: a list has been left lying, and the peer has not looked since. If that keeps being the
  * answer and the peer sleeps in a wait, it is woken. */

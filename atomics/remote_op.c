@@ -47,6 +47,18 @@ static NEVER_INLINE void apply_piece_staged(const struct remote_op *remote_op,
         copy_bytes(data, old, piece->bytes);
 }
 
+static void fill_piece(struct piece *piece, const struct buffer *target)
+{
+    /* Parts of 4 to 8 KiB measured best; with 2 KiB, announcing them adds a tenth. */
+    const size_t bytes = piece->bytes, position = piece->position;
+    const size_t part = bytes > 16 * KIB ? 8 * KIB : 4 * KIB;
+    for (size_t at = 0, end; at < bytes; at = end) {
+        end = smaller(at + part, bytes);
+        fill_shared((char *)(piece + 1) + at, target, position + at, end - at);
+        atomic_store_explicit(&piece->filled, (uint32_t)end, memory_order_release); /* see follow */
+    }
+}
+
 static NEVER_INLINE void apply_piece(const struct remote_op *remote_op)
 {
     struct piece *piece = (struct piece *)remote_op_result(remote_op);
@@ -55,7 +67,7 @@ static NEVER_INLINE void apply_piece(const struct remote_op *remote_op)
     const struct buffer target = {.base = (char *)(uintptr_t)remote_op->address,
                                   .layout = shape ? &layout : NULL};
     if (remote_op->op == OP_NO_OP)
-        fill_shared(piece + 1, &target, piece->position, piece->bytes);
+        fill_piece(piece, &target);
     else if (!piece->fetches && remote_op->op == OP_REPLACE)
         buffer_write(&target, piece->position, piece + 1, piece->bytes);
     else if (!piece->fetches && piece->by_runs)

@@ -15,6 +15,8 @@ struct remote_op {
     int64_t stride;
     uint16_t bytes, count; /* `count` runs of `bytes` */
     uint8_t action, element, op;
+    _Atomic bool
+        has_fetched; /* set by the owner; the origin takes the result while the list goes on */
 };
 static_assert(sizeof(struct remote_op) == 24, "a compare-and-swap fits the mailbox's line");
 
@@ -36,6 +38,9 @@ struct piece {
     uint64_t position, bytes;
     bool fetches;
     bool by_runs; /* an update is faster run by run than on a packed copy */
+    /* Of a piece that only reads: how many bytes the owner has written so far. The origin copies
+     * those out while the owner goes on. */
+    _Atomic uint32_t filled;
 };
 static_assert(sizeof(struct remote_op) + sizeof(struct piece) == CACHE_LINE,
               "the data of a piece starts at a line");
@@ -49,6 +54,13 @@ static inline struct runs remote_op_runs(const struct remote_op *remote_op)
 static inline size_t remote_op_data(const struct remote_op *remote_op)
 {
     return (size_t)remote_op->bytes * remote_op->count;
+}
+
+/* Whether the owner sets `has_fetched`. A short result is not worth the line that this moves. */
+static inline bool remote_op_is_announced(const struct remote_op *remote_op)
+{
+    return remote_op_data(remote_op) >= 2 * KIB && remote_op->action < ACTION_SHARE &&
+           action_fetches(remote_op->action);
 }
 
 /* Operand bytes for each byte of the target. A put has OP_REPLACE and a get OP_NO_OP. */

@@ -3,7 +3,8 @@
  *
  * Origins fetch and add on words in different stripes, since the gate keeps those on one stripe
  * from meeting here. Two threads of the owner look into the mailbox whenever they like, and may
- * never look again. A deadline may pass at any time.
+ * never look again. A deadline may pass at any time. An origin may take a result as soon as the
+ * owner has announced it (`has_fetched` or `filled` in atomics/remote_op.h).
  *
  * With REFUSED there is no kernel to fall back on, and so no deadline. The second thread is then
  * the helper (p2p/helper.c), which looks only after it has been rung for that. Somebody else rings
@@ -26,6 +27,7 @@
 byte state = EMPTY;
 bit absent;
 byte address, result; /* the short list */
+bit announced;
 byte memory[ORIGINS];
 
 #ifdef REFUSED
@@ -50,7 +52,7 @@ inline mailbox_send(patient)
 {
     bit wakes;
     atomic { state == EMPTY -> state = CLAIMED }
-    d_step { address = _pid; result = 255 }
+    d_step { address = _pid; result = 255; announced = false }
 #ifdef BUG_RING_BEFORE_POSTING
     ring(FOR_DUTY);
     state = POSTED;
@@ -80,7 +82,7 @@ inline mailbox_send(patient)
        goto undelivered
     :: else
     fi;
-    d_step { address = _pid; result = 255 }
+    d_step { address = _pid; result = 255; announced = false }
     state = POSTED;
     if
 #ifdef BUG_WITHDRAW_BY_STORE
@@ -91,6 +93,10 @@ inline mailbox_send(patient)
        absent = true;
        goto undelivered
     :: state != POSTED
+    fi;
+    if
+    :: announced -> assert(result == remote_op)
+    :: skip
     fi;
     state == DONE;
 #ifdef BUG_EMPTY_BEFORE_READING
@@ -134,6 +140,7 @@ inline carry_out()
     old = memory[word];
     result = old;
     d_step { memory[word] = old + 1; word = 0; old = 0 }
+    announced = true;
     state = DONE
 }
 

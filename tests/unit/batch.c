@@ -33,14 +33,17 @@ static void apply_to_model(const struct access *access, struct words words, uint
     }
 }
 
-/* Most are short and close together, so that they overlap; some fill several remote ops. */
+/* Most are short and close together, so that they overlap. Some are long enough to be taken while
+ * their list goes on, and some fill several remote ops. */
 static struct words draw_words(enum action action)
 {
     static const ptrdiff_t steps[] = {1, 1, 2, -2};
     if (action == ACTION_COMPARE_SWAP)
         return (struct words){(ptrdiff_t)draw(60), 1, 1};
     struct words words = {(ptrdiff_t)draw(60), steps[draw(LENGTH(steps))],
-                          1 + (ptrdiff_t)draw(draw(100) ? 6 : WORDS / 4)};
+                          1 + (ptrdiff_t)draw(!draw(100)  ? WORDS / 4
+                                              : !draw(20) ? 2000
+                                                          : 6)};
     words.first += words.step < 0 ? 2 * words.count : 0;
     return words;
 }
