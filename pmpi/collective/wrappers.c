@@ -22,15 +22,26 @@ static NEVER_INLINE int serve_or_forward(struct call *call)
     return call->result;
 }
 
-ALWAYS_INLINE int in_form(struct form form, struct call *call)
+/* The call is laid out in memory only for the general path. */
+ALWAYS_INLINE int in_form(struct form form, const struct call *arguments)
 {
-    if (call_try_alone(form, call))
+    if (call_try_alone(form, arguments))
         return progress_tick();
-    call->name = form.name;
-    call->mode = form.mode;
-    call->info = form.info;
-    call->request = form.request;
-    return serve_or_forward(call);
+    return serve_or_forward(&(struct call){.name = form.name,
+                                           .family = arguments->family,
+                                           .mode = form.mode,
+                                           .collective = arguments->collective,
+                                           .has_counts = arguments->has_counts,
+                                           .send = arguments->send,
+                                           .receive = arguments->receive,
+                                           .count = arguments->count,
+                                           .counts = arguments->counts,
+                                           .type = arguments->type,
+                                           .op = arguments->op,
+                                           .root = arguments->root,
+                                           .comm = arguments->comm,
+                                           .info = form.info,
+                                           .request = form.request});
 }
 
 /* ---- The shortcuts ---- */
@@ -82,6 +93,12 @@ ALWAYS_INLINE bool start_short(const struct short_call *call, MPI_Request *reque
            nonblocking_start_short(call, request);
 }
 
+/* The host takes 10 ns for these on one rank, which leaves no time to pass the arguments on. */
+ALWAYS_INLINE bool blocks_alone(const struct call *call)
+{
+    return call_try_alone(blocking(call->family), call);
+}
+
 /* ---- Barrier ---- */
 
 static NEVER_INLINE int barrier(struct form form, MPI_Comm comm)
@@ -97,6 +114,9 @@ int wrap_MPI_Barrier(MPI_Comm comm)
     struct team *team = fast_team(known);
     if (likely(team && is_below_host_choice(known, COLLECTIVE_BARRIER, 0)))
         return end_shortcut(team_barrier(team), comm, CALL_Barrier);
+    if (blocks_alone(
+            &(struct call){.family = CALL_Barrier, .collective = COLLECTIVE_BARRIER, .comm = comm}))
+        return progress_tick();
     return barrier(blocking(CALL_Barrier), comm);
 }
 
@@ -137,6 +157,14 @@ int wrap_MPI_Bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, M
         return end_shortcut(team_bcast(team, &packed, (size_t)count * builtin->layout.size, root),
                             comm, CALL_Bcast);
     }
+    if (blocks_alone(&(struct call){.family = CALL_Bcast,
+                                    .collective = COLLECTIVE_BCAST,
+                                    .receive = buffer,
+                                    .count = count,
+                                    .type = type,
+                                    .root = root,
+                                    .comm = comm}))
+        return progress_tick();
     return bcast(blocking(CALL_Bcast), buffer, count, type, root, comm);
 }
 
@@ -256,6 +284,15 @@ INLINE_AT_LINK int wrap_MPI_Allreduce(const void *send, void *receive, MPI_Count
     if (is_short(CALL_Allreduce, COLLECTIVE_ALLREDUCE, send, receive, count, type, op, EVERYONE,
                  comm, &call))
         return run_short(&call, comm);
+    if (blocks_alone(&(struct call){.family = CALL_Allreduce,
+                                    .collective = COLLECTIVE_ALLREDUCE,
+                                    .send = send,
+                                    .receive = receive,
+                                    .count = count,
+                                    .type = type,
+                                    .op = op,
+                                    .comm = comm}))
+        return progress_tick();
     return rootless(blocking(CALL_Allreduce), CALL_Allreduce, COLLECTIVE_ALLREDUCE, send, receive,
                     count, type, op, comm);
 }
