@@ -17,6 +17,8 @@ enum {
     NO_PAGE = 0,
     GROWTH = (2 << 20) / PAGE, /* the file's length is a multiple of this */
     MOST_RESERVED = (64 << 20) / PAGE,
+    MOST_SLACK = 2 * ARENA_MOST_RETAINED / PAGE,
+    HABIT = 2, /* a program that has done the same so often is taken to be in a loop */
 };
 
 enum use { INNER, CLEAN, DIRTY, BLOCK, SLAB };
@@ -48,6 +50,9 @@ static struct arena {
     size_t given_back; /* pages that have gone to the kernel, and have not been asked for again */
     bool has_given;    /* some have gone since the last clean run was taken */
     int regrets;       /* how often clean pages were needed after some had gone */
+    uint32_t cut;      /* by how many pages the file has last shrunk, unless it has grown since */
+    uint32_t slack;    /* clean pages that it keeps at its end */
+    int regrowths;     /* how often it had to grow after it had shrunk */
 } arena;
 static _Atomic size_t returned_bytes;
 
@@ -145,17 +150,23 @@ static uint32_t grow(uint32_t block_length, size_t alignment)
         return NO_PAGE;
     run_insert(arena.top, (uint32_t)top - arena.top, CLEAN);
     arena.top = (uint32_t)top;
+    /* Changing the length back and forth costs three times what the heap's mmap and munmap do. */
+    arena.regrowths += arena.cut > 0 && arena.regrowths < HABIT;
+    if (arena.regrowths == HABIT)
+        arena.slack = (uint32_t)smaller((size_t)arena.slack + arena.cut, MOST_SLACK);
+    arena.cut = 0;
     return first;
 }
 
 static void shrink(void)
 {
     const uint32_t first = arena.top - clean_pages_at_top();
-    const size_t top = round_up((size_t)first + first / 8, GROWTH) + GROWTH;
+    const size_t top = round_up((size_t)first + first / 8 + arena.slack, GROWTH) + GROWTH;
     if (top + arena.top / 8 >= arena.top || ftruncate(arena.fd, (off_t)(top * PAGE)) != 0)
         return;
     run_remove(first);
     run_insert(first, (uint32_t)top - first, CLEAN);
+    arena.cut = arena.top - (uint32_t)top;
     arena.top = (uint32_t)top;
 }
 
@@ -207,12 +218,8 @@ static void trim(size_t pages)
     }
 }
 
-/* Teams take long runs that they often never touch. Asking costs a tenth of punching. */
 static bool is_untouched(uint32_t first, uint32_t length)
 {
-    enum { WORTH_ASKING = (256 << 10) / PAGE };
-    if (length < WORTH_ASKING)
-        return false;
     const int program_errno = errno;
     const off_t data = lseek(arena.fd, (off_t)first * PAGE, SEEK_DATA);
     const bool untouched = data < 0 ? errno == ENXIO : data >= ((off_t)first + length) * PAGE;
@@ -220,19 +227,29 @@ static bool is_untouched(uint32_t first, uint32_t length)
     return untouched;
 }
 
+static void release_untouched(uint32_t first, uint32_t length)
+{
+    arena.pages[first].use = INNER;
+    arena.used -= length;
+    run_insert(first, length, CLEAN);
+    shrink();
+}
+
 static void run_release(uint32_t first, uint32_t length)
 {
+    /* Teams take long runs that they often never touch. Asking costs a tenth of punching. */
+    enum { WORTH_ASKING = (256 << 10) / PAGE };
+    if (first >= arena.first_page && length >= WORTH_ASKING &&
+        arena.dirty_pages + length > arena.most_dirty && is_untouched(first, length)) {
+        release_untouched(first, length);
+        return;
+    }
     arena.pages[first].use = INNER;
     if (first < arena.first_page) {
         arena.vacant_in_front += length;
         return;
     }
     arena.used -= length;
-    if (arena.dirty_pages + length > arena.most_dirty && is_untouched(first, length)) {
-        run_insert(first, length, CLEAN);
-        shrink();
-        return;
-    }
     if (length > arena.most_dirty) {
         run_punch(first, length);
         return;
@@ -274,7 +291,6 @@ static uint32_t front_allocate(uint32_t length, enum use purpose)
  * has just freed, for the second time, is taken to be in a loop, and that much more is kept. */
 static void learn_from_clean_run(uint32_t length)
 {
-    enum { HABIT = 2 };
     const size_t again = smaller(length, arena.given_back);
     arena.regrets += arena.has_given && arena.regrets < HABIT;
     arena.has_given = false;
@@ -300,7 +316,7 @@ static uint32_t run_allocate(uint32_t length, size_t alignment, enum use purpose
     enum { FEW = 8 };
     if (!(flags & ARENA_ESSENTIAL) && arena.used + length > arena.most_used)
         return NO_PAGE;
-    uint32_t first = run_find(DIRTY, length, alignment, FEW);
+    uint32_t first = flags & ARENA_UNTOUCHED ? NO_PAGE : run_find(DIRTY, length, alignment, FEW);
     if (first == NO_PAGE)
         first = run_find(CLEAN, length, alignment, FEW);
     if (first == NO_PAGE)
@@ -449,6 +465,18 @@ bool arena_free(void *block)
     }
     pthread_mutex_unlock(&mutex);
     return freed;
+}
+
+bool arena_free_untouched(void *block)
+{
+    const uint32_t page = (uint32_t)(offset_of(block) / PAGE);
+    pthread_mutex_lock(&mutex);
+    const uint32_t length = arena.pages[page].length;
+    const bool untouched = !arena.in_child && is_untouched(page, length);
+    if (untouched)
+        release_untouched(page, length);
+    pthread_mutex_unlock(&mutex);
+    return untouched;
 }
 
 bool arena_open(const struct arena_view *views, size_t skipped, int fd)

@@ -8,8 +8,9 @@
  * Blocks of up to ARENA_SHORT bytes lie in the segment's front while that has room, unless they are
  * the program's memory. Those keep their pages. Long blocks of the program's start at a huge page.
  *
- * The segment's file and the page table are only as long as the blocks in use need. The kernel
- * therefore has little to lock under mlockall, and little to charge under strict overcommit. */
+ * The segment's file and the page table are only as long as the blocks in use need, or as a loop
+ * keeps needing. The kernel therefore has little to lock under mlockall, and little to charge under
+ * strict overcommit. */
 #ifndef SHM_ARENA_H
 #define SHM_ARENA_H
 
@@ -38,6 +39,8 @@ enum arena_flags {
     ARENA_FRESH_PAGES = 2,
     /* The block stands in for the program's heap, so a forked child gets a copy of its own. */
     ARENA_HEAP = 4,
+    /* The block has no pages yet, so it needs no clearing. */
+    ARENA_UNTOUCHED = 8,
 };
 
 /* Returns NULL when the segment is full. The block shares no cache line with another, and is
@@ -51,6 +54,8 @@ static inline void *arena_allocate(size_t bytes, size_t alignment)
 
 /* Returns false, and does nothing, unless `block` is allocated. */
 bool arena_free(void *block);
+/* For an allocated block of ARENA_FRESH_PAGES. Returns false, and does nothing, if it has pages. */
+bool arena_free_untouched(void *block);
 bool arena_contains(const void *address);
 
 /* How much of the segment has pages, and how much with pages has gone back to the kernel so far. */

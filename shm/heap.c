@@ -47,6 +47,36 @@ bool heap_free(void *block)
     return freed;
 }
 
+enum {
+    SHORT_ZEROS = 32 << 10, /* clearing these takes as long as asking whether they were touched */
+    /* Faults take about 15 times as long as clearing, so a loop that uses its blocks loses 6%. */
+    FREES_BETWEEN_TRIALS = 256,
+};
+
+/* Only a block that was given no pages can show that it is not used. This one is a hint too. */
+static _Atomic int frees_until_trial = 1;
+
+void *heap_allocate_zeros(size_t bytes, size_t alignment, unsigned flags)
+{
+    const bool is_long = bytes > SHORT_ZEROS, is_trial = is_long && frees_until_trial <= 0;
+    void *block = arena_allocate_as(bytes, alignment,
+                                    flags | ARENA_FRESH_PAGES | (is_trial ? ARENA_UNTOUCHED : 0));
+    if (block && is_long && !is_trial)
+        node_touch(block, smaller(bytes, TOUCHED_AT_ONCE));
+    return block;
+}
+
+void heap_free_zeros(void *block, size_t bytes)
+{
+    if (bytes > SHORT_ZEROS && frees_until_trial > 0)
+        frees_until_trial--;
+    else if (bytes > SHORT_ZEROS && arena_free_untouched(block))
+        return;
+    else if (bytes > SHORT_ZEROS)
+        frees_until_trial = FREES_BETWEEN_TRIALS;
+    arena_free(block);
+}
+
 /* Some programs make a window over the same memory for every step. */
 static bool is_news(const void *start, size_t bytes)
 {

@@ -2,6 +2,7 @@
 #include "ranks.h"
 
 #include "shm/fork.h"
+#include "shm/heap.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -141,6 +142,16 @@ RANKS_TEST(the_file_is_only_as_long_as_its_blocks_need, 1)
     CHECK(!arena_free(block + 20 * MIB));
 }
 
+RANKS_TEST(a_loop_leaves_the_file_at_one_length, 1)
+{
+    for (int round = 0; round < 6; round++) {
+        char *block = arena_allocate(20 * MIB, 0);
+        const size_t length = file_bytes();
+        CHECK(block && arena_free(block));
+        CHECK(round == 0 ? file_bytes() < length : round < 2 || file_bytes() == length);
+    }
+}
+
 RANKS_TEST(only_allocated_blocks_can_be_freed, 1)
 {
     static const size_t lengths[] = {0, 128, 2048, 3 * 4096};
@@ -229,6 +240,24 @@ RANKS_TEST(fresh_pages_are_zeros_whatever_was_there, 1)
     }
 }
 
+RANKS_TEST(zeros_that_a_loop_never_touches_get_no_pages, 1)
+{
+    enum { BYTES = 1 << 20, UNTOUCHED_ROUNDS = 4 };
+    if (!holes_can_be_punched())
+        rank_skip("MADV_REMOVE has no effect here");
+    for (int round = 0; round < 2 * UNTOUCHED_ROUNDS; round++) {
+        const size_t before = arena_resident_bytes();
+        char *block = heap_allocate_zeros(BYTES, 0, ARENA_HEAP);
+        describe("round %d", round);
+        CHECK(block && (round == 0 || arena_resident_bytes() == before));
+        if (round >= UNTOUCHED_ROUNDS) {
+            CHECK(*block == 0 && memcmp(block, block + 1, BYTES - 1) == 0);
+            block[BYTES - 1 - round] = 1;
+        }
+        heap_free_zeros(block, BYTES);
+    }
+}
+
 RANKS_TEST(an_offset_means_the_same_byte_to_every_rank, 3)
 {
     uint64_t offsets[MOST_RANKS];
@@ -293,6 +322,8 @@ RUN_TESTS(cmocka_unit_test(blocks_are_aligned_apart_and_kept),
           cmocka_unit_test(a_loop_keeps_its_pages),
           cmocka_unit_test(untouched_blocks_do_not_displace_retained_pages),
           cmocka_unit_test(fresh_pages_are_zeros_whatever_was_there),
+          cmocka_unit_test(a_loop_leaves_the_file_at_one_length),
+          cmocka_unit_test(zeros_that_a_loop_never_touches_get_no_pages),
           cmocka_unit_test(only_allocated_blocks_can_be_freed),
           cmocka_unit_test(freed_pages_go_back_to_the_kernel),
           cmocka_unit_test(an_offset_means_the_same_byte_to_every_rank),
