@@ -23,14 +23,26 @@ enum {
 };
 
 static _Atomic uint8_t *answers; /* by node rank */
+static _Atomic bool calls_are_in_doubt;
 
 bool reach_open(void)
 {
     return answers || (answers = calloc((size_t)node.size, sizeof *answers));
 }
 
+static NEVER_INLINE void ask_about_calls(void)
+{
+    if (!remote_calls_allowed())
+        for (int peer = 0; peer < node.size; peer++)
+            reach_refuse(peer);
+    /* Only now, as a thread that finds it clear trusts the answers. Pairs with kernel_reaches. */
+    atomic_store_explicit(&calls_are_in_doubt, false, memory_order_release);
+}
+
 bool kernel_reaches(int peer)
 {
+    if (unlikely(atomic_load_explicit(&calls_are_in_doubt, memory_order_acquire)))
+        ask_about_calls();
     uint8_t answer = atomic_load_explicit(&answers[peer], memory_order_relaxed);
     if (unlikely(answer == UNASKED))
         answers[peer] = answer = remote_probe(peer) ? ALLOWED : REFUSED;
@@ -40,6 +52,11 @@ bool kernel_reaches(int peer)
 void reach_doubt(int peer)
 {
     atomic_compare_exchange_strong(&answers[peer], &(uint8_t){ALLOWED}, UNASKED);
+}
+
+void reach_doubt_calls(void)
+{
+    atomic_store_explicit(&calls_are_in_doubt, true, memory_order_relaxed);
 }
 
 void reach_refuse(int peer)

@@ -17,6 +17,8 @@ bool kernel_reaches(int peer);
 /* The kernel is asked again at the next such call, or else taken to refuse. */
 void reach_doubt(int peer);
 void reach_refuse(int peer);
+/* The program may have filtered the system calls, which the next such call finds out. */
+void reach_doubt_calls(void);
 
 /* Whether work of which the kernel would move this many pieces is worth the helper's time. Shorter
  * work is if this thread has just had more like it for the same peer. */

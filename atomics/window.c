@@ -5,13 +5,11 @@
 #include "coll/exchange_team.h"
 #include "p2p/helper.h"
 #include "shm/arena.h"
+#include "shm/heap.h"
 #include "shm/machine.h"
 #include "shm/remote.h"
 
 #include <stdlib.h>
-
-/* Of a longer window, the rest gets its pages when it is first used: it may be meant as sparse. */
-#define TOUCHED_AT_ONCE (256 * MIB)
 
 /* First exchange: what each member was asked for, and where its bookkeeping is. */
 struct offer {
@@ -23,9 +21,12 @@ struct offer {
     bool is_private, apart, extensions, early_fences;
     bool reachable;  /* as it was when it was last probed */
     bool has_helper; /* which can stand in for the kernel */
+    bool is_ready;   /* it has one, listens, and can make remote accesses itself */
 };
+static_assert(sizeof(struct offer) <= NOTE_AT, "an offer travels in the cell of an exchange");
 
-/* Second exchange: each member's allocation, and whether it succeeded. */
+/* Second exchange, unless the offers settle it: each member's allocation, and whether it succeeded.
+ */
 struct outcome {
     uint64_t memory, fault;
 };
@@ -34,7 +35,7 @@ struct outcome {
 struct terms {
     enum fault fault;
     size_t total;
-    bool any_private, apart, extensions, early_fences;
+    bool any_private, all_ready, apart, extensions, early_fences;
 };
 
 static size_t control_bytes(int size)
@@ -64,6 +65,8 @@ static struct offer make_offer(const struct window_plan *plan, const struct team
     if (offer.is_private && !offer.fault && team->size > 1) {
         offer.reachable = remote_self_reachable();
         offer.has_helper = helper_start();
+        if ((offer.is_ready = offer.has_helper && remote_access_open()))
+            mailbox_listen();
     }
     return offer;
 }
@@ -77,12 +80,14 @@ static enum fault worse(enum fault a, enum fault b)
 
 static struct terms terms_of(const struct offer *offers, int size)
 {
-    struct terms terms = {.apart = true, .extensions = true, .early_fences = true};
+    struct terms terms = {
+        .all_ready = true, .apart = true, .extensions = true, .early_fences = true};
     for (int rank = 0; rank < size; rank++) {
         terms.fault = worse(terms.fault, offers[rank].fault);
         if (__builtin_add_overflow(terms.total, offers[rank].bytes, &terms.total))
             terms.total = SIZE_MAX;
         terms.any_private |= offers[rank].is_private;
+        terms.all_ready &= offers[rank].is_ready;
         terms.apart &= offers[rank].apart;
         terms.extensions &= offers[rank].extensions;
         terms.early_fences &= offers[rank].early_fences;
@@ -104,9 +109,12 @@ static enum fault allocate(struct window *window, const struct window_plan *plan
     if (!machine_can_back(terms->total))
         return FAULT_NO_MEMORY;
     /* Programs rely on what the host does: a new window is zeros, and on one rank it is heap. */
-    const unsigned flags = (bytes > 0 ? ARENA_FRESH_PAGES : 0) |
-                           (plan->flavor == FLAVOR_ALLOCATE && window->size == 1 ? ARENA_HEAP : 0);
-    if ((window->memory = arena_allocate_as(bytes, plan->alignment, flags)))
+    window->memory =
+        window->size == 1
+            ? heap_allocate_zeros(bytes, plan->alignment,
+                                  plan->flavor == FLAVOR_ALLOCATE ? ARENA_HEAP : 0)
+            : arena_allocate_as(bytes, plan->alignment, bytes > 0 ? ARENA_FRESH_PAGES : 0);
+    if (window->memory)
         return FAULT_NONE;
     /* The host's own file would meet the same limit, and die of it. */
     return node.segment_bytes + SEGMENT_ALIGNMENT > machine_file_limit() ? FAULT_NO_MEMORY
@@ -121,14 +129,12 @@ static enum fault prepare_remote(const struct team_topology *topology, const str
         return FAULT_NONE;
     if (!remote_access_open())
         return FAULT_NO_ROOM;
-    const bool calls_allowed = remote_calls_allowed();
+    reach_doubt_calls();
     for (int rank = 0; rank < topology->size; rank++) {
         const int peer = topology->members[rank].peer;
         if (rank == topology->rank || !offers[rank].is_private)
             continue;
-        if (!calls_allowed)
-            reach_refuse(peer);
-        else if (!offers[rank].reachable)
+        if (!offers[rank].reachable)
             reach_doubt(peer);
         if (!offers[rank].has_helper && !kernel_reaches(peer))
             return FAULT_UNREACHABLE;
@@ -141,7 +147,7 @@ static void fill_targets(struct window *window, const struct window_plan *plan,
                          const struct terms *terms, const struct offer *offers,
                          const struct outcome *outcomes)
 {
-    uint64_t next = outcomes[0].memory;
+    uint64_t next = flavor_allocates(plan->flavor) ? outcomes[0].memory : 0;
     for (int rank = 0; rank < window->size; rank++) {
         const struct offer *offer = &offers[rank];
         struct target *target = &window->targets[rank];
@@ -185,10 +191,11 @@ static enum fault negotiate(struct team *parent, const struct window_plan *plan,
     else if (terms.any_private)
         outcome.fault = prepare_remote(parent->topology, offers);
     outcome.memory = node_offset(window->memory);
-    if (!team_exchange(parent, &outcome, outcomes, sizeof outcome))
+    const bool may_fail = flavor_allocates(plan->flavor) || (terms.any_private && !terms.all_ready);
+    if (may_fail && !team_exchange(parent, &outcome, outcomes, sizeof outcome))
         return FAULT_PEER_DIED;
     enum fault fault = FAULT_NONE;
-    for (int rank = 0; rank < parent->size; rank++)
+    for (int rank = 0; may_fail && rank < parent->size; rank++)
         fault = worse(fault, (enum fault)outcomes[rank].fault);
     if (!fault)
         fill_targets(window, plan, &terms, offers, outcomes);
@@ -224,7 +231,7 @@ enum fault window_open(struct team *parent, const struct window_plan *plan, stru
         free(window);
         return fault;
     }
-    if (flavor_allocates(plan->flavor))
+    if (flavor_allocates(plan->flavor) && window->size > 1)
         node_touch(window->targets[window->rank].base, smaller(plan->bytes, TOUCHED_AT_ONCE));
     *opened = window;
     return FAULT_NONE;
@@ -254,7 +261,10 @@ void window_close(struct window *window)
         struct window_control *control = window->targets[window->rank].control;
         regions_free(&control->regions);
         arena_free(control);
-        arena_free(window->memory);
+        if (window->memory && window->size == 1)
+            heap_free_zeros(window->memory, window->targets->bytes);
+        else
+            arena_free(window->memory);
     }
     team_leave(window->team);
     free(window);

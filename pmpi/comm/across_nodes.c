@@ -81,7 +81,7 @@ static bool connect_team(struct team *team, const int *peers, uint64_t context)
 {
     struct offer offers[team->size];
     offers[team->rank] = (struct offer){.control_block = team_address(team)};
-    if (!offers_gather_by_messages(context, peers, team->size, team->rank, offers))
+    if (!offers_gather_by_messages(context, peers, team->size, team->rank, offers, false))
         return false;
     for (int rank = 0; rank < team->size; rank++)
         team->control_blocks[rank] = offers[rank].control_block;

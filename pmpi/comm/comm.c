@@ -32,6 +32,7 @@ void comm_release(struct comm *comm)
 {
     if (!comm || --comm->references > 0)
         return;
+    comm_note_finished(comm);
     if (comm->keeps_awake)
         waiting.sleep_inhibitors--;
     multinode_free(comm->multinode);
@@ -300,10 +301,35 @@ struct comm *comm_of_part(MPI_Comm handle, const struct comm *parent, const uint
     comm->rank = rank;
     comm->facts = (struct comm_facts){.in_world = true, .obstacle = REASON_NOT_SET_UP};
     comm->messages = parent->messages;
+    if (size == 1)
+        comm->context = comm_fresh_context();
     keep_awake_for_host(comm);
     handles_set(&comms, handle, comm);
-    host.Comm_set_attr(handle, comm_key, NULL);
+    watch(handle);
     return comm;
+}
+
+bool comm_find_subset(const struct comm *parent, MPI_Group group, struct subset *subset)
+{
+    if (!comm_is_ours_on_node(parent) || !handle_is(group, HANDLE_GROUP) ||
+        host.Group_size(group, &subset->size) != MPI_SUCCESS || subset->size < 1 ||
+        subset->size > parent->size)
+        return false;
+    int ranks[subset->size], in_parent[subset->size];
+    for (int rank = 0; rank < subset->size; rank++)
+        ranks[rank] = rank;
+    MPI_Group whole;
+    host.Comm_group(parent->handle, &whole);
+    host.Group_translate_ranks(group, subset->size, ranks, whole, in_parent);
+    host.Group_free(&whole);
+    subset->rank = -1;
+    for (int rank = 0; rank < subset->size; rank++) {
+        if (in_parent[rank] < 0 || in_parent[rank] >= parent->size)
+            return false;
+        subset->peers[rank] = parent->peers[in_parent[rank]];
+        subset->rank = in_parent[rank] == parent->rank ? rank : subset->rank;
+    }
+    return subset->rank >= 0;
 }
 
 void comm_note_call(const struct comm *comm)

@@ -24,7 +24,8 @@ struct comm {
     int size, rank;
     struct comm_facts facts;
     bool extensions;
-    bool like_world; /* its ranks are those of the world, in their order */
+    bool like_world;        /* its ranks are those of the world, in their order */
+    bool may_be_unfinished; /* it counts among the world's `unfinished_idups` */
     _Atomic int references;
     /* These three are under `request_lock`. */
     int requests;  /* of ours that are on it */
@@ -63,9 +64,25 @@ struct comm *comm_of(MPI_Comm handle);
  * duplicate may still be unfinished. */
 struct comm *comm_of_new(MPI_Comm handle, const struct comm *parent);
 struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent);
-/* The same for a split of a parent that is served within a node, whose ranks are known. */
+/* The same where the parent is ours and lies within the node, and the result's ranks are known. */
 struct comm *comm_of_part(MPI_Comm handle, const struct comm *parent, const uint16_t *peers,
                           int size, int rank);
+
+struct subset {      /* some of a parent's ranks, in the order of a group */
+    uint16_t *peers; /* the caller's, with room for all of the node */
+    int size, rank;
+};
+/* Returns false unless the parent is ours, lies within the node, and holds a group that holds the
+ * caller. */
+bool comm_find_subset(const struct comm *parent, MPI_Group group, struct subset *subset);
+
+/* The program has used or freed the communicator, so the call that made it is complete. */
+static inline void comm_note_finished(struct comm *comm)
+{
+    if (comm->may_be_unfinished)
+        world.unfinished_idups--;
+    comm->may_be_unfinished = false;
+}
 
 /* A context that no rank has been given before. */
 uint64_t comm_fresh_context(void);
@@ -96,6 +113,11 @@ static inline uint64_t comm_exchange_context(struct comm *comm)
 static inline const struct comm_facts *facts_of(const struct comm *comm)
 {
     return comm ? &comm->facts : NULL;
+}
+
+static inline bool comm_is_ours_on_node(const struct comm *comm)
+{
+    return comm && comm_is_ours(&comm->facts) && !comm->facts.spans_nodes;
 }
 
 static inline bool comm_is_served_on_node(const struct comm *comm)

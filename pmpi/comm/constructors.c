@@ -30,6 +30,20 @@ static int end(const struct construction *construction, int result, const MPI_Co
     return result;
 }
 
+/* For a constructor whose result has the parent's first ranks in their order, unless `reorders`. */
+static int end_in_order(const struct construction *construction, int result, const MPI_Comm *made,
+                        bool reorders)
+{
+    const struct comm *parent = construction->parent;
+    if (!has_made_one(result, made) || !comm_is_ours_on_node(parent) ||
+        (reorders && parent->size > 1))
+        return end(construction, result, made);
+    int size;
+    host.Comm_size(*made, &size);
+    construction_end(construction, comm_of_part(*made, parent, parent->peers, size, parent->rank));
+    return result;
+}
+
 /* A copy callback may fail on one rank alone, which must still count the duplicate. */
 static struct comm *learn_duplicate(struct comm *parent, int result, const MPI_Comm *made)
 {
@@ -65,14 +79,18 @@ static int take_info(const struct construction *construction, int result, const 
 
 static struct comm *before_idup(MPI_Comm parent)
 {
-    world.has_idups = true;
+    self_lock();
+    world.unfinished_idups++;
+    self_unlock();
     return comm_of(parent);
 }
 
 /* This one is set up in its first blocking call. */
 static int note_duplicate(int result, const MPI_Comm *made, struct comm *parent)
 {
-    learn_duplicate(parent, result, made);
+    struct comm *comm = learn_duplicate(parent, result, made);
+    if (comm && comm->handle == *made)
+        comm->may_be_unfinished = true;
     return result;
 }
 
@@ -113,7 +131,8 @@ int wrap_MPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm *made)
 {
     struct construction construction = begin(comm);
     if (!construction.from_stock)
-        return end(&construction, forward_MPI_Comm_split(comm, color, key, made), made);
+        return end_in_order(&construction, forward_MPI_Comm_split(comm, color, key, made), made,
+                            true);
     const uint64_t step = split_begin(construction.parent, color, key);
     const int result = forward_MPI_Comm_split(comm, color, key, made);
     construction_end(&construction, split_end(construction.parent, step, color,
@@ -132,16 +151,33 @@ int wrap_MPI_Comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MP
 int wrap_MPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *made)
 {
     struct construction construction = begin(comm);
-    return end(&construction, forward_MPI_Comm_create(comm, group, made), made);
+    uint16_t peers[node.size + 1];
+    struct subset subset = {.peers = peers};
+    const int result = forward_MPI_Comm_create(comm, group, made);
+    if (!has_made_one(result, made) || !comm_find_subset(construction.parent, group, &subset))
+        return end(&construction, result, made);
+    construction_end(&construction,
+                     comm_of_part(*made, construction.parent, peers, subset.size, subset.rank));
+    return result;
 }
 
 int wrap_MPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made)
 {
-    const int result = forward_MPI_Comm_create_group(comm, group, tag, made);
-    if (has_made_one(result, made)) {
-        const struct comm *parent = comm_of(comm);
-        comm_set_up_subgroup(comm_of_new(*made, parent), parent, tag);
+    const struct comm *parent = comm_of(comm);
+    uint16_t peers[node.size + 1];
+    struct subset subset = {.peers = peers};
+    if (!made || tag < 0 || tag > world.highest_tag || !comm_find_subset(parent, group, &subset)) {
+        const int result = forward_MPI_Comm_create_group(comm, group, tag, made);
+        if (has_made_one(result, made))
+            comm_set_up(comm_of_new(*made, parent), WITHIN_A_NODE);
+        return result;
     }
+    const struct meeting meeting = subgroup_begin(parent, &subset, tag);
+    const int result = forward_MPI_Comm_create_group(comm, group, tag, made);
+    subgroup_end(&meeting, &subset,
+                 has_made_one(result, made)
+                     ? comm_of_part(*made, parent, peers, subset.size, subset.rank)
+                     : NULL);
     return result;
 }
 
@@ -162,8 +198,9 @@ int wrap_MPI_Cart_create(MPI_Comm comm, int count, const int *sizes, const int *
                          int reorder, MPI_Comm *made)
 {
     struct construction construction = begin(comm);
-    return end(&construction, forward_MPI_Cart_create(comm, count, sizes, periods, reorder, made),
-               made);
+    return end_in_order(&construction,
+                        forward_MPI_Cart_create(comm, count, sizes, periods, reorder, made), made,
+                        reorder);
 }
 
 int wrap_MPI_Cart_sub(MPI_Comm comm, const int *kept, MPI_Comm *made)
@@ -176,8 +213,9 @@ int wrap_MPI_Graph_create(MPI_Comm comm, int count, const int *index, const int 
                           MPI_Comm *made)
 {
     struct construction construction = begin(comm);
-    return end(&construction, forward_MPI_Graph_create(comm, count, index, edges, reorder, made),
-               made);
+    return end_in_order(&construction,
+                        forward_MPI_Graph_create(comm, count, index, edges, reorder, made), made,
+                        reorder);
 }
 
 int wrap_MPI_Dist_graph_create(MPI_Comm comm, int count, const int *sources, const int *degrees,
@@ -185,10 +223,10 @@ int wrap_MPI_Dist_graph_create(MPI_Comm comm, int count, const int *sources, con
                                int reorder, MPI_Comm *made)
 {
     struct construction construction = begin(comm);
-    return end(&construction,
-               forward_MPI_Dist_graph_create(comm, count, sources, degrees, destinations, weights,
-                                             info, reorder, made),
-               made);
+    return end_in_order(&construction,
+                        forward_MPI_Dist_graph_create(comm, count, sources, degrees, destinations,
+                                                      weights, info, reorder, made),
+                        made, reorder);
 }
 
 int wrap_MPI_Dist_graph_create_adjacent(MPI_Comm comm, int in, const int *sources,
@@ -197,11 +235,11 @@ int wrap_MPI_Dist_graph_create_adjacent(MPI_Comm comm, int in, const int *source
                                         MPI_Comm *made)
 {
     struct construction construction = begin(comm);
-    return end(&construction,
-               forward_MPI_Dist_graph_create_adjacent(comm, in, sources, in_weights, out,
-                                                      destinations, out_weights, info, reorder,
-                                                      made),
-               made);
+    return end_in_order(&construction,
+                        forward_MPI_Dist_graph_create_adjacent(comm, in, sources, in_weights, out,
+                                                               destinations, out_weights, info,
+                                                               reorder, made),
+                        made, reorder);
 }
 
 int wrap_MPI_Comm_free(MPI_Comm *comm)

@@ -3,9 +3,15 @@
 #include "p2p/p2p.h"
 #include "pmpi/core/host_wait.h"
 
+bool offers_send_first(uint64_t context, int peer, const struct offer *own)
+{
+    const struct buffer buffer = buffer_packed(own);
+    return p2p_try_send(peer, &(struct envelope){context, node.rank, 0}, &buffer, sizeof *own);
+}
+
 /* Bruck's allgather, so that a rank meets only log P of its peers. */
 bool offers_gather_by_messages(uint64_t context, const int *peers, int size, int rank,
-                               struct offer *offers)
+                               struct offer *offers, bool has_sent_first)
 {
     struct offer from_own_on[size];
     from_own_on[0] = offers[rank];
@@ -20,7 +26,8 @@ bool offers_gather_by_messages(uint64_t context, const int *peers, int size, int
                                         .buffer = buffer_packed(from_own_on + known),
                                         .bytes = bytes,
                                         .peer = from};
-        const bool sent = p2p_try_send(to, &send.entry.envelope, &send.buffer, bytes);
+        const bool sent = (known == 1 && has_sent_first) ||
+                          p2p_try_send(to, &send.entry.envelope, &send.buffer, bytes);
         if (!sent)
             p2p_send(&send);
         p2p_receive(&receive);

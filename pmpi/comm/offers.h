@@ -15,7 +15,11 @@ struct offer {
 
 /* By our messages between the given node ranks, in a context that nothing else uses meanwhile. */
 bool offers_gather_by_messages(uint64_t context, const int *peers, int size, int rank,
-                               struct offer *offers);
+                               struct offer *offers, bool has_sent_first);
 bool offers_gather_by_host(const struct comm *comm, struct offer *offers);
+
+/* Sends the first of those messages ahead, to the rank before this one, unless it would have to
+ * wait. Returns whether it has. */
+bool offers_send_first(uint64_t context, int peer, const struct offer *own);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "pmpi/comm/across_nodes.h"
 #include "pmpi/comm/host_choice.h"
-#include "pmpi/comm/offers.h"
 #include "pmpi/comm/spare_teams.h"
 #include "pmpi/comm/stock.h"
 #include "pmpi/core/errors.h"
@@ -33,30 +32,53 @@ static void conclude_on_node(struct comm *comm, struct team *team)
     conclude(comm, team ? SERVED : REASON_NO_ROOM);
 }
 
-/* The offers travel as our messages in `context`, or through the host if that is 0. */
-static void set_up_on_node(struct comm *comm, uint64_t context)
+static struct meeting meeting_prepare(const struct subset *subset, uint64_t context)
 {
-    struct team *team = unused_team_get(comm->size);
+    struct team *team = unused_team_get(subset->size);
+    if (team && !team_adopt_peers(team, subset->peers, subset->size, subset->rank, NULL)) {
+        unused_team_put(team);
+        team = NULL;
+    }
+    return (struct meeting){
+        team, {team_address(team), comm_fresh_context()}, world.has_channels ? context : 0, false};
+}
+
+static bool gather_by_messages(const struct meeting *meeting, const struct subset *subset,
+                               struct offer *offers)
+{
+    int peers[subset->size];
+    for (int rank = 0; rank < subset->size; rank++)
+        peers[rank] = subset->peers[rank];
+    offers[subset->rank] = meeting->own;
+    return offers_gather_by_messages(meeting->context, peers, subset->size, subset->rank, offers,
+                                     meeting->has_sent);
+}
+
+static void meet(const struct meeting *meeting, const struct subset *subset, struct comm *comm)
+{
+    struct team *team = meeting->team;
     struct offer offers[comm->size];
-    int peers[comm->size];
-    for (int rank = 0; rank < comm->size; rank++)
-        peers[rank] = comm->peers[rank];
-    bool all_have_room = team && team_adopt_peers(team, comm->peers, comm->size, comm->rank, NULL);
-    offers[comm->rank] =
-        (struct offer){all_have_room ? team_address(team) : 0, comm_fresh_context()};
-    const bool gathered =
-        context && world.has_channels
-            ? offers_gather_by_messages(context, peers, comm->size, comm->rank, offers)
-            : offers_gather_by_host(comm, offers);
+    offers[comm->rank] = meeting->own;
+    const bool gathered = meeting->context ? gather_by_messages(meeting, subset, offers)
+                                           : offers_gather_by_host(comm, offers);
     if (!comm->context && gathered)
         comm->context = offers[0].context;
     else if (!comm->context && !comm->messages)
         comm->messages = REASON_NO_ROOM;
+    bool all_have_room = team != NULL;
     for (int rank = 0; all_have_room && rank < comm->size; rank++)
         all_have_room = gathered && (team->control_blocks[rank] = offers[rank].control_block) != 0;
     if (!all_have_room)
         unused_team_put(team);
     conclude_on_node(comm, all_have_room ? team : NULL);
+}
+
+static void set_up_on_node(struct comm *comm)
+{
+    const struct subset subset = {comm->peers, comm->size, comm->rank};
+    const struct meeting meeting =
+        meeting_prepare(&subset, comm->context ? comm_exchange_context(comm) : 0);
+    meet(&meeting, &subset, comm);
 }
 
 static bool awaits_set_up(const struct comm *comm)
@@ -68,19 +90,37 @@ void comm_set_up(struct comm *comm, enum set_up_scope scope)
 {
     if (!awaits_set_up(comm))
         return;
+    comm_note_finished(comm);
     if (!comm->facts.spans_nodes)
-        set_up_on_node(comm, comm->context ? comm_exchange_context(comm) : 0);
+        set_up_on_node(comm);
     else if (scope == ANYWHERE && comm->facts.shares_a_node)
         conclude(comm, multinode_set_up(comm));
 }
 
-void comm_set_up_subgroup(struct comm *comm, const struct comm *parent, int tag)
+struct meeting subgroup_begin(const struct comm *parent, const struct subset *subset, int tag)
 {
-    const bool has_context =
-        parent && comm_is_ours(&parent->facts) && !parent->facts.spans_nodes && parent->context;
-    if (awaits_set_up(comm) && !comm->facts.spans_nodes)
-        set_up_on_node(comm,
-                       has_context ? derived_context(parent, FIRST_TAG_NUMBER + (uint64_t)tag) : 0);
+    if (subset->size == 1)
+        return (struct meeting){0};
+    struct meeting meeting = meeting_prepare(
+        subset, parent->context ? derived_context(parent, FIRST_TAG_NUMBER + (uint64_t)tag) : 0);
+    meeting.has_sent =
+        meeting.context &&
+        offers_send_first(meeting.context,
+                          subset->peers[(subset->rank + subset->size - 1) % subset->size],
+                          &meeting.own);
+    return meeting;
+}
+
+void subgroup_end(const struct meeting *meeting, const struct subset *subset, struct comm *comm)
+{
+    if (comm && subset->size > 1) {
+        meet(meeting, subset, comm);
+        return;
+    }
+    struct offer offers[subset->size];
+    if (meeting->context) /* so that no offer is left for the next meeting with that tag */
+        gather_by_messages(meeting, subset, offers);
+    unused_team_put(meeting->team);
 }
 
 struct construction construction_begin(struct comm *parent)
@@ -105,7 +145,8 @@ void construction_end(const struct construction *construction, struct comm *comm
 {
     if (!construction->from_stock || !awaits_set_up(comm)) {
         unused_team_put(construction->team);
-        comm_set_up(comm, WITHIN_A_NODE);
+        if (comm && comm->size > 1)
+            comm_set_up(comm, WITHIN_A_NODE);
         return;
     }
     comm->context = construction->context;

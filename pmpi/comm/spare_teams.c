@@ -3,7 +3,7 @@
 #include "shm/arena.h"
 #include "shm/biased_lock.h"
 
-enum { MOST_UNUSED = 16, MOST_WARM = 2, RECENT_TOPOLOGIES = 4 };
+enum { MOST_UNUSED = 32, MOST_WARM = 2, RECENT_TOPOLOGIES = 4 };
 
 static struct biased_lock lock; /* for all that follows */
 static struct team *unused[MOST_UNUSED];
@@ -54,9 +54,18 @@ static void take_warm_slots(struct team *team)
     biased_unlock(&lock, as_owner);
 }
 
+/* A team that has carried only short data has touched few pages, and may keep them. */
+static bool has_used_long_slots(const struct team *team)
+{
+    bool used = team->stage > 0;
+    for (int slot = 0; team->sequence > 0 && slot < LONG_SLOTS; slot++)
+        used |= team->long_uses[slot].sequence > 0;
+    return used;
+}
+
 static void recycle(struct team *team)
 {
-    if (team->set_aside || !team_is_unused(team))
+    if (team->set_aside || has_used_long_slots(team))
         give_up_warm_slots(team);
     if (!team->slots || !teams_may_idle()) {
         team_discard(team);

@@ -19,8 +19,8 @@ struct world {
     bool has_channels;              /* every rank has opened p2p/; this outlasts the shut-down */
     bool shares_a_node;             /* some node has two ranks */
     bool apart_in_user_namespaces;  /* none has, though containers share a machine */
-    _Atomic bool has_idups;         /* the program has called MPI_Comm_idup */
-    _Atomic bool may_have_sessions; /* it has called MPI_Comm_create_from_group */
+    _Atomic int unfinished_idups;   /* at most; it rises under `self_lock` */
+    _Atomic bool may_have_sessions; /* the program has called MPI_Comm_create_from_group */
     int size, rank, highest_tag;
     /* Our own duplicates. `self` returns errors, and collectives on it need `self_lock`. */
     MPI_Comm everyone, self;

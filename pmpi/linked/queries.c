@@ -63,7 +63,10 @@ int wrap_shmlane_call_served(const char *name, MPI_Comm handle, MPI_Count bytes,
     size_t total;
     if (__builtin_mul_overflow(bytes, comm ? comm->size : 0, &total))
         total = SIZE_MAX;
-    enum reason why = route(call_facts[call].service, facts_of(comm), total);
+    struct comm_facts facts = comm ? comm->facts : (struct comm_facts){0};
+    if (comm && comm->size == 1 && facts.obstacle == REASON_NOT_SET_UP)
+        facts.obstacle = SERVED; /* any call can set it up */
+    enum reason why = route(call_facts[call].service, comm ? &facts : NULL, total);
     if (!why && comm && host_choice_holds_for_call(comm, call, (size_t)bytes))
         why = REASON_ALGORITHM;
     else if (!why && comm && (call == CALL_Reduce_scatter || call == CALL_Reduce_scatter_block) &&

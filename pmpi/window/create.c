@@ -65,6 +65,14 @@ static void present(const struct creation *creation, struct window *window,
         memcpy(creation->base_pointer, &record->base, sizeof record->base);
 }
 
+static enum fault open_with(struct proxy_window proxy, struct window_plan plan, struct team *team,
+                            struct window **window)
+{
+    if (!plan.fault && (proxy.handle == MPI_WIN_NULL || !handles_reserve(&windows, proxy.handle)))
+        plan.fault = FAULT_NO_ROOM;
+    return window_open(team, &plan, window);
+}
+
 /* A rank that cannot go on still takes part, so that all fail together. */
 static void open_on_node(struct creation *creation, struct team *team)
 {
@@ -72,13 +80,13 @@ static void open_on_node(struct creation *creation, struct team *team)
     const char *call = call_text(creation->name);
     int class;
     const char *problem = bad_argument(creation, &class);
-    const struct proxy_window proxy =
-        proxy_window_take(team, creation->comm, problem ? MPI_INFO_NULL : creation->info);
+    const MPI_Info hints = problem ? MPI_INFO_NULL : creation->info;
+    struct proxy_window proxy = proxy_window_take(hints);
     struct window_record *record = malloc(sizeof *record);
     struct window *window;
     if (problem)
         plan->fault = FAULT_ARGUMENT;
-    else if (proxy.handle == MPI_WIN_NULL || !record || !handles_reserve(&windows, proxy.handle))
+    else if (!record)
         plan->fault = FAULT_NO_ROOM;
     plan->alignment = info_alignment(creation->info);
     plan->apart = info_says(creation->info, "alloc_shared_noncontig");
@@ -86,7 +94,12 @@ static void open_on_node(struct creation *creation, struct team *team)
 
     if (!plan->fault && plan->flavor == FLAVOR_CREATE)
         heap_expose(plan->base, plan->bytes);
-    const enum fault fault = window_open(team, plan, &window);
+    enum fault fault = open_with(proxy, *plan, team, &window);
+    /* A rank without a proxy makes the first try fail, so the usual case needs no agreement. */
+    if (fault == FAULT_NO_ROOM && proxy_window_join(&proxy, team, creation->comm, hints))
+        fault = open_with(proxy, *plan, team, &window);
+    else if (fault == FAULT_NO_ROOM && team->failed)
+        fault = FAULT_PEER_DIED;
     if (!fault && record) {
         present(creation, window, record, proxy);
         return;

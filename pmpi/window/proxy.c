@@ -45,33 +45,31 @@ static int make(MPI_Info info, MPI_Comm comm, MPI_Win *handle)
     return result;
 }
 
-/* Returns false if the ranks must make their proxies together; see proxy.h. */
-static bool take_alone(MPI_Info info, MPI_Win *handle)
-{
-    bool possible = true;
-    self_lock();
-    if (info == MPI_INFO_NULL && spare_count > 0)
-        *handle = spares[--spare_count];
-    else if ((possible = !(world.has_idups && quirks.idup_holds_context_ids)) &&
-             make(info, world.self, handle) != MPI_SUCCESS)
-        *handle = MPI_WIN_NULL;
-    self_unlock();
-    return possible;
-}
-
-struct proxy_window proxy_window_take(struct team *team, MPI_Comm comm, MPI_Info info)
+struct proxy_window proxy_window_take(MPI_Info info)
 {
     struct proxy_window proxy = {.handle = MPI_WIN_NULL, .marked = info != MPI_INFO_NULL};
-    const bool alone = take_alone(info, &proxy.handle);
-    in_use += proxy.handle != MPI_WIN_NULL;
-    if (team_all(team, alone) || team->failed)
-        return proxy;
-    proxy_window_return(proxy, team);
-    proxy.joint = true;
-    if (make(info, comm, &proxy.handle) != MPI_SUCCESS)
+    self_lock();
+    if (info == MPI_INFO_NULL && spare_count > 0)
+        proxy.handle = spares[--spare_count];
+    else if (world.unfinished_idups > 0 && quirks.idup_holds_context_ids)
+        proxy.joint = true;
+    else if (make(info, world.self, &proxy.handle) != MPI_SUCCESS)
         proxy.handle = MPI_WIN_NULL;
+    self_unlock();
     in_use += proxy.handle != MPI_WIN_NULL;
     return proxy;
+}
+
+bool proxy_window_join(struct proxy_window *proxy, struct team *team, MPI_Comm comm, MPI_Info info)
+{
+    if (team_all(team, !proxy->joint) || team->failed)
+        return false;
+    proxy_window_return(*proxy, team);
+    proxy->joint = true;
+    if (make(info, comm, &proxy->handle) != MPI_SUCCESS)
+        proxy->handle = MPI_WIN_NULL;
+    in_use += proxy->handle != MPI_WIN_NULL;
+    return true;
 }
 
 void proxy_window_return(struct proxy_window proxy, const struct team *team)

@@ -13,8 +13,12 @@ struct proxy_window {
     bool joint;
 };
 
-/* Both are collective on `team`, which for proxy_window_take is that of `comm`. */
-struct proxy_window proxy_window_take(struct team *team, MPI_Comm comm, MPI_Info info);
+/* Local. Where that could hang, the result is `joint` and has no handle yet. */
+struct proxy_window proxy_window_take(MPI_Info info);
+/* Collective on `team`, which is that of `comm`. If any rank's proxy is `joint`, all replace theirs
+ * and return true. */
+bool proxy_window_join(struct proxy_window *proxy, struct team *team, MPI_Comm comm, MPI_Info info);
+/* Collective if the proxy is joint. */
 void proxy_window_return(struct proxy_window proxy, const struct team *team);
 
 bool proxy_windows_in_use(void);

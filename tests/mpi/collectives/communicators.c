@@ -67,6 +67,29 @@ static void every_topology_gives_a_served_communicator(void)
     use_and_free("MPI_Dist_graph_create", &comm);
 }
 
+/* The ranks of such a result are worked out from the parent's, without asking the host. */
+static void parts_of_a_reversed_parent_keep_their_order(void)
+{
+    MPI_Comm parent, comm;
+    MPI_Group whole, reversed;
+    MPI_Comm_split(MPI_COMM_WORLD, 0, -world_rank, &parent);
+    MPI_Comm_group(parent, &whole);
+    MPI_Group_range_incl(whole, 1, (int[][3]){{world_size - 1, world_size > 2, -1}}, &reversed);
+    MPI_Cart_create(parent, 1, (int[]){world_size - (world_size > 2)}, (int[]){0}, 0, &comm);
+    use_and_free("a shorter grid", &comm);
+    MPI_Comm_create(parent, reversed, &comm);
+    use_and_free("a reversed part", &comm);
+    for (int round = 0; round < 2; round++) { /* a rank outside the group gets MPI_COMM_NULL */
+        MPI_Comm_create_group(parent, round ? whole : reversed, 3, &comm);
+        use_and_free("a group, with the same tag again", &comm);
+    }
+    MPI_Comm_split(MPI_COMM_SELF, 0, 0, &comm);
+    use_and_free("a part of one rank", &comm);
+    MPI_Group_free(&whole);
+    MPI_Group_free(&reversed);
+    MPI_Comm_free(&parent);
+}
+
 static void a_nonblocking_duplicate_is_served_after_a_blocking_collective(void)
 {
     struct operand operand = predefined_operand(MPI_INT, MPI_SUM);
@@ -231,6 +254,7 @@ void communicator_cases(void)
 {
     RUN(every_constructor_gives_a_served_communicator);
     RUN(every_topology_gives_a_served_communicator);
+    RUN(parts_of_a_reversed_parent_keep_their_order);
     RUN(a_nonblocking_duplicate_is_served_after_a_blocking_collective);
     if (world_size > 1)
         RUN(intercommunicators_give_the_other_groups_data);
