@@ -308,6 +308,7 @@ ALWAYS_INLINE bool take_short(struct team *team, int sender, struct note expecte
     const unsigned char *slot = team_await(team, sender, team->sequence,
                                            room_beside_note(slot_bytes(expected, team->size)));
     struct note note;
+    team_expect_next_step(team, team->sequence);
     if (unlikely(team->failed))
         return false;
     team_read_note(team_control_block(team, sender), team->sequence, &note);

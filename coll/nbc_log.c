@@ -432,6 +432,7 @@ static bool retire_alone(struct nbc_log *log)
 {
     if (!all_have_started(log))
         return false;
+    records_expect(&log->records, log->started + 1);
     const struct team *team = log->team;
     const struct entry *entry = log->pending;
     struct nbc_operation *operation = entry->operation;

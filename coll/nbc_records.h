@@ -90,6 +90,12 @@ static inline struct record *records_reserve(struct records *records, uint64_t n
     return cursor_place(records, &records->newest, number);
 }
 
+/* A hint that wins the line of this member's next record back; see team_expect_next_step. */
+static inline void records_expect(const struct records *records, uint64_t number)
+{
+    prefetch_for_writing(cursor_place(records, &records->newest, number));
+}
+
 void records_mark_spilled(struct records *records, uint64_t number);
 
 /* ---- Reading ---- */

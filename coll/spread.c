@@ -12,6 +12,7 @@ static void barrier_flat(struct team *team)
         team_await(team, 1 - team->rank, sequence, 0);
     else
         team_await_many(team, NULL, team->size, sequence, 0);
+    team_expect_next_step(team, sequence);
     team_finish_with_all(team, sequence);
 }
 
@@ -39,6 +40,7 @@ bool team_bcast(struct team *team, const struct buffer *buffer, size_t bytes, in
     team->was_called = true;
     if (team->rank != root && bytes > 0) {
         team_await(team, source, team->sequence + 1, 0);
+        team_expect_next_step(team, team->sequence + 1);
         team_read_note(team_control_block(team, source), team->sequence + 1, &sent);
     }
 
@@ -56,7 +58,10 @@ bool team_bcast(struct team *team, const struct buffer *buffer, size_t bytes, in
         }
         if (data && buffer && sent == bytes && !team->failed)
             store_result(buffer, position, data, length, bytes);
-        team_finish(team, sequence);
+        if (data && team->size == 2)
+            team_finish_with_all(team, sequence);
+        else
+            team_finish(team, sequence);
     }
     return !team->failed && sent == bytes;
 }

@@ -6,7 +6,11 @@
  * sequence number. In the tree ranks 1 and 2 form a node, which rank 1 computes. Its sibling is
  * rank 0. The ring, whose slots are handed on by `stage`, is in ring.pml. */
 
+#ifdef PAIR /* two ranks, of which one hears from all the others in a broadcast */
+#define RANKS 2
+#else
 #define RANKS 3
+#endif
 #define LONG_SLOTS 2
 #ifdef SHORT /* only short payloads, which leaves time for more steps */
 #define CELLS 2
@@ -45,7 +49,7 @@ byte arrivals[STEPS + 1];
 inline team_reuse(use, audience)
 {
     d_step {
-        use_sequence[use] <= settled || (is_past(use, 0) && is_past(use, 1) && is_past(use, 2));
+        use_sequence[use] <= settled || (is_past(use, 0) && is_past(use, 1) && is_past(use, RANKS - 1));
         if
         :: use_sequence[use] > settled && use_audience[use] == EVERYONE ->
            settled = smaller(sequence - 1, least_finished)
@@ -90,7 +94,7 @@ inline bcast()
 {
     if
     :: _pid == 0 -> claim_and_publish(EVERYONE)
-    :: else -> await_and_read(0)
+    :: else -> await_and_read(0); settled = (RANKS == 2 -> sequence - 1 : settled)
     fi;
 #ifdef BUG_BCAST_SETTLES
     settled = sequence - 1;
@@ -158,8 +162,8 @@ inline next_collective()
            :: program[sequence] = BCAST
            :: program[sequence] = REDUCE
            :: program[sequence] = ALLREDUCE
-           :: sequence < STEPS -> program[sequence] = TREE
-           :: sequence < STEPS -> program[sequence] = TREE_TO_ROOT
+           :: RANKS > 2 && sequence < STEPS -> program[sequence] = TREE
+           :: RANKS > 2 && sequence < STEPS -> program[sequence] = TREE_TO_ROOT
            :: sequence < STEPS -> program[sequence] = SLICES
            fi;
 #ifndef SHORT
