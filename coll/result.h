@@ -4,12 +4,9 @@
 
 #include "ops/layout.h"
 
-enum {
-    PAST_THE_CACHES = 4 << 20, /* such a result has left the caches before the program reads it */
-    LONG_COPY = 8 << 10,
-};
+enum { LONG_COPY = 8 << 10 };
 
-/* Writes part of a result of `total` bytes. Streaming saves reading the lines that it replaces. */
+/* Writes part of a result of `total` bytes. */
 ALWAYS_INLINE void store_result(const struct buffer *to, size_t position, const void *from,
                                 size_t bytes, size_t total)
 {

@@ -43,6 +43,7 @@ enum cell_kind {
 
 struct cell_header {
     uint8_t kind;
+    bool in_shuttle; /* the chunk's memory passes to the receiver; see shuttle.h */
     uint16_t source; /* the sender's rank in the communicator */
     int32_t tag;
     uint32_t bytes; /* of the inline data, or of the chunk */
@@ -106,6 +107,7 @@ struct channel { /* this rank's private view of its two rings with one peer */
     uint8_t out_mask, in_mask; /* one less than the length of each ring */
     bool known;                /* it has carried a cell in either direction */
     bool heard_from;           /* `in` has pages */
+    bool sent_last;            /* nothing has been received since the last cell was sent */
     bool watched, used;
     uint8_t heat, linger;
 };
@@ -161,7 +163,9 @@ ALWAYS_INLINE void channel_publish(struct channel *channel, struct ring_cell *ce
     const uint32_t sent = ++channel->sent;
     const struct ring_cell *ring = channel->out;
     atomic_store_explicit(&cell->stamp, sent, memory_order_release); /* see peek */
-    prefetch_for_writing(&ring[(sent + CELLS_AHEAD) & channel->out_mask]);
+    if (channel->sent_last) /* it saves a burst a quarter, and would cost a round trip a tenth */
+        prefetch_for_writing(&ring[(sent + CELLS_AHEAD) & channel->out_mask]);
+    channel->sent_last = true;
     atomic_signal_fence(memory_order_seq_cst); /* the store is issued before the flag is read */
     if (unlikely(!atomic_load_explicit(&channel->theirs->watched, memory_order_relaxed)))
         channel_tell(channel);
@@ -187,6 +191,13 @@ static inline void channel_follow(struct channel *channel, const struct ring_cel
 ALWAYS_INLINE void channel_prefetch(const struct channel *channel)
 {
     __builtin_prefetch(&channel->in[(channel->received + CELLS_AHEAD) & channel->in_mask]);
+}
+
+/* A hint, as soon as a message is seen. Its sender may be polling the cell for a reply, whose
+ * line can be won back while the message is matched and the reply is made. */
+ALWAYS_INLINE void channel_expect_reply(const struct channel *channel)
+{
+    prefetch_for_writing(channel_next_cell(channel));
 }
 
 /* Gives the cells up to `received`, and their chunks, back to the sender. */

@@ -8,5 +8,6 @@ p2p_sources = files(
   'receive.c',
   'repeats.c',
   'send.c',
+  'shuttle.c',
   'spare.c',
 )

@@ -10,8 +10,8 @@ bool p2p_open(void)
     const size_t blocks =
         larger(smaller(node.segment_bytes / 8 / POOL_BLOCK, POOL_BLOCKS), LEAST_POOL_BLOCKS);
     void *memory = channels_open(blocks * POOL_BLOCK);
-    return memory && pool_open(memory, (int)blocks) && send_open() && receive_open() &&
-           helper_start();
+    return memory && pool_open(memory, (int)blocks) && shuttles_open() && send_open() &&
+           receive_open() && helper_start();
 }
 
 void p2p_discard(void)
@@ -19,6 +19,7 @@ void p2p_discard(void)
     helper_stop();
     receive_close();
     send_close();
+    shuttles_close();
     pool_close();
     channels_close();
 }
@@ -52,6 +53,7 @@ void p2p_connect(void)
     /* Shorter data is still in its sender's cache, from where a stream is faster. */
     receiver.least_pulled = lines_move_slowly() && !node.oversubscribed ? MIB : SIZE_MAX;
     receiver.times_pulls = !node.oversubscribed;
+    shuttles.are_made = lines_migrate() && !node.oversubscribed;
     channels_connect();
     biased_unlock(&engine.lock, as_owner);
     waiting.is_needed = is_needed;
@@ -121,8 +123,10 @@ bool p2p_probe(struct p2p_probe *probe)
     const bool as_owner = biased_lock(&engine.lock);
     struct match_entry *found = match_message(&receiver.unexpected, &probe->envelope);
     /* A round may stop early in a ring, and programs expect one probe to see what has been sent. */
+    receiver.probed = &probe->envelope;
     for (int round = 0; !found && round < ROUNDS_PER_RING && engine_round(); round++)
         found = match_message(&receiver.unexpected, &probe->envelope);
+    receiver.probed = NULL;
     if (found) {
         probe->message = (struct p2p_message *)found;
         probe->envelope = found->envelope;
@@ -170,17 +174,25 @@ static NEVER_INLINE bool give_up(void)
     return false;
 }
 
-/* A pause between two looks would add half its length to the wait for a peer that is about to send.
- */
+/* The first looks of a wait do nothing else, since the peer may be about to send. */
 static int eager_looks(void)
 {
     return node.oversubscribed ? 0 : 32;
 }
 
+/* A pause adds half its length to the wait. Yet on Zen 3 a round trip between chiplets is a tenth
+ * shorter with it. */
+ALWAYS_INLINE void between_eager_looks(void)
+{
+    if (lines_migrate())
+        cpu_relax();
+}
+
 bool p2p_wait(const struct p2p_operation *operation)
 {
     for (int left = eager_looks(); left > 0 && !p2p_has_ended(operation); left--)
-        locked_round();
+        if (!locked_round())
+            between_eager_looks();
     if (p2p_has_ended(operation))
         return true;
     struct waiter waiter = waiter_for(&channels.area->doorbell, operation->peer);
@@ -197,9 +209,11 @@ bool p2p_wait(const struct p2p_operation *operation)
 
 bool p2p_wait_for_message(struct p2p_probe *probe, int peer)
 {
-    for (int left = eager_looks(); left > 0; left--)
+    for (int left = eager_looks(); left > 0; left--) {
         if (p2p_probe(probe))
             return true;
+        between_eager_looks();
+    }
     struct waiter waiter = waiter_for(&channels.area->doorbell, peer);
     while (!p2p_probe(probe))
         if (unlikely(!waiter_pause(&waiter)))

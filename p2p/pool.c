@@ -121,6 +121,15 @@ NEVER_INLINE void pool_expect(size_t bytes)
         own_lines(pool.memory + (size_t)block * POOL_BLOCK + (fits ? pool.used : 0), bytes);
 }
 
+void *pool_give_up_block(void)
+{
+    const int last = pool.blocks - 1;
+    if (last < POOL_BLOCKS / 2 || pool.pins[last] > 0 || pool.current == last)
+        return NULL;
+    pool.blocks = last;
+    return pool.memory + (size_t)last * POOL_BLOCK;
+}
+
 bool pool_waits_for(const struct channel *channel)
 {
     return pool.exhausted && pool.pinners[channel->peer].chunks > 0;

@@ -1,4 +1,4 @@
-/* The sender's pool, through which all data travels that does not fit a cell.
+/* The sender's pool, through which all data travels that has neither a cell nor a shuttle.
  *
  * Chunks are cut from one block after another. A block counts the cells in flight that point into
  * it, and is used again when there are none. The first few blocks are taken in rotation, and the
@@ -36,6 +36,9 @@ void *pool_take(struct channel *channel, size_t bytes);
 /* A hint, once a message has left: the next is likely to be as long, and its lines can be won back
  * from their last reader while this one travels. */
 void pool_expect(size_t bytes);
+
+/* Takes a block out of the pool for good, or returns NULL. Half of a whole pool always stays. */
+void *pool_give_up_block(void);
 
 /* Whether the last pool_take failed, and this channel pins a block. */
 bool pool_waits_for(const struct channel *channel);

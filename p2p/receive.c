@@ -317,7 +317,11 @@ static void take_more(struct inflow *inflow, const void *data, size_t bytes)
 static void take_streamed(struct inflow *inflow, struct p2p_operation *receive, const void *data,
                           size_t bytes)
 {
-    buffer_write(&receive->buffer, stream_position(receive, bytes), data, bytes);
+    const size_t position = stream_position(receive, bytes);
+    if (position >= PAST_THE_CACHES && !receive->buffer.layout) /* that much is still to come */
+        stream_bytes(receive->buffer.base + position, data, bytes);
+    else
+        buffer_write(&receive->buffer, position, data, bytes);
     if ((receive->moved += bytes) == receive->wanted) {
         inflow->streams--;
         receiver.streams--;
@@ -370,9 +374,15 @@ static NEVER_INLINE void take_other(struct channel *channel, const struct ring_c
     }
 }
 
+static bool probe_has_its_message(void)
+{
+    const struct match_entry *newest = (struct match_entry *)receiver.unexpected.in_order.previous;
+    return receiver.unexpected.count > 0 && envelope_fits(receiver.probed, &newest->envelope);
+}
+
 /* It stops after half a ring, so that this rank also sends. It also stops once the last posted
  * receive has its message and the last send its answer, since the next message may then be
- * received without a copy. */
+ * received without a copy. A probe that has its message is spared the miss on the next cell. */
 bool receive_cells(struct channel *channel)
 {
     const uint32_t first = channel->received;
@@ -382,6 +392,9 @@ bool receive_cells(struct channel *channel)
             channel_follow(channel, cell);
             continue;
         }
+        if (channel->received == first &&
+            (kind == CELL_SHORT || (kind == CELL_FIRST && cell->header.in_shuttle)))
+            channel_expect_reply(channel);
         const bool was_awaited = receiver.posted.count > 0 ||
                                  receiver.inflows[channel->peer].receive ||
                                  (kind == CELL_MATCHED && unanswered_sends == 1);
@@ -390,9 +403,13 @@ bool receive_cells(struct channel *channel)
         else if ((kind == CELL_OFFER && is_put_off(&receiver.inflows[channel->peer], cell)) ||
                  !take_envelope(channel, cell))
             break;
+        if (kind == CELL_FIRST || kind == CELL_MORE)
+            shuttle_note_chunk(channel, cell);
         channel->received++;
         if (channel->received - first == RING_CELLS / 2 ||
-            (was_awaited && receiver.posted.count == 0 && !receiver.inflows[channel->peer].receive))
+            (was_awaited && receiver.posted.count == 0 &&
+             !receiver.inflows[channel->peer].receive) ||
+            (unlikely(receiver.probed) && probe_has_its_message()))
             break;
         if (unlikely(kind == CELL_STREAM)) /* the sender may be waiting for the block */
             channel_acknowledge(channel);
@@ -402,6 +419,7 @@ bool receive_cells(struct channel *channel)
     if (channel->received == first)
         return false;
     channel->used = true;
+    channel->sent_last = false;
     channel_acknowledge(channel);
     eventcount_notify(&channel->peer_area->doorbell);
     return true;

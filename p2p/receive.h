@@ -30,9 +30,10 @@ struct receiver {
     /* While it is congested, only a call that waits, tests or probes takes in more of them. Other
      * rounds are sparing, so that a sender cannot run ever further ahead of a slow receiver. */
     bool sparing;
-    uint64_t relieved_at; /* when the program last received one during congestion */
-    size_t least_pulled;  /* the shortest message that may be read through the kernel */
-    bool times_pulls;     /* so may any that repeats, if that proves faster */
+    const struct envelope *probed; /* the pattern of the probe that runs this round, or NULL */
+    uint64_t relieved_at;          /* when the program last received one during congestion */
+    size_t least_pulled;           /* the shortest message that may be read through the kernel */
+    bool times_pulls;              /* so may any that repeats, if that proves faster */
     struct inflow {
         /* Where the chunks of CELL_MORE go; at most one is set. */
         struct p2p_operation *receive;

@@ -9,6 +9,10 @@ enum {
     STREAM_WINDOW = 16,
 };
 
+static_assert(EAGER_BYTES / CHUNKS_PER_MESSAGE <= LONGEST_SHUTTLE &&
+                  (int)SHORT_CHUNK <= LONGEST_SHUTTLE,
+              "any chunk that goes unasked fits a shuttle");
+
 struct backlog *backlogs, *first_backlog;
 int unanswered_sends;
 
@@ -69,12 +73,12 @@ static uint64_t address_to_offer(const struct p2p_operation *send)
 }
 
 static void publish_part(struct channel *channel, struct p2p_operation *send, enum cell_kind kind,
-                         uint64_t place, size_t bytes)
+                         uint64_t place, size_t bytes, bool in_shuttle)
 {
     const struct envelope *envelope = &send->entry.envelope;
     struct ring_cell *cell = channel_next_cell(channel);
-    cell->header =
-        (struct cell_header){kind, (uint16_t)envelope->source, envelope->tag, (uint32_t)bytes};
+    cell->header = (struct cell_header){kind, in_shuttle, (uint16_t)envelope->source, envelope->tag,
+                                        (uint32_t)bytes};
     cell->context = envelope->context;
     cell->total = send->bytes;
     cell->place = place;
@@ -96,11 +100,17 @@ static bool push_chunk(struct channel *channel, struct p2p_operation *send, enum
     if (!channel_has_room(channel, streams ? STREAM_WINDOW : RING_CELLS))
         return false;
     struct ring_cell *cell = channel_next_cell(channel);
-    void *chunk = !streams && bytes <= sizeof cell->word ? cell->word : pool_take(channel, bytes);
+    const bool in_cell = !streams && bytes <= sizeof cell->word;
+    void *shuttle = streams || in_cell ? NULL : shuttle_take(channel, bytes);
+    void *chunk = in_cell ? cell->word : shuttle ? shuttle : pool_take(channel, bytes);
     if (!chunk)
         return false;
-    fill_shared(chunk, &send->buffer, streams ? stream_position(send, bytes) : send->moved, bytes);
-    publish_part(channel, send, kind, node_offset(chunk), bytes);
+    const size_t position = streams ? stream_position(send, bytes) : send->moved;
+    if (shuttle)
+        shuttle_fill(shuttle, send->buffer, position, bytes);
+    else
+        fill_shared(chunk, &send->buffer, position, bytes);
+    publish_part(channel, send, kind, node_offset(chunk), bytes, shuttle != NULL);
     return true;
 }
 
@@ -126,7 +136,7 @@ static bool push_envelope(struct channel *channel, struct p2p_operation *send)
     if (eager ? !push_chunk(channel, send, CELL_FIRST) : !channel_has_room(channel, RING_CELLS))
         return false;
     if (!eager)
-        publish_part(channel, send, CELL_OFFER, place_in_segment(send), 0);
+        publish_part(channel, send, CELL_OFFER, place_in_segment(send), 0, false);
     send->conditions += send->awaits_answer;
     backlogs[channel->peer].unanswered += send->awaits_answer;
     unanswered_sends += send->awaits_answer;

@@ -9,6 +9,7 @@
 #include "ops/fill.h"
 #include "p2p/operation.h"
 #include "p2p/pool.h"
+#include "p2p/shuttle.h"
 
 enum {
     EAGER_BYTES = 64 << 10,
@@ -50,13 +51,17 @@ ALWAYS_INLINE bool send_at_once(struct channel *channel, const struct envelope *
                  !channel_has_room(channel, RING_CELLS)))
         return false;
     struct ring_cell *cell = channel_next_cell(channel);
+    void *shuttle = NULL;
     if (likely(bytes <= INLINE_BYTES)) {
         read_whole(cell->data, *buffer, bytes);
     } else {
-        void *chunk = pool_take(channel, bytes);
+        shuttle = shuttle_take(channel, bytes);
+        void *chunk = shuttle ? shuttle : pool_take(channel, bytes);
         if (unlikely(!chunk))
             return false;
-        if (fill_may_stream(bytes))
+        if (shuttle)
+            shuttle_fill(shuttle, *buffer, 0, bytes);
+        else if (fill_may_stream(bytes))
             fill_long(chunk, *buffer, 0, bytes);
         else
             read_whole(chunk, *buffer, bytes);
@@ -64,8 +69,9 @@ ALWAYS_INLINE bool send_at_once(struct channel *channel, const struct envelope *
         cell->place = node_offset(chunk);
         cell->send_ticket = 0;
     }
-    cell->header = (struct cell_header){bytes <= INLINE_BYTES ? CELL_SHORT : CELL_FIRST,
-                                        (uint16_t)envelope->source, envelope->tag, (uint32_t)bytes};
+    cell->header =
+        (struct cell_header){bytes <= INLINE_BYTES ? CELL_SHORT : CELL_FIRST, shuttle != NULL,
+                             (uint16_t)envelope->source, envelope->tag, (uint32_t)bytes};
     cell->context = envelope->context;
     channel_publish(channel, cell);
     if (bytes > INLINE_BYTES && lines_move_slowly())

@@ -26,13 +26,17 @@ ALWAYS_INLINE void move_bytes(void *to, const void *from, size_t bytes)
     memmove(to, from, bytes);
 }
 
-/* For a few KiB that another core has just written. glibc's vector loop gets those about a tenth
- * sooner than `rep movsb` does (on Zen 5), so it is given pieces that are too short for the latter.
+/* For a few KiB that another core has just written, or is about to read. glibc's vector loop is up
+ * to a tenth faster with those than `rep movsb` (on Zen 3 and 5), so it is given pieces that are
+ * too short for the latter.
  */
 enum { FETCH_IN_PIECES_TO = 16 << 10 };
 void fetch_in_pieces(void *to, const void *from, size_t bytes);
 
-/* memcpy with streaming stores, which go past the caches, where the processor has them. */
+/* memcpy with streaming stores, which go past the caches, where the processor has them. That saves
+ * reading the lines that it replaces. Of the program's data, this much has left the caches anyway
+ * before the program reads it. */
+enum { PAST_THE_CACHES = 4 << 20 };
 void stream_bytes(void *to, const void *from, size_t bytes);
 
 /* On Intel's servers a line takes long to move from core to core, and the stores of a copy win
@@ -42,6 +46,17 @@ ALWAYS_INLINE bool lines_move_slowly(void)
 {
 #if defined(__x86_64__)
     return __builtin_cpu_is("intel");
+#else
+    return false;
+#endif
+}
+
+/* On AMD's processors a core that reads a line which another has written takes it over, and can
+ * write it without asking again. */
+ALWAYS_INLINE bool lines_migrate(void)
+{
+#if defined(__x86_64__)
+    return __builtin_cpu_is("amd");
 #else
     return false;
 #endif

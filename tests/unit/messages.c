@@ -539,6 +539,101 @@ ENGINE_TEST(sends_are_cancelled_anywhere_in_the_backlog, 2)
     }
 }
 
+ENGINE_TEST(one_probe_sees_past_messages_that_posted_receives_take, 2)
+{
+    enum { POSTED = 20 };
+    struct transfer *receives[POSTED];
+    p2p_stop_helper();
+    for (int tag = 0; tag < POSTED && my_rank == 1; tag++)
+        receives[tag] = start_receive(0, tag, 8);
+    for (int tag = 0; tag < POSTED + 2 && my_rank == 0; tag++)
+        CHECK(!finish(start_send(1, tag, 8, STANDARD)));
+    meet();
+    if (my_rank == 0)
+        return;
+    struct p2p_probe probe = {.envelope = {CONTEXT, P2P_ANY, P2P_ANY}};
+    CHECK(p2p_probe(&probe) && probe.envelope.tag == POSTED);
+    for (int tag = 0; tag < POSTED + 2; tag++)
+        expect(tag < POSTED ? receives[tag] : start_receive(0, P2P_ANY, 8), 0, tag, 8);
+}
+
+/* ---- Shuttles ---- */
+
+/* The engine's own choice depends on the processor. */
+static void make_shuttles(bool are_made)
+{
+    const bool as_owner = biased_lock(&engine.lock);
+    shuttles.are_made = are_made;
+    biased_unlock(&engine.lock, as_owner);
+}
+
+static int shuttles_made(int peer, size_t bytes)
+{
+    const bool as_owner = biased_lock(&engine.lock);
+    const int made = dock_for(&channels.all[peer], bytes)->made;
+    biased_unlock(&engine.lock, as_owner);
+    return made;
+}
+
+/* Each rank sends a burst to every rank, itself included, and only then receives. */
+static void trade(int messages, size_t bytes, enum manner manner)
+{
+    struct transfer *sends[rank_count * messages];
+    for (int i = 0; i < rank_count * messages; i++)
+        sends[i] = start_send(i % rank_count, i / rank_count, bytes, manner);
+    for (int i = 0; i < rank_count * messages; i++)
+        expect(start_receive(i % rank_count, P2P_ANY, i % 5 ? bytes : bytes / 2), i % rank_count,
+               i / rank_count, bytes);
+    for (int i = 0; i < rank_count * messages; i++)
+        CHECK(!finish(sends[i]));
+}
+
+/* Rank 2 makes none, and uses those that come. */
+ENGINE_TEST(chunks_that_are_traded_often_travel_in_shuttles, 3)
+{
+    static const size_t traded[] = {INLINE_BYTES + 1, LEAST_SHUTTLE,    LEAST_SHUTTLE + 1,
+                                    SHUTTLE_STEP,     SHUTTLE_STEP + 1, SHORT_CHUNK + 1,
+                                    EAGER_BYTES};
+    make_shuttles(my_rank < 2);
+    for (size_t i = 0; i < LENGTH(traded); i++) {
+        describe("%zu bytes", traded[i]);
+        for (int round = 0; round < 2 * TURNS_BEFORE_SHUTTLES; round++) {
+            trade(1 + round % 3, traded[i], round % 4 ? STANDARD : SYNCHRONOUS);
+            meet();
+        }
+        const size_t chunk =
+            traded[i] == SHORT_CHUNK + 1 ? SHORT_CHUNK : smaller(traded[i], LONGEST_SHUTTLE);
+        CHECK((shuttles_made(2, chunk) > 0) == (my_rank < 2));
+    }
+    trade(2 * MOST_SHUTTLES + 1, SHUTTLE_STEP, STANDARD);
+}
+
+ENGINE_TEST(chunks_that_flow_one_way_get_no_shuttles, 2)
+{
+    make_shuttles(true);
+    for (int tag = 0; tag < 4 * TURNS_BEFORE_SHUTTLES; tag++) {
+        const size_t bytes[] = {SHORT_CHUNK, LEAST_SHUTTLE};
+        const int peer = 1 - my_rank;
+        CHECK(!finish(start_send(peer, tag, bytes[my_rank], STANDARD)));
+        expect(start_receive(peer, tag, SHORT_CHUNK), peer, tag, bytes[peer]);
+        CHECK(shuttles_made(peer, bytes[my_rank]) == 0);
+    }
+}
+
+ENGINE_TEST(messages_flow_once_the_pool_has_given_up_all_that_it_can, 2)
+{
+    int blocks = 0;
+    make_shuttles(true);
+    const bool as_owner = biased_lock(&engine.lock);
+    while (pool_give_up_block())
+        blocks++;
+    biased_unlock(&engine.lock, as_owner);
+    CHECK(blocks == POOL_BLOCKS / 2);
+    for (int round = 0; round < 2 * TURNS_BEFORE_SHUTTLES; round++)
+        trade(round == 0 ? POOL_BLOCKS / 2 : 1, EAGER_BYTES, STANDARD);
+    CHECK(shuttles_made(1 - my_rank, LONGEST_SHUTTLE) == 0);
+}
+
 /* ---- More senders than watched rings ---- */
 
 enum { SENDERS = WATCHED_RINGS + 2 };
@@ -686,6 +781,10 @@ RUN_TESTS(cmocka_unit_test(a_posted_receive_gets_as_much_as_it_has_room_for),
           cmocka_unit_test(a_stream_that_the_program_has_stopped_receiving_is_still_taken_in),
           cmocka_unit_test(a_ring_stays_short_until_it_is_full),
           cmocka_unit_test(sends_are_cancelled_anywhere_in_the_backlog),
+          cmocka_unit_test(chunks_that_are_traded_often_travel_in_shuttles),
+          cmocka_unit_test(chunks_that_flow_one_way_get_no_shuttles),
+          cmocka_unit_test(messages_flow_once_the_pool_has_given_up_all_that_it_can),
+          cmocka_unit_test(one_probe_sees_past_messages_that_posted_receives_take),
           cmocka_unit_test(each_of_many_senders_keeps_its_order),
           cmocka_unit_test(a_busy_ring_displaces_an_idle_one),
           cmocka_unit_test(one_thread_shares_the_engine_with_its_helper),

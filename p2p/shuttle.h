@@ -1,0 +1,97 @@
+/* Shuttles: buffers for one chunk, which travel to and fro between two ranks.
+ *
+ * On AMD's processors a core that reads a line which another has written takes it over, and can
+ * then write it at no cost. A chunk of the pool must first be won back from its last reader, so its
+ * lines cross twice for each message. A shuttle's lines cross once: it belongs to the rank that has
+ * last received it, which fills it with a later chunk for the same peer. So it needs no
+ * acknowledgement, and pins nothing.
+ *
+ * A rank makes shuttles only for a peer with which it has often traded chunks of about one length,
+ * from blocks that its pool gives up. Whoever has none at hand uses the pool. So does all traffic
+ * that flows one way, and so do streams, which measured no faster in shuttles.
+ *
+ * Everything here runs under the engine's lock. */
+#ifndef P2P_SHUTTLE_H
+#define P2P_SHUTTLE_H
+
+#include "ops/layout.h"
+#include "p2p/channel.h"
+
+enum {
+    LEAST_SHUTTLE = 2 * CACHE_LINE,
+    /* Sizes double up to here, and then grow by this much. So a chunk fills nearly all the lines
+     * that the one before it has brought. */
+    SHUTTLE_STEP = 2 << 10,
+    LONGEST_SHUTTLE = 16 << 10,
+    DOUBLING_SIZES = 4,
+    SHUTTLE_SIZES = DOUBLING_SIZES + LONGEST_SHUTTLE / SHUTTLE_STEP,
+    TURNS_BEFORE_SHUTTLES = 8,
+    MOST_SHUTTLES = 8, /* that a rank makes of one size for one peer: two of the longest messages */
+};
+static_assert(LEAST_SHUTTLE << DOUBLING_SIZES == SHUTTLE_STEP, "the two series meet");
+
+struct dock { /* for the shuttles of one size and one peer */
+    uint64_t
+        top; /* the node offset of the last to arrive, which starts with that of the next; or 0 */
+    bool heard; /* a chunk has come since this rank last found the dock empty */
+    uint8_t turns, made;
+};
+
+struct shuttles {
+    struct dock (*docks)[SHUTTLE_SIZES]; /* by node rank */
+    char *block;                         /* from which the next is cut */
+    size_t left;
+    bool are_made; /* otherwise this rank only uses those that come */
+};
+extern HIDDEN struct shuttles shuttles;
+
+/* Returns false without memory. */
+bool shuttles_open(void);
+void shuttles_close(void);
+
+/* `bytes` is from 1 to LONGEST_SHUTTLE. */
+ALWAYS_INLINE struct dock *dock_for(const struct channel *channel, size_t bytes)
+{
+    const size_t last = bytes - 1;
+    const size_t size = last >= SHUTTLE_STEP
+                            ? DOUBLING_SIZES + last / SHUTTLE_STEP
+                            : (size_t)(63 - __builtin_clzl(2 * last / LEAST_SHUTTLE | 1));
+    return &shuttles.docks[channel->peer][size];
+}
+
+void *shuttle_make(struct dock *dock, size_t bytes);
+
+/* A shuttle for the channel's next cell, which must then be published and say so; or NULL. */
+ALWAYS_INLINE void *shuttle_take(const struct channel *channel, size_t bytes)
+{
+    struct dock *dock = dock_for(channel, bytes);
+    if (dock->top == 0)
+        return shuttles.are_made ? shuttle_make(dock, bytes) : NULL;
+    void *shuttle = node_at(dock->top);
+    memcpy(&dock->top, shuttle, sizeof dock->top);
+    return shuttle;
+}
+
+/* Its lines are at hand, so streaming stores could only lose. */
+ALWAYS_INLINE void shuttle_fill(void *shuttle, struct buffer from, size_t position, size_t bytes)
+{
+    if (unlikely(from.layout))
+        layout_pack(shuttle, &(struct buffer){from.base, from.layout, from.skip}, position, bytes);
+    else
+        fetch_in_pieces(shuttle, from.base + position, bytes);
+}
+
+/* Call for each chunk that has come unasked, once it has been read. */
+ALWAYS_INLINE void shuttle_note_chunk(const struct channel *channel, const struct ring_cell *cell)
+{
+    if (cell->header.bytes == 0)
+        return;
+    struct dock *dock = dock_for(channel, cell->header.bytes);
+    dock->heard = true;
+    if (cell->header.in_shuttle) {
+        memcpy(node_at(cell->place), &dock->top, sizeof dock->top);
+        dock->top = cell->place;
+    }
+}
+
+#endif
