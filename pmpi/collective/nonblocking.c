@@ -173,13 +173,13 @@ static int prepare_gathering(struct nonblocking *self)
     self->private_comm = MPI_COMM_NULL;
     if (!(self->operands = calloc((size_t)comm->size, larger(bytes, 1))))
         return out_of_memory(&self->request);
-    if (self->request.persistent && !host.Barrier_init)
-        self->private_comm = private_comm_open(comm->handle);
-    return self->request.persistent && host.Barrier_init
+    if (!self->request.persistent)
+        return MPI_SUCCESS;
+    return host.Barrier_init
                ? host.Allgather_init_c(MPI_IN_PLACE, (MPI_Count)bytes, MPI_BYTE, self->operands,
                                        (MPI_Count)bytes, MPI_BYTE, comm->handle, MPI_INFO_NULL,
                                        &self->gathering)
-               : MPI_SUCCESS;
+               : private_comm_open(comm->handle, self->request.name, &self->private_comm);
 }
 
 static int prepare_log(struct nonblocking *self, const struct call *call)

@@ -3,25 +3,31 @@
 #include "pmpi/abi/fallbacks.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/host_wait.h"
+#include "pmpi/core/route.h"
 
 #include <stdlib.h>
 
-enum { MOST_OPEN = 256 }; /* an eighth of what MPICH has */
+enum { MOST_OPEN = 1024 }; /* half of what MPICH has */
 static _Atomic int open_count;
 
 /* On an intercommunicator, a rank hears of its own group only in the second round. */
-static bool all_have_room(MPI_Comm comm)
+static int check_room(MPI_Comm comm, enum call_name name)
 {
-    int own = open_count < MOST_OPEN, is_inter = false;
-    if (host.Comm_test_inter(comm, &is_inter) != MPI_SUCCESS)
-        return false;
-    for (int round = 0; round <= is_inter; round++) {
+    int has_room = open_count < MOST_OPEN, is_inter = false;
+    int result = host.Comm_test_inter(comm, &is_inter);
+    for (int round = 0; round <= is_inter && !result; round++) {
         MPI_Request request = MPI_REQUEST_NULL;
         int all = false;
-        host_finish(host.Iallreduce(&own, &all, 1, MPI_INT, MPI_LAND, comm, &request), &request);
-        own = own && all;
+        result = host_finish(host.Iallreduce(&has_room, &all, 1, MPI_INT, MPI_LAND, comm, &request),
+                             &request);
+        has_room = has_room && all;
     }
-    return own;
+    if (result || has_room)
+        return result;
+    return error_on_comm(comm, MPI_ERR_OTHER,
+                         "%s: the program's MPI lacks persistent collectives, and a rank already "
+                         "has the %d that can be built from nonblocking ones; free some",
+                         call_text(name), MOST_OPEN);
 }
 
 static int copy_topology(MPI_Comm comm, int topology, MPI_Comm *copy)
@@ -49,19 +55,20 @@ static int copy_topology(MPI_Comm comm, int topology, MPI_Comm *copy)
 }
 
 /* A duplicate would run the program's copy callbacks. */
-MPI_Comm private_comm_open(MPI_Comm comm)
+int private_comm_open(MPI_Comm comm, enum call_name name, MPI_Comm *copy)
 {
-    MPI_Comm copy = MPI_COMM_NULL;
-    int topology = MPI_UNDEFINED;
-    if (!all_have_room(comm))
-        return MPI_COMM_NULL;
-    host.Topo_test(comm, &topology);
-    if (topology == MPI_UNDEFINED || (topology == MPI_CART && sources((word)comm) == 0)
-            ? host.Comm_split(comm, 0, 0, &copy)
-            : copy_topology(comm, topology, &copy))
-        return MPI_COMM_NULL;
-    open_count++;
-    return copy;
+    int topology = MPI_UNDEFINED, result = check_room(comm, name);
+    if (!result) {
+        host.Topo_test(comm, &topology);
+        result = topology == MPI_UNDEFINED || (topology == MPI_CART && sources((word)comm) == 0)
+                     ? host.Comm_split(comm, 0, 0, copy)
+                     : copy_topology(comm, topology, copy);
+    }
+    if (result)
+        *copy = MPI_COMM_NULL;
+    else
+        open_count++;
+    return result;
 }
 
 void private_comm_close(MPI_Comm *comm)

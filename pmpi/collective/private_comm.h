@@ -5,9 +5,10 @@
 
 #include "pmpi/abi/host.h"
 
-/* Collective. Returns a communicator with the same ranks and neighbours, and without attributes.
- * The host has only so many, so it returns MPI_COMM_NULL on all ranks if one has its share. */
-MPI_Comm private_comm_open(MPI_Comm comm);
+/* Collective. Makes a communicator with the same ranks and neighbours, and without attributes. The
+ * host has only so many, so it raises an error on all ranks if one has its share. After an error,
+ * *copy is MPI_COMM_NULL. */
+int private_comm_open(MPI_Comm comm, enum call_name name, MPI_Comm *copy);
 /* Accepts MPI_COMM_NULL. */
 void private_comm_close(MPI_Comm *comm);
 

@@ -71,6 +71,10 @@ static struct request_kind restarted_kind = {.bytes = sizeof(struct restarted),
 int restarted_init(const struct restart *restart, enum call_name name, MPI_Comm comm,
                    MPI_Request *handle)
 {
+    MPI_Comm private_comm;
+    const int result = private_comm_open(comm, name, &private_comm);
+    if (result)
+        return result;
     const size_t kept = 1 + (size_t)restart->kept[0].count + (size_t)restart->kept[1].count;
     struct request *request = request_new(&restarted_kind, name, NULL, true);
     char *call = malloc(restart->call_bytes + kept * sizeof(any_handle));
@@ -80,8 +84,7 @@ int restarted_init(const struct restart *restart, enum call_name name, MPI_Comm 
     self->start = restart->start;
     self->call = memcpy(call, restart->call, restart->call_bytes);
     self->kept = (any_handle *)(call + restart->call_bytes);
-    if ((self->private_comm = private_comm_open(comm)) != MPI_COMM_NULL)
-        *(MPI_Comm *)(call + restart->comm_at) = self->private_comm;
+    *(MPI_Comm *)(call + restart->comm_at) = self->private_comm = private_comm;
     if (!deferred_free_begin(self->kept[self->kept_count++] = restart->op))
         die_without_memory(comm);
     for (size_t list = 0; list < LENGTH(restart->kept); list++)

@@ -157,6 +157,42 @@ static void persistent_all_to_alls(void)
     MPI_Request_free(&request);
 }
 
+/* Collectives between two groups are forwarded. A host without persistent ones has room for 1,024,
+ * and the next must be refused: on a shared communicator it would be matched with another. */
+static void many_persistent_collectives_start_in_any_order_or_are_refused(void)
+{
+    enum { LIMIT = 1024, WANTED = LIMIT + 4 };
+    int (*init)(void *, int, MPI_Datatype, int, MPI_Comm, MPI_Info, MPI_Request *);
+    static int values[WANTED];
+    static MPI_Request requests[WANTED];
+    static MPI_Status statuses[WANTED];
+    const int root = rank == 0 ? MPI_ROOT : 0;
+    int made = 0, code = MPI_SUCCESS, class;
+    MPI_Comm between;
+    FIND(init, "MPI_Bcast_init");
+    MPI_Intercomm_create(MPI_COMM_SELF, 0, WORLD, peer, 7, &between);
+    MPI_Comm_set_errhandler(between, MPI_ERRORS_RETURN);
+    while (made < WANTED && (code = init(&values[made], 1, MPI_INT, root, between, MPI_INFO_NULL,
+                                         &requests[made])) == MPI_SUCCESS)
+        made++;
+    MPI_Error_class(code, &class);
+    CHECK(made == WANTED || (made == LIMIT && class == MPI_ERR_OTHER));
+
+    /* One that is freed makes room for another. */
+    MPI_Request_free(&requests[0]);
+    CHECK(init(values, 1, MPI_INT, root, between, MPI_INFO_NULL, requests) == MPI_SUCCESS);
+    for (int i = 0; i < made; i++)
+        values[i] = rank == 0 ? i + 1 : 0;
+    for (int i = 0; i < made; i++)
+        CHECK(MPI_Start(&requests[rank == 0 ? i : made - 1 - i]) == MPI_SUCCESS);
+    CHECK(MPI_Waitall(made, requests, statuses) == MPI_SUCCESS);
+    for (int i = 0; i < made; i++) {
+        CHECK(values[i] == i + 1);
+        MPI_Request_free(&requests[i]);
+    }
+    MPI_Comm_free(&between);
+}
+
 static void nonblocking_all_to_alls_with_large_counts(void)
 {
     int (*start)(const void *, const MPI_Count *, const MPI_Aint *, MPI_Datatype, void *,
@@ -246,6 +282,7 @@ int main(int argc, char **argv)
     arrays_of_large_counts();
     persistent_collectives();
     persistent_all_to_alls();
+    many_persistent_collectives_start_in_any_order_or_are_refused();
     nonblocking_all_to_alls_with_large_counts();
     looks_at_requests();
     an_extension_sees_an_unfinished_collective();
