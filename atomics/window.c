@@ -322,6 +322,6 @@ enum fault window_aim(const struct window *window, int rank, ptrdiff_t displacem
         __builtin_add_overflow(offset, low, &low) || __builtin_add_overflow(offset, high, &high) ||
         low < 0 || (size_t)high > target->bytes)
         return FAULT_RANGE;
-    access->target = buffer_of(address_plus(target->base, offset), count, layout);
+    buffer_set(&access->target, address_plus(target->base, offset), count, layout);
     return FAULT_NONE;
 }

@@ -87,8 +87,10 @@ struct layout layout_of(struct shape *shape, ptrdiff_t extent)
                            .extent = extent,
                            .low = shape->low,
                            .high = shape->high,
-                           .grain = shape->size / larger(shape->runs, 1),
-                           .stretch = solid ? SIZE_MAX : shape->size / larger(shape->stretches, 1),
+                           .grain = shape->runs > 1 ? shape->size / shape->runs : shape->size,
+                           .stretch = solid                  ? SIZE_MAX
+                                      : shape->stretches > 1 ? shape->size / shape->stretches
+                                                             : shape->size,
                            .solid = solid,
                            .dense = solid && (extent == (ptrdiff_t)shape->size || !shape->size)};
 }

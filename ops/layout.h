@@ -57,6 +57,16 @@ static inline struct buffer buffer_of(const void *base, size_t count, const stru
     return (struct buffer){.base = (char *)base, .layout = layout};
 }
 
+/* Assigns that field by field, since GCC would copy a whole struct through the stack, and stall. */
+ALWAYS_INLINE void buffer_set(struct buffer *buffer, const void *base, size_t count,
+                              const struct layout *layout)
+{
+    const struct buffer made = buffer_of(base, count, layout);
+    buffer->base = made.base;
+    buffer->layout = made.layout;
+    buffer->skip = 0;
+}
+
 /* The part of a buffer that starts at a position. */
 static inline struct buffer buffer_from(struct buffer buffer, size_t position)
 {
@@ -74,6 +84,18 @@ struct runs {
     ptrdiff_t stride;
 };
 typedef void visitor(void *context, const struct runs *runs);
+
+/* Whether the first `bytes` of a buffer with a layout are one instance of evenly spaced runs. */
+static inline bool buffer_is_runs(const struct buffer *buffer, size_t bytes, struct runs *runs)
+{
+    const struct shape *shape = buffer->layout->shape, *run = shape->each;
+    if (shape->kind != SHAPE_REPEAT || run->kind != SHAPE_BLOCK || buffer->skip > 0 ||
+        bytes != shape->size)
+        return false;
+    *runs = (struct runs){address_plus(buffer->base, shape->offset + run->offset), run->size,
+                          shape->count, shape->stride};
+    return true;
+}
 
 /* Visits the runs that hold `bytes` from a position on, in order. */
 void buffer_walk(const struct buffer *buffer, size_t position, size_t bytes, visitor *visit,

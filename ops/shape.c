@@ -3,32 +3,64 @@
 
 #include <stdlib.h>
 
-static struct shape *shape_new(struct shape model, size_t extra_bytes)
+ALWAYS_INLINE struct shape *shape_new(struct shape model, size_t extra_bytes)
 {
     struct shape *shape = malloc(sizeof *shape + extra_bytes);
-    if (shape) {
-        memcpy(shape, &model, sizeof model);
-        atomic_init(&shape->references, 1);
-    }
+    if (!shape)
+        return NULL;
+    /* Field by field, since GCC would build the model on the stack, and stall in copying it. */
+    shape->kind = model.kind;
+    atomic_init(&shape->references, 1);
+    shape->size = model.size;
+    shape->runs = model.runs;
+    shape->stretches = model.stretches;
+    shape->offset = model.offset;
+    shape->low = model.low;
+    shape->high = model.high;
+    shape->count = model.count;
+    shape->stride = model.stride;
+    shape->each = model.each;
+    shape->index = NULL;
+    shape->offsets = NULL;
     return shape;
+}
+
+enum { PERMANENT = 0 }; /* in place of a count of references */
+
+void shape_make_permanent(struct shape *shape)
+{
+    atomic_store_explicit(&shape->references, PERMANENT, memory_order_relaxed);
 }
 
 struct shape *shape_share(struct shape *shape)
 {
-    if (shape)
+    if (shape && atomic_load_explicit(&shape->references, memory_order_relaxed) != PERMANENT)
         atomic_fetch_add_explicit(&shape->references, 1, memory_order_relaxed);
     return shape;
 }
 
+/* Returns whether it was the last. Nobody can copy the only reference, so that needs no write. */
+static bool drop_reference(struct shape *shape)
+{
+    /* Pairs with the subtraction below, in other threads. */
+    const size_t references = atomic_load_explicit(&shape->references, memory_order_acquire);
+    return references == 1 ||
+           (references != PERMANENT &&
+            atomic_fetch_sub_explicit(&shape->references, 1, memory_order_acq_rel) == 1);
+}
+
 void shape_release(struct shape *shape)
 {
-    if (!shape || atomic_fetch_sub_explicit(&shape->references, 1, memory_order_acq_rel) > 1)
-        return;
-    shape_release(shape->each);
-    shape_release(shape->index);
-    for (size_t i = 0; shape->kind == SHAPE_LIST && i < shape->count; i++)
-        shape_release(shape->parts[i].shape);
-    free(shape);
+    while (shape && drop_reference(shape)) {
+        struct shape *each = shape->each;
+        if (shape->kind == SHAPE_LIST) {
+            shape_release(shape->index);
+            for (size_t i = 0; i < shape->count; i++)
+                shape_release(shape->parts[i].shape);
+        }
+        free(shape);
+        shape = each;
+    }
 }
 
 static struct shape *block_at(ptrdiff_t offset, size_t bytes)
@@ -56,10 +88,10 @@ static struct shape *repeat_at(ptrdiff_t offset, size_t count, ptrdiff_t stride,
     struct shape *shape;
     if (count == 0 || each->size == 0) {
         shape = shape_block(0);
+    } else if (count == 1 && offset == 0) {
+        return each;
     } else if (each->kind == SHAPE_BLOCK && (count == 1 || stride == (ptrdiff_t)each->size)) {
         shape = block_at(offset + each->offset, count * each->size);
-    } else if (count == 1 && offset == 0) {
-        shape = shape_share(each);
     } else if (each->kind == SHAPE_REPEAT &&
                (count == 1 || (size_t)stride == each->count * (size_t)each->stride)) {
         shape = repeat_at(offset + each->offset, count * each->count, each->stride,
@@ -74,10 +106,11 @@ static struct shape *repeat_at(ptrdiff_t offset, size_t count, ptrdiff_t stride,
                            .low = offset + each->low + (last < 0 ? last : 0),
                            .high = offset + each->high + (last > 0 ? last : 0),
                            .count = count,
-                           .stride = stride},
+                           .stride = stride,
+                           .each = each},
             0);
         if (shape)
-            shape->each = shape_share(each);
+            return shape;
     }
     shape_release(each);
     return shape;

@@ -55,5 +55,7 @@ struct shape *shape_close(struct shape *list);
 
 struct shape *shape_share(struct shape *shape);
 void shape_release(struct shape *shape);
+/* For a new shape that is never to be freed. Sharing and releasing it then write nothing. */
+void shape_make_permanent(struct shape *shape);
 
 #endif

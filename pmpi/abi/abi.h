@@ -81,6 +81,12 @@ static inline bool key_is_fortrans(int key);
 static inline int key_in_c(int key);
 static inline void status_set_length(MPI_Status *status, size_t bytes, bool cancelled);
 
+/* A number of so many bits, at most 32, that few other live handles have. */
+static inline unsigned handle_hash(any_handle handle, int bits)
+{
+    return (uint32_t)(uintptr_t)handle * 0x9e3779b1u >> (32 - bits);
+}
+
 static inline bool op_is_users(MPI_Op handle)
 {
     return handle_is(handle, HANDLE_OP) && !handle_is_builtin(handle);

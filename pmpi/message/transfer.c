@@ -35,10 +35,10 @@ int check_address(enum call_name name, const struct comm *comm, int rank, int ta
     return MPI_SUCCESS;
 }
 
-static int describe_data(struct transfer *transfer, struct call_site site, struct side side)
+static int describe_data(struct transfer *transfer, struct call_site site, struct side side,
+                         const struct type *type)
 {
     struct p2p_operation *operation = &transfer->operation;
-    const struct type *type = type_of(side.type);
     /* Hosts differ in what they take for no elements, and for no peer. */
     if (operation->peer == NULL_PEER ? !type || side.count < 0 : !type && side.count == 0)
         return forward_MPI_Send(side.buffer, side.count, side.type, MPI_PROC_NULL, 0, site.comm);
@@ -51,7 +51,7 @@ static int describe_data(struct transfer *transfer, struct call_site site, struc
         result = check_buffer(site, "the buffer", side.buffer, type, operation->bytes);
     if (result || operation->bytes == 0)
         return result;
-    operation->buffer = buffer_of(side.buffer, (size_t)side.count, &type->layout);
+    buffer_set(&operation->buffer, side.buffer, (size_t)side.count, &type->layout);
     if (operation->buffer.layout) {
         transfer->layout = type->layout;
         /* Half of a pair, such as MPI_DOUBLE_INT, is a message too. */
@@ -71,12 +71,16 @@ int transfer_open_slowly(struct transfer *transfer, enum call_name name, struct 
     struct p2p_operation *operation = &transfer->operation;
     operation->buffer = buffer_packed(NULL);
     operation->bytes = 0;
-    const int result = check_address(name, comm, side.rank, side.tag, direction);
+    int result = check_address(name, comm, side.rank, side.tag, direction);
     if (result)
         return result;
     operation->entry.envelope = envelope_of(comm, side.rank, side.tag, direction);
     operation->peer = side.rank == MPI_PROC_NULL ? NULL_PEER : peer_of(comm, side.rank);
-    return describe_data(transfer, (struct call_site){call_text(name), comm->handle}, side);
+    struct type temporary;
+    const struct type *type = type_borrow(side.type, &temporary);
+    result = describe_data(transfer, (struct call_site){call_text(name), comm->handle}, side, type);
+    type_return(type, &temporary);
+    return result;
 }
 
 /* From this length on, malloc maps new memory every time. Faulting that in page by page took twice

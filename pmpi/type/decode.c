@@ -1,5 +1,6 @@
 #include "pmpi/type/decode.h"
 
+#include <alloca.h>
 #include <stdlib.h>
 
 /* One call. Its numbers stand in the order of the constructor's parameters, whatever their type. */
@@ -17,16 +18,28 @@ struct old {
     ptrdiff_t extent;
 };
 
-static struct old old_of(MPI_Datatype handle)
+ALWAYS_INLINE struct decoded decoded_from(const struct type *type)
 {
+    const bool is_empty = type->layout.size == 0; /* as MPI_LB and MPI_UB are */
+    return (struct decoded){.shape = shape_share(type->layout.shape),
+                            .base = is_empty ? NULL : type->base,
+                            .mixed = !is_empty && !type->base};
+}
+
+ALWAYS_INLINE struct old old_of(MPI_Datatype handle)
+{
+    const struct type *type = type_builtin(handle);
+    if (likely(type))
+        return (struct old){handle, decoded_from(type), type->layout.extent};
     MPI_Count lower, extent = 0;
     host.Type_get_extent_x(handle, &lower, &extent);
     return (struct old){handle, decode_type(handle), extent};
 }
 
+/* This and the other constructors from one type take over the reference to its shape. */
 static struct shape *block_of(MPI_Count count, const struct old *old)
 {
-    return shape_repeat((size_t)count, old->extent, shape_share(old->decoded.shape));
+    return shape_repeat((size_t)count, old->extent, old->decoded.shape);
 }
 
 static struct shape *indexed(const struct constructor *call, const struct old *old)
@@ -41,6 +54,7 @@ static struct shape *indexed(const struct constructor *call, const struct old *o
     for (MPI_Count i = 0; i < count; i++)
         list = shape_append(list, offsets[i] * (in_elements ? old->extent : 1),
                             (size_t)lengths[one_length ? 0 : i], old->extent, old->decoded.shape);
+    shape_release(old->decoded.shape);
     return shape_close(list);
 }
 
@@ -48,7 +62,7 @@ static struct shape *subarray(const MPI_Count *numbers, const struct old *old)
 {
     const MPI_Count count = numbers[0], *sizes = numbers + 1, *subsizes = sizes + count;
     const MPI_Count *starts = subsizes + count, order = starts[count];
-    struct shape *shape = shape_share(old->decoded.shape);
+    struct shape *shape = old->decoded.shape;
     ptrdiff_t stride = old->extent, offset = 0;
     for (MPI_Count step = 0; step < count; step++) {
         const MPI_Count d = order == MPI_ORDER_C ? count - 1 - step : step;
@@ -80,7 +94,7 @@ static struct shape *darray(const MPI_Count *numbers, const struct old *old)
 {
     const MPI_Count rank = numbers[1], count = numbers[2], *sizes = numbers + 3;
     const MPI_Count *ways = sizes + count, *blocks = ways + count, *grid = blocks + count;
-    struct shape *shape = shape_share(old->decoded.shape);
+    struct shape *shape = old->decoded.shape;
     ptrdiff_t stride = old->extent;
     for (MPI_Count step = 0; step < count; step++) {
         const MPI_Count d = grid[count] == MPI_ORDER_C ? count - 1 - step : step;
@@ -106,6 +120,7 @@ static struct decoded decode_struct(const struct constructor *call)
         if (call->types[i] != old.handle) {
             shape_release(old.decoded.shape);
             old = old_of(call->types[i]);
+            all.arguments += old.decoded.arguments;
         }
         if (!old.decoded.shape) {
             shape_release(all.shape);
@@ -128,7 +143,7 @@ static struct shape *shape_from(const struct constructor *call, const struct old
     switch (call->combiner) {
     case MPI_COMBINER_DUP:
     case MPI_COMBINER_RESIZED:
-        return shape_share(old->decoded.shape);
+        return old->decoded.shape;
     case MPI_COMBINER_CONTIGUOUS:
         return block_of(numbers[0], old);
     case MPI_COMBINER_VECTOR:
@@ -152,7 +167,6 @@ static struct decoded decode_call(const struct constructor *call)
     const struct old old = old_of(call->types[0]);
     struct decoded decoded = old.decoded;
     decoded.shape = old.decoded.shape ? shape_from(call, &old) : NULL;
-    shape_release(old.decoded.shape);
     return decoded;
 }
 
@@ -161,61 +175,72 @@ struct envelope {
     int combiner;
 };
 
-static struct envelope envelope_of(MPI_Datatype handle)
+/* Fills in the envelope, or at least its combiner. */
+ALWAYS_INLINE bool is_derived(MPI_Datatype handle, struct envelope *envelope)
 {
-    struct envelope envelope = {.combiner = MPI_COMBINER_NAMED};
-    if (!handle_is_builtin(handle))
-        host.Type_get_envelope_c(handle, &envelope.integers, &envelope.addresses, &envelope.counts,
-                                 &envelope.types, &envelope.combiner);
-    return envelope;
+    envelope->combiner = MPI_COMBINER_NAMED;
+    return !handle_is_builtin(handle) &&
+           host.Type_get_envelope_c(handle, &envelope->integers, &envelope->addresses,
+                                    &envelope->counts, &envelope->types,
+                                    &envelope->combiner) == MPI_SUCCESS &&
+           !combiner_is_predefined(envelope->combiner);
 }
 
-static struct decoded decode_derived(MPI_Datatype handle, struct envelope envelope)
+static struct decoded decode_derived(MPI_Datatype handle, const struct envelope *envelope)
 {
-    const size_t total = (size_t)(envelope.integers + envelope.addresses + envelope.counts);
-    MPI_Count *numbers = calloc(2 * total + (size_t)envelope.types + 1, sizeof *numbers);
+    enum { MOST_ON_STACK = 512 }; /* enough for a subarray of nine dimensions */
+    const size_t total = (size_t)(envelope->integers + envelope->addresses + envelope->counts);
+    const size_t bytes = (2 * total + (size_t)envelope->types + 1) * sizeof(MPI_Count);
+    const bool on_stack = bytes <= MOST_ON_STACK;
+    MPI_Count *numbers = on_stack ? alloca(bytes) : malloc(bytes);
     if (!numbers)
         return (struct decoded){0};
     MPI_Count *counts = numbers + total;
-    MPI_Aint *addresses = (MPI_Aint *)(counts + envelope.counts);
-    MPI_Datatype *types = (MPI_Datatype *)(addresses + envelope.addresses);
-    int *integers = (int *)(types + envelope.types);
-    const struct constructor call = {combiner_in_c(envelope.combiner), numbers, types,
-                                     (size_t)envelope.types};
+    MPI_Aint *addresses = (MPI_Aint *)(counts + envelope->counts);
+    MPI_Datatype *types = (MPI_Datatype *)(addresses + envelope->addresses);
+    int *integers = (int *)(types + envelope->types);
+    const struct constructor call = {combiner_in_c(envelope->combiner), numbers, types,
+                                     (size_t)envelope->types};
     struct decoded decoded = {0};
-    if (host.Type_get_contents_c(handle, envelope.integers, envelope.addresses, envelope.counts,
-                                 envelope.types, integers, addresses, counts,
+    if (host.Type_get_contents_c(handle, envelope->integers, envelope->addresses, envelope->counts,
+                                 envelope->types, integers, addresses, counts,
                                  call.types) == MPI_SUCCESS) {
         /* Large counts take the place of the integers and addresses that they replace. */
         const MPI_Count lead = call.combiner == MPI_COMBINER_SUBARRAY ? 1
                                : call.combiner == MPI_COMBINER_DARRAY ? 3
                                                                       : 0;
-        for (MPI_Count i = 0; i < envelope.integers; i++)
-            numbers[i < lead ? i : i + envelope.counts] = integers[i];
-        for (MPI_Count i = 0; i < envelope.counts; i++)
+        for (MPI_Count i = 0; i < envelope->integers; i++)
+            numbers[i < lead ? i : i + envelope->counts] = integers[i];
+        for (MPI_Count i = 0; i < envelope->counts; i++)
             numbers[lead + i] = counts[i];
-        for (MPI_Count i = 0; i < envelope.addresses; i++)
-            numbers[envelope.integers + envelope.counts + i] = addresses[i];
+        for (MPI_Count i = 0; i < envelope->addresses; i++)
+            numbers[envelope->integers + envelope->counts + i] = addresses[i];
         decoded = decode_call(&call);
+        decoded.arguments += total + call.type_count;
         for (size_t i = 0; i < call.type_count; i++)
-            if (!combiner_is_predefined(envelope_of(call.types[i]).combiner))
+            if (is_derived(call.types[i], &(struct envelope){0}))
                 host.Type_free(&call.types[i]);
     }
-    free(numbers);
+    if (!on_stack)
+        free(numbers);
     return decoded;
+}
+
+struct decoded decode_unknown(MPI_Datatype handle)
+{
+    const struct type *type = type_original_of(handle);
+    if (!type) {
+        struct envelope envelope;
+        if (is_derived(handle, &envelope))
+            return decode_derived(handle, &envelope);
+        if (!(type = type_learn_basic(handle, envelope.combiner)))
+            return (struct decoded){0};
+    }
+    return decoded_from(type);
 }
 
 struct decoded decode_type(MPI_Datatype handle)
 {
     const struct type *type = type_known(handle);
-    if (!type && !(type = type_original_of(handle))) {
-        const struct envelope envelope = envelope_of(handle);
-        if (!combiner_is_predefined(envelope.combiner))
-            return decode_derived(handle, envelope);
-        if (!(type = type_learn_basic(handle, envelope.combiner)))
-            return (struct decoded){0};
-    }
-    const bool is_empty = type->layout.size == 0; /* as MPI_LB and MPI_UB are */
-    return (struct decoded){shape_share(type->layout.shape), is_empty ? NULL : type->base,
-                            !is_empty && !type->base};
+    return type ? decoded_from(type) : decode_unknown(handle);
 }

@@ -194,6 +194,7 @@ void types_start(void)
         struct shape *shape = size > 0 ? shape_block(size) : NULL;
         if (!shape)
             continue;
+        shape_make_permanent(shape);
         struct type *type = &builtin_types[type_slot(row->handle)];
         type->handle = row->handle;
         type->layout = layout_of(shape, (ptrdiff_t)size);
@@ -210,17 +211,23 @@ void types_shut_down(void)
     host.Type_free_keyval(&key);
 }
 
-struct type *type_new(MPI_Datatype handle, struct shape *shape)
+void type_fill(struct type *type, MPI_Datatype handle, struct shape *shape)
 {
     MPI_Count lower, extent;
-    struct type *type = shape ? calloc(1, sizeof *type) : NULL;
-    if (!type) {
-        shape_release(shape);
-        return NULL;
-    }
     host.Type_get_extent_x(handle, &lower, &extent);
+    memset(type, 0, offsetof(struct type, layout));
     type->handle = handle;
     type->layout = layout_of(shape, extent);
+    type->base = NULL;
+}
+
+struct type *type_new(MPI_Datatype handle, struct shape *shape)
+{
+    struct type *type = shape ? malloc(sizeof *type) : NULL;
+    if (type)
+        type_fill(type, handle, shape);
+    else
+        shape_release(shape);
     return type;
 }
 

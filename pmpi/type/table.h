@@ -55,7 +55,9 @@ ALWAYS_INLINE const struct type *type_known(MPI_Datatype handle)
                : type;
 }
 
-/* Makes a record, which takes over `shape`. Returns NULL if that is NULL, or without memory. */
+/* Fills in a record, which takes over `shape`. */
+void type_fill(struct type *type, MPI_Datatype handle, struct shape *shape);
+/* The same for a new one. Returns NULL if `shape` is NULL, or without memory. */
 struct type *type_new(MPI_Datatype handle, struct shape *shape);
 void type_make_basic(struct type *type, enum element element);
 /* Enters a new record. Returns it, or the one that another thread has entered first. */

@@ -22,20 +22,51 @@ bool type_is_usable(MPI_Datatype handle)
            (world.self == MPI_COMM_NULL || is_committed(handle));
 }
 
-const struct type *type_learn(MPI_Datatype handle)
+/* Counts the uses of types that have no record in the table. Several types may share a count,
+ * threads may lose one, and a free may pass us by: that only changes when a type is entered. */
+enum { USE_COUNT_BITS = 10 };
+static _Atomic uint8_t use_counts[1 << USE_COUNT_BITS];
+
+/* On Zen 3, decoding a subarray takes about 100 ns. Its attribute would add 50 to 160 ns in
+ * MPICH 4.0, and 260 to 520 ns in Open MPI 5. */
+enum { MOST_DECODINGS = 3, MOST_ARGUMENTS = 32 };
+
+static bool is_worth_entering(MPI_Datatype handle, const struct decoded *decoded)
+{
+    _Atomic uint8_t *count = &use_counts[handle_hash(handle, USE_COUNT_BITS)];
+    const uint8_t uses = atomic_load_explicit(count, memory_order_relaxed);
+    if (uses >= MOST_DECODINGS || (uses > 0 && decoded->arguments > MOST_ARGUMENTS))
+        return true;
+    atomic_store_explicit(count, uses + 1, memory_order_relaxed);
+    return false;
+}
+
+void type_note_free(MPI_Datatype handle)
+{
+    atomic_store_explicit(&use_counts[handle_hash(handle, USE_COUNT_BITS)], 0,
+                          memory_order_relaxed);
+}
+
+const struct type *type_learn(MPI_Datatype handle, struct type *temporary)
 {
     if (!type_is_usable(handle))
         return NULL;
-    const struct decoded decoded = decode_type(handle);
-    const struct type *basic = type_known(handle);
+    const struct decoded decoded = decode_unknown(handle);
+    const struct type *basic = decoded.arguments == 0 ? type_known(handle) : NULL;
     if (basic) {
         shape_release(decoded.shape);
         return basic;
     }
+    const struct type *base = decoded.mixed ? NULL : decoded.base;
+    if (temporary && decoded.shape && !is_worth_entering(handle, &decoded)) {
+        type_fill(temporary, handle, decoded.shape);
+        temporary->base = base;
+        return temporary;
+    }
     struct type *type = type_new(handle, decoded.shape);
     if (!type)
         return NULL;
-    type->base = decoded.mixed ? NULL : decoded.base;
+    type->base = base;
     return type_enter(type, true);
 }
 

@@ -1,17 +1,36 @@
-/* Datatypes as calls meet them: decoded at their first use, and checked against ops. */
+/* Datatypes as calls meet them: decoded when they are used, and checked against ops. */
 #ifndef PMPI_TYPE_TYPE_H
 #define PMPI_TYPE_TYPE_H
 
 #include "pmpi/type/table.h"
 
-const struct type *type_learn(MPI_Datatype handle);
+const struct type *type_learn(MPI_Datatype handle, struct type *temporary);
 
 /* NULL if the handle is not a committed type, or without memory. */
 ALWAYS_INLINE const struct type *type_of(MPI_Datatype handle)
 {
     const struct type *type = type_known(handle);
-    return likely(type) ? type : type_learn(handle);
+    return likely(type) ? type : type_learn(handle, NULL);
 }
+
+/* Many programs make a type for one call and free it, and the attribute that guards a record would
+ * cost them more than the call. So this type_of may fill in `temporary` instead, from what the host
+ * says during this call. Nothing of that is kept under the handle, so nothing can go stale. */
+ALWAYS_INLINE const struct type *type_borrow(MPI_Datatype handle, struct type *temporary)
+{
+    const struct type *type = type_known(handle);
+    return likely(type) ? type : type_learn(handle, temporary);
+}
+
+/* Takes what type_borrow has returned. Whoever needs the layout for longer shares its shape. */
+ALWAYS_INLINE void type_return(const struct type *type, struct type *temporary)
+{
+    if (unlikely(type == temporary))
+        shape_release(temporary->layout.shape);
+}
+
+/* A hint that the handle's next type will be a new one. */
+void type_note_free(MPI_Datatype handle);
 
 /* After NULL, this being true means that memory was lacking. */
 bool type_is_usable(MPI_Datatype handle);

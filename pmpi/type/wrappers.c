@@ -1,9 +1,11 @@
 /* The calls on datatypes and ops that the library must know of. */
 #include "pmpi/type/deferred_free.h"
-#include "pmpi/type/table.h"
+#include "pmpi/type/type.h"
 
 int wrap_MPI_Type_free(MPI_Datatype *handle)
 {
+    if (handle)
+        type_note_free(*handle);
     if (!handle || !deferred_free(*handle, HANDLE_TYPE))
         return forward_MPI_Type_free(handle);
     *handle = MPI_DATATYPE_NULL;

@@ -7,6 +7,7 @@
 struct side {
     const struct type *type;
     size_t bytes;
+    struct type temporary;
 };
 
 struct work {
@@ -24,7 +25,7 @@ struct work {
 ALWAYS_INLINE int measure(const struct work *work, const struct operand *operand, const char *name,
                           struct side *side, struct buffer *buffer)
 {
-    if (unlikely(!(side->type = type_of(operand->type))))
+    if (unlikely(!(side->type = type_borrow(operand->type, &side->temporary))))
         return type_is_usable(operand->type)
                    ? REFUSE(work, MPI_ERR_NO_MEM, "out of memory")
                    : REFUSE(work, MPI_ERR_TYPE, "the %s's datatype is not valid, or not committed",
@@ -37,7 +38,7 @@ ALWAYS_INLINE int measure(const struct work *work, const struct operand *operand
     if (unlikely(side->bytes > 0 && is_missing(operand->address, side->type) &&
                  work->transfer->rank != MPI_PROC_NULL))
         return REFUSE(work, MPI_ERR_BUFFER, "the %s's address is null", name);
-    *buffer = buffer_of(operand->address, (size_t)operand->count, &side->type->layout);
+    buffer_set(buffer, operand->address, (size_t)operand->count, &side->type->layout);
     return MPI_SUCCESS;
 }
 
@@ -216,7 +217,8 @@ static int serve(struct window *window, const struct transfer *transfer)
     work.call = call_text(transfer->name);
     work.window = window;
     work.transfer = transfer;
-    work.origin = work.result = work.target = (struct side){0};
+    work.origin.type = work.result.type = work.target.type = NULL;
+    work.origin.bytes = work.result.bytes = work.target.bytes = 0;
     work.access = (struct access){.action = transfer->action, .op = op_of(transfer->op), .unit = 1};
     work.reducer.combiner.custom = NULL;
 
@@ -230,6 +232,9 @@ static int serve(struct window *window, const struct transfer *transfer)
         }
     }
     reducer_close(&work.reducer);
+    type_return(work.target.type, &work.target.temporary);
+    type_return(work.origin.type, &work.origin.temporary);
+    type_return(work.result.type, &work.result.temporary);
     /* The operation is complete, and so is a send to nobody. */
     if (!result && transfer->wants_request)
         result = host.Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0,
@@ -285,8 +290,9 @@ static int forward(const struct transfer *t)
 
 int transfer_run(const struct transfer *transfer)
 {
-    struct window *window = window_for_call(transfer->win);
-    if (window)
+    struct window *window;
+    if (likely(quick_member(transfer->win, 0, &window)) ||
+        (window = window_for_call(transfer->win)))
         return serve(window, transfer);
     /* The host would reduce one of shmlane's own types as the integers that it is made of. */
     const struct type *type =

@@ -1,6 +1,7 @@
 /* A datatype that the program has freed is gone, as on the host. */
 #include "harness.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 /* Two ints, `stride` apart, which a served call has used. */
@@ -67,6 +68,34 @@ static void a_freed_part_of_a_type_is_not_a_later_type_of_its_shape(void)
     MPI_Type_free(&newcomer);
 }
 
+/* Bindings that open the host by its name do not call the library's symbols. */
+static void a_type_that_is_freed_past_the_library_is_forgotten(void)
+{
+    enum { MOST_USES = 6, STRIDES = 2 * MOST_USES + 2 };
+    int (*free_in_host)(MPI_Datatype *), values[STRIDES];
+    Dl_info host;
+    CHECK(dladdr(dlsym(RTLD_DEFAULT, "PMPI_Get_library_version"), &host));
+    void *library = dlopen(host.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    CHECK(library && (*(void **)&free_in_host = dlsym(library, "PMPI_Type_free")));
+    for (int i = 0; i < STRIDES; i++)
+        values[i] = i;
+    for (int round = 0; round < 2 * MOST_USES * MOST_USES; round++) {
+        const int stride = 1 + round % (STRIDES - 1), uses = 1 + round / 2 % MOST_USES;
+        MPI_Datatype type;
+        MPI_Type_vector(2, 1, stride, MPI_INT, &type);
+        MPI_Type_commit(&type);
+        for (int use = 0; use < uses; use++) {
+            int got[2] = {-1, -1};
+            MPI_Sendrecv(values, 1, type, world_rank, 0, got, 2, MPI_INT, world_rank, 0,
+                         MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            CHECK(got[0] == 0 && got[1] == stride);
+        }
+        CHECK_SUCCESS(round % 2 ? MPI_Type_free(&type) : free_in_host(&type));
+    }
+    dlclose(library);
+    CHECK_CALLS("MPI_Sendrecv", SERVED);
+}
+
 /* The sizes of these depend on the Fortran compiler that the host was built with. */
 static void a_predefined_type_moves_as_many_bytes_as_the_host_says(void)
 {
@@ -91,6 +120,7 @@ int main(int argc, char **argv)
     RUN(freed_types_give_their_handles_back);
     RUN(packing_is_right_with_as_many_live_types_as_the_host_allows);
     RUN(a_freed_part_of_a_type_is_not_a_later_type_of_its_shape);
+    RUN(a_type_that_is_freed_past_the_library_is_forgotten);
     RUN(a_predefined_type_moves_as_many_bytes_as_the_host_says);
     return test_finalize();
 }
