@@ -78,6 +78,30 @@ static inline void update_run(enum element element, enum op op, void *target, co
         kernels->of[element][op](target, target, origin, bytes);
 }
 
+/* Whether update_strided has one loop for all runs, which is quick however short they are. */
+static inline bool updates_in_one_loop(enum element element, enum op op, bool fetches)
+{
+    return op >= OP_REPLACE || (op == OP_SUM && !fetches && kernels->strided_sum[element]);
+}
+
+/* The same for evenly spaced runs, whose origin and result are packed. */
+static inline void update_strided(enum element element, enum op op, const struct runs *runs,
+                                  const char *origin, char *result)
+{
+    if (!updates_in_one_loop(element, op, result != NULL)) {
+        for (size_t i = 0, at = 0; i < runs->count; i++, at += runs->bytes)
+            update_run(element, op, runs->start + (ptrdiff_t)i * runs->stride, origin + at,
+                       result ? result + at : NULL, runs->bytes);
+        return;
+    }
+    if (result)
+        runs_gather(result, runs);
+    if (op == OP_REPLACE)
+        runs_scatter(runs, origin);
+    else if (op == OP_SUM)
+        kernels->strided_sum[element](runs->start, runs->stride, origin, runs->bytes, runs->count);
+}
+
 /* The same for a compare-and-swap. Returns whether it swapped. */
 static inline bool compare_swap_run(void *target, const char *operands, void *result, size_t width)
 {

@@ -85,13 +85,9 @@ static void update_elements(void *context, const struct runs *runs)
 static void update_runs(void *context, const struct runs *runs)
 {
     struct progress *progress = context;
-    const enum element element = progress->access->element;
-    const enum op op = progress->access->op;
-    for (size_t i = 0; i < runs->count; i++) {
-        update_run(element, op, runs->start + (ptrdiff_t)i * runs->stride, progress->origin,
-                   progress->result, runs->bytes);
-        advance(progress, runs->bytes);
-    }
+    update_strided(progress->access->element, progress->access->op, runs, progress->origin,
+                   progress->result);
+    advance(progress, runs->count * runs->bytes);
 }
 
 /* A get or a put of a packed copy of the piece. */
@@ -202,6 +198,30 @@ static NEVER_INLINE enum fault update_pieces(const struct access *access, struct
     return fault;
 }
 
+/* Whether the update is a single piece of a matrix, from and to packed memory. It then needs
+ * neither a walk nor scratch space. */
+static bool is_patch(const struct access *access, struct runs *runs)
+{
+    return access->bytes <= PIECE && !access->origin.layout && !access->result.layout &&
+           !access->custom && !access->broken && !access->indivisible && !goes_by_element(access) &&
+           buffer_is_runs(&access->target, access->bytes, runs) &&
+           (runs->bytes >= FINE_GRAIN ||
+            updates_in_one_loop(access->element, access->op, action_fetches(access->action)));
+}
+
+static enum fault update_patch(const struct access *access, const struct runs *runs)
+{
+    struct gate *gate = gate_of(access->peer);
+    const uint64_t stripes = stripes_of_runs(runs);
+    if (!gate_close(gate, stripes))
+        return FAULT_PEER_DIED;
+    stores_in_flight = true;
+    update_strided(access->element, access->op, runs, access->origin.base,
+                   action_fetches(access->action) ? access->result.base : NULL);
+    gate_release(gate, stripes);
+    return FAULT_NONE;
+}
+
 static enum fault compare_swap(const struct access *access)
 {
     struct gate *gate = gate_of(access->peer);
@@ -267,6 +287,9 @@ enum fault access_perform(const struct access *access)
     }
     if (access->action == ACTION_COMPARE_SWAP)
         return compare_swap(access);
+    struct runs runs;
+    if (access->target.layout && is_patch(access, &runs))
+        return update_patch(access, &runs);
     if (access->target.layout || access->origin.layout || access->result.layout || access->custom ||
         access->indivisible || goes_by_element(access))
         return update_pieces(access, NULL);

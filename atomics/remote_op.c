@@ -25,9 +25,8 @@ struct update {
 static void update_runs(void *context, const struct runs *runs)
 {
     struct update *update = context;
-    for (size_t i = 0; i < runs->count; i++, update->operands += runs->bytes)
-        update_run(update->remote_op->element, update->remote_op->op,
-                   runs->start + (ptrdiff_t)i * runs->stride, update->operands, NULL, runs->bytes);
+    update_strided(update->remote_op->element, update->remote_op->op, runs, update->operands, NULL);
+    update->operands += runs->count * runs->bytes;
 }
 
 static NEVER_INLINE void apply_piece_staged(const struct remote_op *remote_op,

@@ -12,6 +12,8 @@
 #else
 #define INDEPENDENT _Pragma("GCC ivdep")
 #endif
+#define ROLLED _Pragma("GCC unroll 1")
+#define UNROLLED _Pragma("GCC unroll 8")
 
 // clang-format off
 /* X(element, C type, op, result for operands a and b). Integers wrap, signed ones too. */
@@ -180,11 +182,50 @@ enum { VECTOR = 16 };
             SUM_of_##E(sum, memcpy(copy, sum, bytes), term, bytes);                                \
     }
 
+#define ADD_VECTOR(T, width, sum, term)                                                            \
+    do {                                                                                           \
+        typedef T vector __attribute__((vector_size(width), aligned(1), may_alias));               \
+        *(vector *)(sum) += *(const vector *)(term);                                               \
+    } while (0)
+
+/* The runs of a patch are short, so a run has no prologue, and its rest takes no loop. */
+#define STRIDED_KERNEL(E, T)                                                                       \
+    static void strided_sum_##E(void *sums, ptrdiff_t stride, const void *terms, size_t bytes,     \
+                                size_t count)                                                      \
+    {                                                                                              \
+        typedef T loose __attribute__((aligned(1), may_alias));                                    \
+        const size_t step = (size_t)4 * VECTOR, whole = round_down(bytes, step);                   \
+        const char *term = terms;                                                                  \
+        ROLLED                                                                                     \
+        for (uintptr_t run = (uintptr_t)sums; count > 0; count--, run += (uintptr_t)stride) {      \
+            char *sum = (char *)run;                                                               \
+            ROLLED                                                                                 \
+            for (const char *end = term + whole; term < end; sum += step, term += step)            \
+                for (size_t at = 0; at < step; at += VECTOR)                                       \
+                    ADD_VECTOR(T, VECTOR, sum + at, term + at);                                    \
+            if (whole == bytes)                                                                    \
+                continue;                                                                          \
+            UNROLLED                                                                               \
+            for (size_t width = step / 2; width >= sizeof(T); width /= 2) {                        \
+                if (!(bytes & width))                                                              \
+                    continue;                                                                      \
+                for (size_t at = 0; width >= VECTOR && at < width; at += VECTOR)                   \
+                    ADD_VECTOR(T, VECTOR, sum + at, term + at);                                    \
+                for (size_t at = 0; width >= 16 && at < width % VECTOR; at += 16)                  \
+                    ADD_VECTOR(T, 16, sum + at, term + at);                                        \
+                for (size_t at = 0; width < 16 && at < width; at += sizeof(T))                     \
+                    *(loose *)(sum + at) += *(const loose *)(term + at);                           \
+                sum += width, term += width;                                                       \
+            }                                                                                      \
+        }                                                                                          \
+    }
+
 #define INTEGER_KERNELS(E, T) INTEGER_OPS(SCALAR_KERNEL, E, T)
 #define LOGICAL_KERNELS(E, T) LOGICAL_OPS(SCALAR_KERNEL, E, T)
 #define REAL_KERNELS(E, T) REAL_OPS(SCALAR_KERNEL, E, T)
 #define COMPLEX_KERNELS(E, T) SCALAR_KERNEL(E, T, SUM, a + b) COMPLEX_PRODUCT(E, T)
 #define PAIR_KERNELS(E, V, I) PAIR_KERNEL(E, V, I, MINLOC, <) PAIR_KERNEL(E, V, I, MAXLOC, >)
+#define SPECIAL_SUMS(E, T) FETCHING_KERNEL(E, T) STRIDED_KERNEL(E, T)
 #define PADDED_KERNELS(E, V, I)                                                                    \
     PADDED_PAIR_KERNEL(E, V, I, MINLOC, <) PADDED_PAIR_KERNEL(E, V, I, MAXLOC, >)
 
@@ -194,10 +235,10 @@ REAL_ELEMENTS(REAL_KERNELS)
 COMPLEX_ELEMENTS(COMPLEX_KERNELS)
 PAIR_ELEMENTS(PAIR_KERNELS)
 PADDED_PAIRS(PADDED_KERNELS)
-FETCHING_KERNEL(UINT32, uint32_t)
-FETCHING_KERNEL(UINT64, uint64_t)
-FETCHING_KERNEL(FLOAT, float)
-FETCHING_KERNEL(DOUBLE, double)
+SPECIAL_SUMS(UINT32, uint32_t)
+SPECIAL_SUMS(UINT64, uint64_t)
+SPECIAL_SUMS(FLOAT, float)
+SPECIAL_SUMS(DOUBLE, double)
 
 #define ENTRY(E, T, OP, expression) [ELEMENT_##E][OP_##OP] = OP##_of_##E,
 #define INTEGER_ENTRIES(E, T) INTEGER_OPS(ENTRY, E, T)
@@ -209,6 +250,11 @@ FETCHING_KERNEL(DOUBLE, double)
 
 extern const struct kernel_table KERNEL_TABLE;
 // clang-format off
+#define SPECIAL_ENTRIES(name) \
+    [ELEMENT_INT32] = name##_UINT32, [ELEMENT_UINT32] = name##_UINT32, \
+    [ELEMENT_INT64] = name##_UINT64, [ELEMENT_UINT64] = name##_UINT64, \
+    [ELEMENT_FLOAT] = name##_FLOAT, [ELEMENT_FLOAT_COMPLEX] = name##_FLOAT, \
+    [ELEMENT_DOUBLE] = name##_DOUBLE, [ELEMENT_DOUBLE_COMPLEX] = name##_DOUBLE,
 const struct kernel_table KERNEL_TABLE = {{
     INTEGER_ELEMENTS(INTEGER_ENTRIES)
     LOGICAL_ELEMENTS(LOGICAL_ENTRIES)
@@ -216,10 +262,9 @@ const struct kernel_table KERNEL_TABLE = {{
     COMPLEX_ELEMENTS(COMPLEX_ENTRIES)
     PAIR_ELEMENTS(PAIR_ENTRIES)
 }, {
-    [ELEMENT_INT32] = fetch_and_sum_UINT32, [ELEMENT_UINT32] = fetch_and_sum_UINT32,
-    [ELEMENT_INT64] = fetch_and_sum_UINT64, [ELEMENT_UINT64] = fetch_and_sum_UINT64,
-    [ELEMENT_FLOAT] = fetch_and_sum_FLOAT, [ELEMENT_FLOAT_COMPLEX] = fetch_and_sum_FLOAT,
-    [ELEMENT_DOUBLE] = fetch_and_sum_DOUBLE, [ELEMENT_DOUBLE_COMPLEX] = fetch_and_sum_DOUBLE,
+    SPECIAL_ENTRIES(fetch_and_sum)
+}, {
+    SPECIAL_ENTRIES(strided_sum)
 }, {
     PADDED_PAIRS(PADDED_ENTRIES)
 }};

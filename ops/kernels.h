@@ -12,6 +12,10 @@ typedef void kernel(void *result, const void *left, const void *right, size_t by
 /* old[i] = sums[i], then sums[i] += terms[i], in one pass. The three are apart. */
 typedef void fetching_kernel(void *old, void *sums, const void *terms, size_t bytes);
 
+/* Adds packed terms to `count` runs of `bytes` each, which lie `stride` apart from `sums` on. */
+typedef void strided_kernel(void *sums, ptrdiff_t stride, const void *terms, size_t bytes,
+                            size_t count);
+
 /* inout[i] = in[i] op inout[i], on `count` C structs of a value and an int. It leaves their padding
  * alone. */
 typedef void padded_kernel(void *inout, const void *in, size_t count);
@@ -19,6 +23,7 @@ typedef void padded_kernel(void *inout, const void *in, size_t count);
 struct kernel_table {
     kernel *of[ELEMENT_COUNT][OP_COUNT];           /* NULL where the operation is not defined */
     fetching_kernel *fetch_and_sum[ELEMENT_COUNT]; /* only for the commonest elements */
+    strided_kernel *strided_sum[ELEMENT_COUNT];    /* likewise */
     padded_kernel *padded[ELEMENT_COUNT][2]; /* MINLOC and MAXLOC, of the pairs that have padding */
 };
 

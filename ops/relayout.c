@@ -165,15 +165,22 @@ static void copy_between_layouts(const struct buffer *to, const struct buffer *f
 
 void buffer_copy(const struct buffer *to, const struct buffer *from, size_t bytes)
 {
+    struct runs runs;
     if (bytes == 0)
         return;
     if (!to->layout && !from->layout) {
         if (to->base != from->base)
             move_bytes(to->base, from->base, bytes);
     } else if (!to->layout) {
-        layout_pack(to->base, from, 0, bytes);
+        if (buffer_is_runs(from, bytes, &runs))
+            runs_gather(to->base, &runs);
+        else
+            layout_pack(to->base, from, 0, bytes);
     } else if (!from->layout) {
-        layout_unpack(to, 0, from->base, bytes);
+        if (buffer_is_runs(to, bytes, &runs))
+            runs_scatter(&runs, from->base);
+        else
+            layout_unpack(to, 0, from->base, bytes);
     } else {
         copy_between_layouts(to, from, bytes);
     }

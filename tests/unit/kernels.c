@@ -189,6 +189,32 @@ static void check_kernel(enum element element, enum op op, size_t count)
     }
 }
 
+/* Three runs with gaps, from the last to the first if `backwards`. */
+static void check_strided_sum(enum element element, size_t count, bool backwards)
+{
+    enum { RUNS = 3, GAP = 24 };
+    static char memory[3][RUNS * ROOM];
+    const size_t unit = unit_of(element), bytes = count * unit, step = bytes + GAP;
+    char *sums = memory[0] + 1 + draw(CACHE_LINE), *before = memory[1];
+    char *terms = memory[2] + draw(CACHE_LINE);
+    memset(sums - 1, GUARD, RUNS * step + 1);
+    for (size_t run = 0; run < RUNS; run++)
+        draw_elements(element, sums + run * step, count);
+    draw_elements(element, terms, RUNS * count);
+    memcpy(before, sums, RUNS * step);
+    kernels->strided_sum[element](sums + (backwards ? (RUNS - 1) * step : 0),
+                                  backwards ? -(ptrdiff_t)step : (ptrdiff_t)step, terms, bytes,
+                                  RUNS);
+    assert_true(sums[-1] == GUARD);
+    for (size_t run = 0; run < RUNS; run++) {
+        const size_t start = (backwards ? RUNS - 1 - run : run) * step;
+        for (size_t at = 0; at < bytes; at += unit)
+            assert_result(element, OP_SUM, sums + start + at, before + start + at,
+                          terms + run * bytes + at);
+        assert_memory_equal(sums + start + bytes, before + start + bytes, GAP);
+    }
+}
+
 static void check_padded_kernel(enum element element, enum op op, size_t count)
 {
     static char memory[3][ROOM];
@@ -233,6 +259,8 @@ static void check_instruction_set(enum isa isa)
                 if (kernels->padded[element][0])
                     check_padded_kernel(element, op, counts[i]);
         }
+        for (size_t count = 0; count <= 130 && kernels->strided_sum[element]; count++)
+            check_strided_sum(element, count, count % 3 == 0);
     }
 }
 

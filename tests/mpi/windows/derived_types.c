@@ -146,6 +146,54 @@ static void long_strided_types_work(const struct window *window, int target)
     free(found);
 }
 
+/* As Global Arrays does it. The longest patch is more than is updated in one piece. */
+static void patches_work_with_types_that_are_made_for_one_call(const struct window *window,
+                                                               int target)
+{
+    enum { ROWS = 36, COLUMNS = 70, TOP = 2, LEFT = 3 };
+    static const int sizes[][2] = {{2, 1}, {3, 1}, {5, 2}, {4, 3}, {7, 21}, {32, 32}, {33, 67}};
+    static double matrix[ROWS][COLUMNS], after[ROWS][COLUMNS];
+    static double values[ROWS * COLUMNS], found[ROWS * COLUMNS], expected[ROWS * COLUMNS];
+    const MPI_Op ops[] = {MPI_SUM, MPI_REPLACE, MPI_MAX, MPI_NO_OP};
+    memset(matrix, 0, sizeof matrix);
+    write_bytes(window, target, 0, matrix, sizeof matrix);
+    for (int step = 0; step < LENGTH(sizes) * LENGTH(ops) * 2; step++) {
+        const int *size = sizes[step % LENGTH(sizes)], count = size[0] * size[1];
+        MPI_Op op = ops[step % LENGTH(ops)];
+        const bool fetches = op == MPI_NO_OP || step >= LENGTH(sizes) * LENGTH(ops);
+        test_context("step %d to rank %d", step, target);
+        for (int i = 0; i < count; i++) {
+            double *cell = &matrix[TOP + i / size[1]][LEFT + i % size[1]];
+            expected[i] = *cell;
+            values[i] = (7 * i + 13 * step) % 101;
+            if (op == MPI_SUM)
+                *cell += values[i];
+            else if (op == MPI_REPLACE || (op == MPI_MAX && values[i] > *cell))
+                *cell = values[i];
+        }
+        MPI_Datatype packed, patch;
+        MPI_Type_contiguous(count, MPI_DOUBLE, &packed);
+        MPI_Type_create_subarray(2, (int[]){ROWS, COLUMNS}, size, (int[]){TOP, LEFT}, MPI_ORDER_C,
+                                 MPI_DOUBLE, &patch);
+        MPI_Type_commit(&packed);
+        MPI_Type_commit(&patch);
+        if (fetches)
+            MPI_Get_accumulate(values, 1, packed, found, 1, packed, target, at(window, target, 0),
+                               1, patch, op, window->win);
+        else
+            MPI_Accumulate(values, 1, packed, target, at(window, target, 0), 1, patch, op,
+                           window->win);
+        MPI_Type_free(&packed);
+        MPI_Type_free(&patch);
+        MPI_Win_flush(target, window->win);
+        read_bytes(window, target, 0, after, sizeof after);
+        CHECK_BYTES(after, matrix, sizeof matrix);
+        CHECK_BYTES(found, expected, fetches ? count * sizeof(double) : 0);
+    }
+    CHECK_CALLS("MPI_Accumulate", SERVED);
+    CHECK_CALLS("MPI_Get_accumulate", SERVED);
+}
+
 static void a_reused_type_handle_has_its_new_layout(const struct window *window, int target)
 {
     enum { STRIDES = 40 };
@@ -256,6 +304,7 @@ void derived_type_cases(void)
     RUN_AS_ORIGIN(MAIN_FLAVOURS | DYNAMIC_ALLOC_MEM, every_constructor_works_on_every_side);
     RUN_AS_ORIGIN(ALLOCATED | OVER_HEAP, derived_types_of_pairs_keep_their_padding);
     RUN_AS_ORIGIN(EVERY_FLAVOUR, long_strided_types_work);
+    RUN_AS_ORIGIN(MAIN_FLAVOURS, patches_work_with_types_that_are_made_for_one_call);
     RUN_AS_ORIGIN(MAIN_FLAVOURS, a_reused_type_handle_has_its_new_layout);
     RUN_AS_ORIGIN(MAIN_FLAVOURS, a_duplicate_outlives_its_original);
     RUN_AS_ORIGIN(MAIN_FLAVOURS, mixed_structs_move_from_absolute_addresses);
