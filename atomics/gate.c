@@ -122,6 +122,7 @@ static bool await_visitor(const struct gate *gate, uint64_t stripes, int peer)
 
 static NEVER_INLINE bool await_hazard_slots(struct gate *gate, uint64_t stripes)
 {
+    gate_mode_fence(&gate->mode);
     for (int word = 0; word < VISITOR_WORDS && 64 * word < node.size; word++) {
         uint64_t visitors = atomic_load(&gate->inline_visitors[word]);
         for (uint64_t left = stripes; left; left &= left - 1) {

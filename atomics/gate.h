@@ -18,12 +18,14 @@
  * them therefore counts as a visitor of all that gate's stripes, for good.
  *
  * The short update's store and loads, and the long one's closing and scan, are all seq_cst: either
- * the short update sees the stripe closed, or the long one sees the slot. A short update never
- * waits inside the gate, and a long one only for a peer that is carrying it out; neither drives the
- * host's progress. */
+ * the short update sees the stripe closed, or the long one sees the slot. Where long updates are
+ * rare, they supply the fence after that store (gate_mode.h). A short update never waits inside the
+ * gate, and a long one only for a peer that is carrying it out; neither drives the host's progress.
+ */
 #ifndef ATOMICS_GATE_H
 #define ATOMICS_GATE_H
 
+#include "atomics/gate_mode.h"
 #include "shm/node.h"
 
 enum { STRIPE_SHIFT = 15, STRIPE_BYTES = 1 << STRIPE_SHIFT, STRIPES = 64, HAZARD_SLOTS = 256 };
@@ -40,14 +42,16 @@ struct stripe {
     _Atomic bool starving; /* somebody has waited long: newcomers hold back briefly */
     _Atomic uint64_t visitors[VISITOR_WORDS];
 };
-static_assert(sizeof(struct stripe) == CACHE_LINE, "a short update reads one line of the gate");
+static_assert(sizeof(struct stripe) == CACHE_LINE, "a short update reads one line of a stripe");
 
 struct hazard_slot {                             /* written by its thread alone */
     alignas(CACHE_LINE) _Atomic uint64_t inside; /* the node offset of a stripe, or 0 */
+    struct earner earner;
 };
 
 struct gate { /* at the start of each rank's fixed area */
     struct stripe stripes[STRIPES];
+    struct gate_mode mode;
     alignas(CACHE_LINE) _Atomic uint64_t inline_visitors[VISITOR_WORDS];
     _Atomic uint32_t hazard_slots_used;
     /* Those of this rank's threads, whichever rank's gate they enter. */
@@ -61,7 +65,9 @@ static inline struct gate *gate_of(int peer)
 
 static inline struct stripe *stripe_of(struct gate *gate, const void *address)
 {
-    return &gate->stripes[((uintptr_t)address >> STRIPE_SHIFT) % STRIPES];
+    /* By bytes, since with an index GCC works each field's address out anew. */
+    const size_t index = ((uintptr_t)address >> STRIPE_SHIFT) % STRIPES;
+    return (struct stripe *)((char *)gate->stripes + index * sizeof(struct stripe));
 }
 
 /* A bit for each stripe that holds any of the bytes, of which there is at least one. */
@@ -95,16 +101,47 @@ ALWAYS_INLINE void gate_leave(struct hazard_slot *hazard_slot)
     atomic_store_explicit(&hazard_slot->inside, 0, memory_order_release);
 }
 
-ALWAYS_INLINE bool gate_try_enter(struct hazard_slot *hazard_slot, struct stripe *stripe)
+/* What follows an announcement. */
+ALWAYS_INLINE bool stripe_admits(struct hazard_slot *hazard_slot, struct stripe *stripe)
 {
-    /* Loads cannot pass the store, so those that need not follow it come first. */
-    const _Atomic uint64_t *visitors = &stripe->visitors[this_visitor.word];
-    const uint64_t bit = this_visitor.bit;
-    atomic_store(&hazard_slot->inside, node_offset(stripe));
-    if (likely((atomic_load(visitors) & bit) && atomic_load(&stripe->state) == STRIPE_OPEN))
+    const _Atomic uint64_t *visitors = stripe->visitors;
+    if (likely((atomic_load(visitors + this_visitor.word) & this_visitor.bit) &&
+               atomic_load(&stripe->state) == STRIPE_OPEN))
         return true;
     gate_leave(hazard_slot);
     return false;
+}
+
+ALWAYS_INLINE bool gate_try_enter(struct hazard_slot *hazard_slot, struct stripe *stripe)
+{
+    atomic_store(&hazard_slot->inside, node_offset(stripe));
+    return stripe_admits(hazard_slot, stripe);
+}
+
+/* The same, without a fence if the mode allows. It is for an update whose own atomic is a fence,
+ * since programs rely on one. It also fails when gate_count_updates has a credit to give. */
+ALWAYS_INLINE bool gate_try_enter_lightly(struct hazard_slot *hazard_slot, struct gate *gate,
+                                          struct stripe *stripe)
+{
+    if (!GATES_CAN_BE_UNFENCED)
+        return gate_try_enter(hazard_slot, stripe);
+    const uint64_t ticket = node_offset(stripe);
+    atomic_store_explicit(&hazard_slot->inside, ticket, memory_order_release); /* as gate_leave */
+    atomic_signal_fence(memory_order_seq_cst); /* a revoker's membarrier makes it a real one */
+    if (unlikely(!(atomic_load(&gate->mode.word) & hazard_slot->earner.unfenced))) {
+        atomic_store(&hazard_slot->inside, ticket);
+        if (unlikely(--hazard_slot->earner.updates_left < 0)) {
+            gate_leave(hazard_slot);
+            return false;
+        }
+    }
+    return stripe_admits(hazard_slot, stripe);
+}
+
+static inline void gate_count_updates(struct hazard_slot *hazard_slot, struct gate *gate, int count)
+{
+    if (GATES_CAN_BE_UNFENCED && (hazard_slot->earner.updates_left -= count) < 0)
+        gate_mode_credit(&gate->mode, &hazard_slot->earner);
 }
 
 /* These two return false if a rank has died. */

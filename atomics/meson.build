@@ -5,6 +5,7 @@ atomics_sources = files(
   'epoch.c',
   'fence.c',
   'gate.c',
+  'gate_mode.c',
   'hardware.c',
   'lock.c',
   'lock_all.c',

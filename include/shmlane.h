@@ -210,11 +210,14 @@ struct shmlane_target {
     uint32_t shift, mask;
     uint32_t open; /* the state in which an atomic may go on */
     int32_t kind;
-    uint64_t library[4];
+    uint64_t library[3];
+    uint64_t mode; /* the place of the word that says whether to fence, from `stripes` */
 };
 
 struct shmlane_thread_state {
-    uint64_t *lane; /* this thread's hazard slot; valid while `budget` is positive */
+    /* This thread's hazard slot, and then the bits of a mode that spare it the fence. Valid while
+     * `budget` is positive. */
+    uint64_t *lane;
     int64_t budget; /* atomics left until the library must be called */
 };
 extern __thread struct shmlane_thread_state shmlane_this_thread
@@ -236,9 +239,24 @@ int shmlane_target_apply(const shmlane_target *target, MPI_Aint index, int kind,
 
 #define SHMLANE_INLINE static __inline__ __attribute__((always_inline, unused))
 
+/* Returns 1 if it has announced the ticket and a long update will supply the fence after that. */
+SHMLANE_INLINE int shmlane_target_unfenced(const shmlane_target *target, uint64_t *lane,
+                                           uint64_t ticket)
+{
+#if defined(__x86_64__)
+    const uint64_t *mode = (const uint64_t *)(const void *)(target->stripes + target->mode);
+    __atomic_store_n(lane, ticket, __ATOMIC_RELEASE);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return (__atomic_load_n(mode, __ATOMIC_SEQ_CST) & lane[1]) != 0;
+#else
+    (void)target, (void)lane, (void)ticket;
+    return 0;
+#endif
+}
+
 /* Announces an atomic. If that returns 1, the caller does it and then stores 0 in **lane. */
 SHMLANE_INLINE int shmlane_target_enter(const shmlane_target *target, MPI_Aint index, int kind,
-                                        uint64_t width, void **address, uint64_t **lane)
+                                        int verb, uint64_t width, void **address, uint64_t **lane)
 {
     uint64_t offset;
     if (__builtin_expect(!target || target->kind != kind ||
@@ -252,8 +270,11 @@ SHMLANE_INLINE int shmlane_target_enter(const shmlane_target *target, MPI_Aint i
     {
         const uint32_t *state = (const uint32_t *)(const void *)(target->stripes + offset);
         const uint32_t open_state = target->open;
+        const uint64_t ticket = target->ticket + offset;
         /* Either this sees a long update's closing of the stripe, or that sees this store. */
-        __atomic_store_n(*lane, target->ticket + offset, __ATOMIC_SEQ_CST);
+        if (verb == SHMLANE_LOAD ||
+            __builtin_expect(!shmlane_target_unfenced(target, *lane, ticket), 0))
+            __atomic_store_n(*lane, ticket, __ATOMIC_SEQ_CST);
         if (__builtin_expect(__atomic_load_n(state, __ATOMIC_SEQ_CST) == open_state, 1))
             return 1;
     }
@@ -266,8 +287,8 @@ SHMLANE_INLINE int shmlane_target_enter(const shmlane_target *target, MPI_Aint i
     {                                                                                              \
         void *address;                                                                             \
         uint64_t *lane;                                                                            \
-        if (old && shmlane_target_enter(target, index, SHMLANE_KIND_##name, sizeof(T), &address,   \
-                                        &lane)) {                                                  \
+        if (old && shmlane_target_enter(target, index, SHMLANE_KIND_##name, verb, sizeof(T),       \
+                                        &address, &lane)) {                                        \
             T *element = (T *)address, seen;                                                       \
             step;                                                                                  \
             __atomic_store_n(lane, 0, __ATOMIC_RELEASE);                                           \

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { ASLEEP = 0, AWAKE = 1, RUNG_FOR_ENGINE = 2, RUNG_FOR_DUTY = 4 };
+enum { ASLEEP = 0, AWAKE = 1, RUNG_FOR_ENGINE = 2, RUNG_FOR_DUTY = 4, RUNG_FOR_ERRAND = 8 };
 
 enum {
     /* A wake-up takes the helper's rank about 20 us of its core, so shorter delays are sat out. */
@@ -28,6 +28,7 @@ static _Atomic bool stopping;
 static uint64_t *marks; /* by node rank: how far the channel had come when a step was last owed */
 
 static bool (*_Atomic its_duty)(void);
+static void (*_Atomic its_errand)(void);
 
 static void ring(int peer, uint32_t reason)
 {
@@ -44,6 +45,12 @@ void helper_ring(int peer)
 void helper_take_on(bool (*duty)(void))
 {
     its_duty = duty;
+}
+
+void helper_send_on_errand(void (*errand)(void))
+{
+    its_errand = errand;
+    ring(node.rank, RUNG_FOR_ERRAND);
 }
 
 static bool do_duty(void)
@@ -167,6 +174,8 @@ static void *run(void *unused)
         }
         if (reasons & RUNG_FOR_DUTY)
             stay_on_duty(word);
+        if (reasons & RUNG_FOR_ERRAND)
+            its_errand();
     }
     return NULL;
 }

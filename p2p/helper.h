@@ -26,6 +26,9 @@ void helper_stop(void);
 void helper_take_on(bool (*duty)(void));
 /* Has a peer's helper, if there is one, do its duty. */
 void helper_ring(int peer);
+/* Has this rank's helper, if there is one, make a slow system call in the program's place. A
+ * process has only one such errand. */
+void helper_send_on_errand(void (*errand)(void));
 
 /* Under the engine's lock. Does nothing until a period has passed since it last did something. Then
  * it runs a thorough round, returns whether that found work, and rings those who owe a step. */

@@ -1,31 +1,20 @@
 #include "shm/biased_lock.h"
 
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "shm/membarrier.h"
 
 THREAD_LOCAL char this_thread;
 static _Atomic bool enabled;
 
-static bool membarrier(int command)
-{
-    return syscall(SYS_membarrier, command, 0, 0) == 0;
-}
-
 void biased_locks_enable(void)
 {
-    enabled = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
-              membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+    enabled = membarrier_register(THIS_PROCESS) && membarrier_or_sleep(THIS_PROCESS);
 }
 
 static void become_guest(struct biased_lock *lock)
 {
     if (atomic_fetch_add(&lock->guests, 1) > 0 || !lock->owner)
         return;
-    /* The program may have filtered the call since. A sleep then gives the owner's store, which
-     * takes nanoseconds to become visible, a million times as long. */
-    if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
-        nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
+    membarrier_or_sleep(THIS_PROCESS);
     while (atomic_load_explicit(&lock->owner_inside, memory_order_acquire))
         sched_yield();
 }

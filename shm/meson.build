@@ -7,6 +7,7 @@ shm_sources = files(
   'huge.c',
   'lease.c',
   'machine.c',
+  'membarrier.c',
   'node.c',
   'progress.c',
   'remote.c',

@@ -126,24 +126,28 @@ int wrap_shmlane_target_resolve(MPI_Win win, int rank, MPI_Aint disp, MPI_Aint c
     static_assert(sizeof(struct stripe) == 1 << 6 && offsetof(struct stripe, state) == 0 &&
                       (STRIPES & (STRIPES - 1)) == 0,
                   "a shift and a mask lead to a stripe's state");
-    *target = (shmlane_target){.base = base,
-                               .inline_count = (uint64_t)count,
-                               .life = life,
-                               .birth = *life,
-                               .stripes = (const char *)member->gate->stripes,
-                               .ticket = node_offset(member->gate->stripes),
-                               .shift = STRIPE_SHIFT - 6,
-                               .mask = (STRIPES - 1) << 6,
-                               .open = STRIPE_OPEN,
-                               .kind = kind,
-                               .library = {[TARGET_COUNT] = (uint64_t)count,
-                                           [TARGET_PEER] = member->peer,
-                                           [TARGET_WINDOW] = (uint64_t)win}};
+    static_assert(offsetof(struct hazard_slot, earner.unfenced) == sizeof(uint64_t),
+                  "the header finds it in a lane's second word");
+    *target =
+        (shmlane_target){.base = base,
+                         .inline_count = (uint64_t)count,
+                         .life = life,
+                         .birth = *life,
+                         .stripes = (const char *)member->gate->stripes,
+                         .ticket = node_offset(member->gate->stripes),
+                         .shift = STRIPE_SHIFT - 6,
+                         .mask = (STRIPES - 1) << 6,
+                         .open = STRIPE_OPEN,
+                         .kind = kind,
+                         .library = {[TARGET_COUNT] = (uint64_t)count,
+                                     [TARGET_PEER] = member->peer,
+                                     [TARGET_WINDOW] = (uint64_t)win},
+                         .mode = offsetof(struct gate, mode.word) - offsetof(struct gate, stripes)};
     return MPI_SUCCESS;
 }
 
 /* Polls if this thread may call the host, and lets it go on inline if it has a hazard slot. */
-static void renew_budget(void)
+static void renew_budget(struct gate *gate)
 {
     enum { BUDGET = 4096 }; /* some 25 us of atomics, of which this call then takes about 1% */
     const int budget = node.oversubscribed ? POLLS_PER_YIELD_OVERSUBSCRIBED : BUDGET;
@@ -160,6 +164,8 @@ static void renew_budget(void)
         hazard_slot = NULL;
     shmlane_this_thread.lane = hazard_slot ? (uint64_t *)&hazard_slot->inside : NULL;
     shmlane_this_thread.budget = !hazard_slot ? 0 : may_drive_host ? budget : BUDGET;
+    if (hazard_slot)
+        gate_count_updates(hazard_slot, gate, (int)shmlane_this_thread.budget);
 }
 
 int wrap_shmlane_target_apply(const shmlane_target *target, MPI_Aint index, int kind, int verb,
@@ -200,6 +206,6 @@ int wrap_shmlane_target_apply(const shmlane_target *target, MPI_Aint index, int 
     if (!this_hazard_slot) /* the update then closed the gate and used plain stores */
         complete_stores();
     if (shmlane_this_thread.budget <= 0)
-        renew_budget();
+        renew_budget(gate_of((int)target->library[TARGET_PEER]));
     return fault ? fault_on_window(win, site.call, fault) : MPI_SUCCESS;
 }

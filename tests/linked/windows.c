@@ -117,6 +117,30 @@ static void threads_share_a_target(void)
     node_window_close(&window);
 }
 
+/* The short updates are enough to go without their fence, until a long one comes. */
+static void rare_long_updates_lose_no_short_one(void)
+{
+    enum { COUNT = 64, ROUNDS = 4, UPDATES = 50000 };
+    struct node_window window = node_window_open(COUNT * sizeof(int64_t));
+    int64_t ones[COUNT], old;
+    shmlane_target target;
+    for (int i = 0; i < COUNT; i++)
+        ones[i] = 1;
+    CHECK_SUCCESS(shmlane_target_resolve(window.win, 0, 0, 1, MPI_INT64_T, &target));
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < UPDATES; i++) {
+            CHECK(!shmlane_fetch_add_int64(&target, 0, 1, &old));
+            CHECK(!MPI_Fetch_and_op(ones, &old, MPI_INT64_T, 0, 0, MPI_SUM, window.win));
+        }
+        MPI_Accumulate(ones, COUNT, MPI_INT64_T, 0, 0, COUNT, MPI_INT64_T, MPI_SUM, window.win);
+    }
+    node_window_settle(&window);
+    if (window.rank == 0)
+        CHECK_EQUAL(*(int64_t *)window.base, window.size * ROUNDS * (2 * UPDATES + 1));
+    CHECK_CALLS("MPI_Fetch_and_op", SERVED);
+    node_window_close(&window);
+}
+
 /* The sender goes on only once the spinning rank has acknowledged its synchronous send. */
 static void a_loop_of_loads_keeps_the_host_moving(void)
 {
@@ -208,6 +232,7 @@ void run_windows(void)
     RUN(one_bad_argument_fails_all_ranks);
     RUN(inline_atomics_work_on_every_type);
     RUN(threads_share_a_target);
+    RUN(rare_long_updates_lose_no_short_one);
     RUN(a_loop_of_loads_keeps_the_host_moving);
     RUN(bad_targets_are_refused);
     RUN(only_shared_memory_can_be_resolved);

@@ -4,6 +4,7 @@
  * writes in separate steps, so an update that falls between them is seen to be lost.
  *
  * Every thread counts as a visitor here; visitors.pml shows that it is enough to wait for those.
+ * Every announcement has its fence; gate_mode.pml shows when it may go without.
  *
  * STARVING adds the flag of that name, and pays for it with fewer updates. The C holds back from a
  * flagged stripe for a bounded time. Here a thread may also do so for as long as the flag is set,

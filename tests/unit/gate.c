@@ -4,8 +4,14 @@
 #include "ranks.h"
 
 #include "atomics/perform.h"
+#include "p2p/helper.h"
 
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 static uint64_t stripe_bit(uintptr_t address)
 {
@@ -184,6 +190,150 @@ RANKS_TEST(an_indivisible_update_is_never_seen_in_part, 3)
     }
 }
 
+/* As the shortcuts do it. */
+static void add_lightly(_Atomic int64_t *counter)
+{
+    struct hazard_slot *hazard_slot = hazard_slot_claim();
+    struct gate *gate = gate_of(0);
+    struct stripe *stripe = stripe_of(gate, counter);
+    if (!gate_try_enter_lightly(hazard_slot, gate, stripe)) {
+        gate_count_updates(hazard_slot, gate, 0);
+        CHECK(gate_enter(hazard_slot, stripe));
+    }
+    atomic_fetch_add(counter, 1);
+    gate_leave(hazard_slot);
+}
+
+static void add_behind_the_gate(_Atomic int64_t *counter)
+{
+    const uint64_t stripes = stripes_of(counter, sizeof *counter);
+    CHECK(gate_close(gate_of(0), stripes));
+    const int64_t before = atomic_load_explicit(counter, memory_order_relaxed);
+    for (int pause = 0; pause < 4; pause++)
+        cpu_relax();
+    atomic_store_explicit(counter, before + 1, memory_order_relaxed);
+    gate_release(gate_of(0), stripes);
+}
+
+static bool is_unfenced(void)
+{
+    return gate_of(0)->mode.word & MODE_UNFENCED;
+}
+
+/* Gives at most so many credits, and returns how many it took. */
+static int earn_mode(int most)
+{
+    int credits = 0;
+    for (; credits < most && !is_unfenced(); credits++)
+        gate_mode_credit(&gate_of(0)->mode, &hazard_slot_claim()->earner);
+    return credits;
+}
+
+/* Collective. */
+static void register_or_skip(bool this_rank)
+{
+    struct earner earner = {0};
+    if (this_rank) {
+        gate_mode_register();
+        gate_mode_credit(&(struct gate_mode){0}, &earner);
+    }
+    uint64_t failed[MOST_RANKS];
+    exchange(this_rank && !earner.unfenced, failed);
+    for (int rank = 0; rank < rank_count; rank++)
+        if (failed[rank])
+            rank_skip("gates stay fenced here");
+}
+
+RANKS_TEST(short_updates_earn_the_unfenced_mode_through_the_helper, 2)
+{
+    _Atomic int64_t *counter = shared_zeros(sizeof *counter);
+    if (peer_of(1) == peer_of(0))
+        rank_skip("a rank alone on its node has no helper");
+    register_or_skip(my_rank == 0); /* which shows that rank 1 can */
+    if (my_rank == 1) {
+        CHECK(earn_mode(1) == 1 && gate_of(0)->mode.credits == 0 && helper_start());
+        int64_t updates = 0;
+        for (; !is_unfenced(); updates++)
+            add_lightly(counter);
+        CHECK(*counter == updates);
+        helper_stop();
+    }
+    meet();
+}
+
+RANKS_TEST(long_updates_take_the_mode_away_and_raise_its_price, 1)
+{
+    _Atomic int64_t *counter = shared_zeros(sizeof *counter);
+    register_or_skip(true);
+    add_lightly(counter);
+    for (int round = 0; round < 10; round++) {
+        earn_mode(2);
+        CHECK(!is_unfenced());
+        add_behind_the_gate(counter);
+        add_lightly(counter);
+    }
+    for (int round = 0; round < 7; round++) {
+        CHECK(earn_mode(1000) == 4 << smaller(round, 4));
+        CHECK(gate_close(gate_of(0), ~stripes_of(counter, 1)) && is_unfenced()); /* all idle */
+        gate_release(gate_of(0), ~stripes_of(counter, 1));
+        add_behind_the_gate(counter);
+        CHECK(!is_unfenced());
+        add_lightly(counter);
+    }
+}
+
+RANKS_TEST(no_update_is_lost_as_the_mode_comes_and_goes, 3)
+{
+    enum { ROUNDS = 2000 };
+    struct {
+        _Atomic int64_t counter;
+        alignas(CACHE_LINE) _Atomic int finished;
+    } *shared = shared_zeros(sizeof *shared);
+    register_or_skip(true);
+    int64_t updates = 0;
+    for (; my_rank == 0 && shared->finished < 2; updates++)
+        add_lightly(&shared->counter);
+    for (; my_rank > 0 && updates < 2 * ROUNDS; updates += 2) {
+        add_lightly(&shared->counter);
+        earn_mode(1000);
+        add_behind_the_gate(&shared->counter);
+    }
+    shared->finished++;
+    const int64_t short_updates = (int64_t)value_of(0, (uint64_t)updates);
+    CHECK(shared->counter == short_updates + 4 * ROUNDS);
+    CHECK(gate_of(0)->mode.word >= MODE_ONE_REVOCATION);
+}
+
+static bool deny_membarrier(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){LENGTH(rules), rules}) ==
+               0;
+}
+
+RANKS_TEST(a_rank_that_is_refused_membarrier_bars_the_mode, 2)
+{
+    _Atomic int64_t *counter = shared_zeros(sizeof *counter);
+    register_or_skip(true);
+    if (!value_of(1, my_rank == 1 && deny_membarrier()))
+        rank_skip("system calls cannot be filtered");
+    if (my_rank == 0) {
+        add_lightly(counter);
+        CHECK(earn_mode(1000) < 1000);
+    }
+    meet();
+    if (my_rank == 1)
+        add_behind_the_gate(counter);
+    meet();
+    CHECK(earn_mode(1000) == 1000 && gate_of(0)->mode.word == MODE_ONE_REVOCATION && *counter == 2);
+}
+
 static void *claim(void *unused)
 {
     (void)unused;
@@ -209,4 +359,8 @@ RUN_TESTS(cmocka_unit_test(stripes_are_those_of_the_bytes),
           cmocka_unit_test(a_long_update_waits_for_an_inline_atomic),
           cmocka_unit_test(no_update_is_lost_among_short_long_and_strided_ones),
           cmocka_unit_test(an_indivisible_update_is_never_seen_in_part),
+          cmocka_unit_test(short_updates_earn_the_unfenced_mode_through_the_helper),
+          cmocka_unit_test(long_updates_take_the_mode_away_and_raise_its_price),
+          cmocka_unit_test(no_update_is_lost_as_the_mode_comes_and_goes),
+          cmocka_unit_test(a_rank_that_is_refused_membarrier_bars_the_mode),
           cmocka_unit_test(a_hazard_slot_is_free_again_when_its_thread_ends))
