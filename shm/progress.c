@@ -4,9 +4,10 @@
 #include "shm/spin.h"
 
 enum {
-    MOST_POLLS = 63,    /* between looks at the clock, which then adds under 0.5 ns to a call */
-    HOST_EVERY = 20000, /* ns; an idle round of the host's takes about 1% of that */
-    MOST_ROUNDS = 16,   /* after a long absence */
+    MOST_POLLS = 255, /* between looks at the clock, which then adds under 0.2 ns to a poll */
+    MOST_POLLS_IF_AWAITED = 63, /* where a peer may be waiting for the core or the mailbox */
+    HOST_EVERY = 20000,         /* ns; an idle round of the host's takes about 1% of that */
+    MOST_ROUNDS = 16,           /* after a long absence */
     POLLS_PER_YIELD = 8192,
 };
 
@@ -51,11 +52,12 @@ static NEVER_INLINE void drive_all(uint64_t since)
         progress_run(PROGRESS_HOST);
 }
 
-ALWAYS_INLINE void rest(void)
+/* The budget doubles within these limits, which are each one less than a power of two. */
+ALWAYS_INLINE void rest(int least, int most)
 {
     const uint64_t now = nanoseconds(), since = now - pace.driven;
     polls_left = pace.budget =
-        now - pace.looked > HOST_EVERY ? 0 : (2 * pace.budget + 1) & MOST_POLLS;
+        now - pace.looked > HOST_EVERY ? 0 : ((2 * pace.budget + 1) | least) & most;
     pace.looked = now;
     if (unlikely(progress_is_wanted(PROGRESS_URGENT)))
         progress_run(PROGRESS_URGENT);
@@ -67,13 +69,14 @@ ALWAYS_INLINE void rest(void)
 
 NEVER_INLINE int progress_rest(void)
 {
-    rest();
+    rest(POLLS_PER_CALL - 1, MOST_POLLS);
     return 0;
 }
 
 INLINE_AT_LINK void polling_count(int calls)
 {
-    rest();
+    const bool awaited = node.oversubscribed || progress_is_wanted(PROGRESS_URGENT);
+    rest(0, awaited ? MOST_POLLS_IF_AWAITED : MOST_POLLS);
     if ((pace.since_yield += calls) >=
         (node.oversubscribed ? POLLS_PER_YIELD_OVERSUBSCRIBED : POLLS_PER_YIELD)) {
         pace.since_yield = 0;

@@ -40,20 +40,25 @@ int progress_rest(void);
 
 /* For a one-sided call that a program may poll with, which is waiting too and so yields now and
  * then. Like progress_tick it returns 0, so that a wrapper can end with it. */
+static inline int polling_ticks(int calls)
+{
+    return unlikely((polls_left -= calls) < 0) ? polling_rest() : 0;
+}
+
 static inline int polling_tick(void)
 {
-    return unlikely(--polls_left < 0) ? polling_rest() : 0;
+    return polling_ticks(1);
 }
 
 /* The same after a number of calls that the caller has counted itself. */
 enum { POLLS_PER_YIELD_OVERSUBSCRIBED = 64 };
 void polling_count(int calls);
 
-/* For any other call. */
+/* For any other call, which counts as this many one-sided ones. */
+enum { POLLS_PER_CALL = 8 };
 static inline int progress_tick(void)
 {
-    enum { WEIGHT = 2 }; /* such a call takes at least as long as that many one-sided ones */
-    return unlikely((polls_left -= WEIGHT) < 0) ? progress_rest() : 0;
+    return unlikely((polls_left -= POLLS_PER_CALL) < 0) ? progress_rest() : 0;
 }
 
 /* After a test that failed: does what peers are spinning for, and lets them run if they may need
