@@ -72,10 +72,10 @@ static inline void update_run(enum element element, enum op op, void *target, co
     }
     if (result)
         copy_bytes(result, target, bytes);
-    if (op == OP_REPLACE)
-        copy_bytes(target, origin, bytes);
-    else if (op != OP_NO_OP)
+    if (likely(op < OP_REPLACE))
         kernels->of[element][op](target, target, origin, bytes);
+    else if (op == OP_REPLACE)
+        copy_bytes(target, origin, bytes);
 }
 
 /* Whether update_strided has one loop for all runs, which is quick however short they are. */

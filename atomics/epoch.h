@@ -49,7 +49,7 @@ enum fault epoch_unlock(struct window *window, int rank);
  * if there is more to do. */
 ALWAYS_INLINE bool epoch_try_exclusive(struct window *window, int rank)
 {
-    struct target *target = &window->targets[rank];
+    struct target *target = &window->targets[(unsigned)rank];
     if (atomic_load_explicit(&window->open, memory_order_relaxed) | window->started | target->open |
             atomic_load_explicit(&window->fenced, memory_order_relaxed) ||
         !lock_try_exclusive(&target->control->lock))
@@ -61,7 +61,7 @@ ALWAYS_INLINE bool epoch_try_exclusive(struct window *window, int rank)
 
 ALWAYS_INLINE bool epoch_try_unlock(struct window *window, int rank)
 {
-    struct target *target = &window->targets[rank];
+    struct target *target = &window->targets[(unsigned)rank];
     if (target->open != OPEN_EXCLUSIVE || target->remote || !ATOMICS_ARE_FENCES)
         return false;
     target->open = 0;

@@ -23,9 +23,9 @@ enum shortcut {
 };
 enum shortcut shortcut_for(enum element element, enum op op, size_t width);
 
-static inline bool shortcut_is_wide(enum shortcut shortcut)
+static inline size_t shortcut_width(enum shortcut shortcut)
 {
-    return shortcut >= SHORTCUT_ADD_64;
+    return shortcut >= SHORTCUT_ADD_64 ? 8 : 4;
 }
 
 static inline bool shortcut_reads_origin(enum shortcut shortcut)
@@ -44,16 +44,22 @@ static inline bool shortcut_reads_origin(enum shortcut shortcut)
             memcpy(result, &old, sizeof old);                                                      \
     } while (0)
 
-ALWAYS_INLINE uint64_t hardware_add_double(_Atomic uint64_t *word, uint64_t operand)
+ALWAYS_INLINE uint64_t sum_of_doubles(uint64_t left, uint64_t right)
 {
     union {
         uint64_t bits;
         double value;
-    } old = {atomic_load_explicit(word, memory_order_relaxed)}, term = {operand}, sum;
-    do
-        sum.value = old.value + term.value;
-    while (!atomic_compare_exchange_weak(word, &old.bits, sum.bits));
-    return old.bits;
+    } sum = {left}, term = {right};
+    sum.value += term.value;
+    return sum.bits;
+}
+
+ALWAYS_INLINE uint64_t hardware_add_double(_Atomic uint64_t *word, uint64_t operand)
+{
+    uint64_t old = atomic_load_explicit(word, memory_order_relaxed);
+    while (unlikely(!atomic_compare_exchange_weak(word, &old, sum_of_doubles(old, operand))))
+        continue;
+    return old;
 }
 
 /* `result` may be NULL. */

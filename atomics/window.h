@@ -143,12 +143,13 @@ ALWAYS_INLINE bool window_reaches(const struct window *window, int rank, ptrdiff
 {
     const struct target *target = &window->targets[(unsigned)rank];
     ptrdiff_t offset;
-    if (unlikely(!atomic_load_explicit(&window->open, memory_order_relaxed)) && !target->open)
+    size_t end;
+    if (unlikely(!(atomic_load_explicit(&window->open, memory_order_relaxed) | target->open)) ||
+        unlikely(__builtin_mul_overflow(displacement, target->disp_unit, &offset)) ||
+        unlikely(__builtin_add_overflow((size_t)offset, bytes, &end)) ||
+        unlikely(end > target->direct_bytes))
         return false;
-    if (unlikely(__builtin_mul_overflow(displacement, target->disp_unit, &offset) || offset < 0 ||
-                 (size_t)offset + bytes > target->direct_bytes))
-        return false;
-    *address = target->base + offset;
+    *address = target->base + (end - bytes);
     return true;
 }
 

@@ -41,6 +41,8 @@ pmpi_sources = files(
   'window/sync.c',
   'window/transfer.c',
   'window/window.c',
+  'window/word_types.c',
+  'window/words.c',
   'message/blocking.c',
   'message/buffered.c',
   'message/forward.c',

@@ -69,10 +69,11 @@ static NEVER_INLINE int general_lock(int kind, int rank, int assertion, MPI_Win 
 int wrap_MPI_Win_lock(int kind, int rank, int assertion, MPI_Win win)
 {
     struct window *window;
-    if (likely(kind == MPI_LOCK_EXCLUSIVE && !assertion && quick_member(win, rank, &window) &&
-               epoch_try_exclusive(window, rank)))
+    if (unlikely(kind != MPI_LOCK_EXCLUSIVE || assertion))
+        return general_lock(kind, rank, assertion, win);
+    if (likely(quick_member(win, rank, &window) && epoch_try_exclusive(window, rank)))
         return MPI_SUCCESS;
-    return general_lock(kind, rank, assertion, win);
+    return general_lock(MPI_LOCK_EXCLUSIVE, rank, 0, win);
 }
 
 static NEVER_INLINE int general_unlock(int rank, MPI_Win win)
@@ -100,7 +101,9 @@ int wrap_MPI_Win_lock_all(int assertion, MPI_Win win)
         return forward_MPI_Win_lock_all(assertion, win);
     if (assertion & ~MPI_MODE_NOCHECK)
         return bad_assertion(window, CALL_Win_lock_all);
-    return done(window, CALL_Win_lock_all, epoch_lock_all(window, assertion != 0));
+    const enum fault fault = epoch_lock_all(window, assertion != 0);
+    window_note_lock_all(window);
+    return done(window, CALL_Win_lock_all, fault);
 }
 
 int wrap_MPI_Win_unlock_all(MPI_Win win)
@@ -108,7 +111,9 @@ int wrap_MPI_Win_unlock_all(MPI_Win win)
     struct window *window = window_for_call(win);
     if (!window)
         return forward_MPI_Win_unlock_all(win);
-    return polled(window, CALL_Win_unlock_all, epoch_unlock_all(window));
+    const enum fault fault = epoch_unlock_all(window);
+    window_note_lock_all(window);
+    return polled(window, CALL_Win_unlock_all, fault);
 }
 
 static NEVER_INLINE int general_flush(int rank, MPI_Win win, enum call_name name)
@@ -122,16 +127,29 @@ static NEVER_INLINE int general_flush(int rank, MPI_Win win, enum call_name name
     return polled(window, name, epoch_flush(window, rank));
 }
 
+ALWAYS_INLINE int complete_flush(void)
+{
+    if (likely(ATOMICS_ARE_FENCES && !stores_in_flight))
+        return polling_tick();
+    complete_stores();
+    /* It counts the call that made the stores too, which also keeps this path free of jumps. */
+    return polling_ticks(2);
+}
+
 /* Where all memory is reached by address, a flush has nothing to wait for. A local one is a whole
  * one, as the fence that it could save costs less than the test for it. */
 ALWAYS_INLINE int flush(int rank, MPI_Win win, enum call_name name)
 {
-    struct window *window;
-    if (unlikely(!quick_member(win, rank, &window) || window->has_remote ||
-                 !epoch_is_passive(window, rank)))
-        return general_flush(rank, win, name);
-    complete_stores();
-    return polling_tick();
+    const struct quick_window *entry;
+    if (quick_entry(win, &entry)) {
+        if (likely((unsigned)rank < (unsigned)entry->locked_size))
+            return complete_flush();
+        const struct window *window = atomic_load_explicit(&entry->window, memory_order_relaxed);
+        if (likely((unsigned)rank < (unsigned)entry->size && !window->has_remote &&
+                   window->targets[(unsigned)rank].open & OPEN_LOCKED))
+            return complete_flush();
+    }
+    return general_flush(rank, win, name);
 }
 
 int wrap_MPI_Win_flush(int rank, MPI_Win win)
@@ -144,20 +162,31 @@ int wrap_MPI_Win_flush_local(int rank, MPI_Win win)
     return flush(rank, win, CALL_Win_flush_local);
 }
 
-int wrap_MPI_Win_flush_all(MPI_Win win)
+static NEVER_INLINE int general_flush_all(MPI_Win win, enum call_name name)
 {
     struct window *window = window_for_call(win);
     if (!window)
-        return forward_MPI_Win_flush_all(win);
-    return polled(window, CALL_Win_flush_all, epoch_flush_all(window));
+        return name == CALL_Win_flush_all ? forward_MPI_Win_flush_all(win)
+                                          : forward_MPI_Win_flush_local_all(win);
+    return polled(window, name, epoch_flush_all(window));
+}
+
+ALWAYS_INLINE int flush_all(MPI_Win win, enum call_name name)
+{
+    const struct quick_window *entry;
+    if (quick_entry(win, &entry) && likely(entry->locked_size > 0))
+        return complete_flush();
+    return general_flush_all(win, name);
+}
+
+int wrap_MPI_Win_flush_all(MPI_Win win)
+{
+    return flush_all(win, CALL_Win_flush_all);
 }
 
 int wrap_MPI_Win_flush_local_all(MPI_Win win)
 {
-    struct window *window = window_for_call(win);
-    if (!window)
-        return forward_MPI_Win_flush_local_all(win);
-    return polled(window, CALL_Win_flush_local_all, epoch_flush_all(window));
+    return flush_all(win, CALL_Win_flush_local_all);
 }
 
 int wrap_MPI_Win_sync(MPI_Win win)

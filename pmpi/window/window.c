@@ -1,6 +1,7 @@
 #include "pmpi/window/window.h"
 
 #include "pmpi/core/world.h"
+#include "pmpi/window/word_types.h"
 
 struct handles windows;
 struct quick_window quick_windows[1 << WINDOW_SLOT_BITS];
@@ -29,6 +30,7 @@ void window_enter(struct window *window)
     const MPI_Win handle = window_handle(window);
     struct quick_window *entry = &quick_windows[window_slot(handle)];
     struct window *none = NULL;
+    word_types_prepare();
     handles_set(&windows, handle, window);
     if (window->is_remote_target)
         count_remote_targets(1);
@@ -46,9 +48,16 @@ void window_remove(struct window *window)
         count_remote_targets(-1);
     if (entry->window == window) {
         entry->handle = NO_HANDLE;
-        entry->size = 0;
+        entry->size = entry->locked_size = 0;
         entry->window = NULL;
     }
+}
+
+void window_note_lock_all(const struct window *window)
+{
+    struct quick_window *entry = &quick_windows[window_slot(window_handle(window))];
+    if (entry->window == window)
+        entry->locked_size = window->open & OPEN_LOCK_ALL && !window->has_remote ? window->size : 0;
 }
 
 /* The host's operations wait for their target, so while it has a window nobody sleeps. */

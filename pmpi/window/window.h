@@ -43,18 +43,25 @@ ALWAYS_INLINE struct window *window_of(MPI_Win handle)
 /* The shortcuts find most windows here, with fewer loads. An entry belongs to one window for that
  * window's life, and is otherwise zeros. */
 struct quick_window {
-    _Atomic MPI_Win handle;
+    alignas(32) _Atomic MPI_Win handle; /* a power of two makes the index a shift */
     int size;
+    int locked_size; /* `size` while all targets are locked and reached by address; otherwise 0 */
     struct window *_Atomic window;
 };
 extern HIDDEN struct quick_window quick_windows[1 << WINDOW_SLOT_BITS];
 
+/* Finds a window's entry, if it has one. */
+ALWAYS_INLINE bool quick_entry(MPI_Win handle, const struct quick_window **entry)
+{
+    *entry = &quick_windows[window_slot(handle)];
+    return likely(atomic_load_explicit(&(*entry)->handle, memory_order_relaxed) == handle);
+}
+
 /* Finds a window among the quick ones, if the rank is in it. */
 ALWAYS_INLINE bool quick_member(MPI_Win handle, int rank, struct window **window)
 {
-    const struct quick_window *entry = &quick_windows[window_slot(handle)];
-    if (unlikely(atomic_load_explicit(&entry->handle, memory_order_relaxed) != handle ||
-                 (unsigned)rank >= (unsigned)entry->size))
+    const struct quick_window *entry;
+    if (!quick_entry(handle, &entry) || unlikely((unsigned)rank >= (unsigned)entry->size))
         return false;
     *window = atomic_load_explicit(&entry->window, memory_order_relaxed);
     return true;
@@ -68,6 +75,8 @@ static inline bool is_member(const struct window *window, int rank)
 /* Makes a served window findable; room for its handle has been reserved in `windows`. */
 void window_enter(struct window *window);
 void window_remove(struct window *window);
+/* After an epoch on all targets has begun or ended. */
+void window_note_lock_all(const struct window *window);
 
 /* Remembers why a window is the host's; SERVED forgets it. */
 void window_set_reason(MPI_Win handle, enum reason reason);

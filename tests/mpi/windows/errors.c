@@ -79,6 +79,17 @@ static void access_outside_the_window_is_a_range_error(const struct window *wind
     REFUSED(MPI_Put(values, 2, MPI_INT, next, start, 1, backward, win), MPI_ERR_RMA_RANGE);
     REFUSED(MPI_Put(values, 2, MPI_INT, next, INTPTR_MAX - 3, 2, MPI_INT, win), MPI_ERR_RMA_RANGE);
     REFUSED(MPI_Put(values, 1, MPI_INT, next, start - 4, 1, MPI_INT, win), ANY_CLASS);
+    const MPI_Aint outside[] = {start - 8, last, last + 4, INTPTR_MAX - 7};
+    for (size_t i = 0; i < LENGTH(outside); i++) { /* single words have shortcuts of their own */
+        const MPI_Aint where = outside[i];
+        const int class = i == 0 ? ANY_CLASS : MPI_ERR_RMA_RANGE;
+        REFUSED(MPI_Put(values, 1, MPI_LONG, next, where, 1, MPI_LONG, win), class);
+        REFUSED(MPI_Get(result, 1, MPI_LONG, next, where, 1, MPI_LONG, win), class);
+        REFUSED(MPI_Accumulate(values, 1, MPI_DOUBLE, next, where, 1, MPI_DOUBLE, MPI_SUM, win),
+                class);
+        REFUSED(MPI_Fetch_and_op(values, result, MPI_LONG, next, where, MPI_SUM, win), class);
+        REFUSED(MPI_Compare_and_swap(values, values, result, MPI_LONG, next, where, win), class);
+    }
     /* This count of ints is 4 bytes, modulo 2 to the 64. */
     MPI_Count wraps = ((MPI_Count)1 << 62) + 1;
     REFUSED(MPI_Put_c(values, wraps, MPI_INT, next, start, wraps, MPI_INT, win), ANY_CLASS);
