@@ -2,6 +2,7 @@
 
 #include "atomics/cma.h"
 #include "atomics/gate.h"
+#include "atomics/long_access.h"
 #include "atomics/reach.h"
 #include "ops/fill.h"
 #include "shm/arena.h"
@@ -15,6 +16,7 @@ enum {
     LONGEST_LIST = 32 << 10,
     SHORTEST_LIST = 4 * CACHE_LINE,
     MOST_VISITS = 24,       /* listing more runs takes longer than an exchange of their own */
+    LONG_READ = 2 << 10,    /* from here on, a get gains by copies that overlap */
     FREE_REPEATS = 16,      /* see note_answer */
     FENCE_PATIENCE = 30000, /* ns, for a peer that is on its way to the same fence */
 };
@@ -27,11 +29,11 @@ struct fetch {
 struct batch { /* all under the lock */
     struct spin_lock lock;
     _Atomic size_t used; /* also read without it */
+    bool holds_reads;    /* its list is of `struct read`, in place of remote ops */
     uint64_t stripes;
-    size_t fetch_count, fetches_taken, cma_pieces;
+    size_t fetch_count, cma_pieces;
     uint64_t last_answer; /* a hash, and how often it has come again; see note_answer */
     unsigned repeats;
-    bool has_long_fetches;
 };
 
 static struct batch *batches; /* by node rank */
@@ -118,49 +120,13 @@ static NEVER_INLINE enum delivery ask_again(int peer, struct remote_op *list, si
     return delivery;
 }
 
-/* Hands results to the program, until that many of the batch's have been. */
-static void take_fetches(int peer, size_t count)
-{
-    for (size_t *taken = &batches[peer].fetches_taken; *taken < count; ++*taken) {
-        const struct fetch *fetch = fetch_of(peer, *taken);
-        buffer_write(&fetch->to, 0, remote_op_result(fetch->remote_op),
-                     remote_op_data(fetch->remote_op));
-    }
-}
-
-/* Takes all results but the last while the peer works on the later ones. */
-static enum delivery follow_fetches(int peer)
-{
-    for (size_t i = 0; i + 1 < batches[peer].fetch_count; i++) {
-        const struct remote_op *remote_op = fetch_of(peer, i)->remote_op;
-        if (!remote_op_is_announced(remote_op))
-            continue;
-        struct waiter waiter = quiet_waiter(peer);
-        while (!atomic_load_explicit(&remote_op->has_fetched, memory_order_acquire))
-            if (!waiter_pause(&waiter))
-                return RECIPIENT_DIED;
-        take_fetches(peer, i + 1);
-    }
-    return DELIVERED;
-}
-
-static enum delivery send_list(int peer, struct remote_op *list, size_t bytes,
-                               const struct insistence *insistence)
-{
-    enum delivery delivery = mailbox_post(peer, list, bytes, insistence);
-    if (delivery == DELIVERED && batches[peer].has_long_fetches &&
-        (delivery = mailbox_await_pick_up(peer, insistence)) == DELIVERED)
-        delivery = follow_fetches(peer);
-    return delivery == DELIVERED ? mailbox_await(peer, list, bytes, insistence) : delivery;
-}
-
 static enum fault deliver(int peer, struct remote_op *list, size_t bytes,
                           const struct insistence *insistence)
 {
     const uint64_t stripes = batches[peer].stripes;
     if (!gate_close(gate_of(peer), stripes))
         return FAULT_PEER_DIED;
-    const enum delivery delivery = send_list(peer, list, bytes, insistence);
+    const enum delivery delivery = mailbox_send(peer, list, bytes, insistence);
     if (delivery == RECIPIENT_DIED)
         return FAULT_PEER_DIED;
     const bool done = delivery == DELIVERED || cma_perform(peer, list, bytes);
@@ -186,15 +152,31 @@ static enum fault carry_out(int peer, size_t bytes, bool patient)
     return fault;
 }
 
+static enum fault carry_out_reads(int peer, size_t bytes)
+{
+    struct transit *transit = transit_take();
+    if (!transit)
+        return FAULT_PEER_DIED;
+    const enum fault fault =
+        long_reads(transit, peer, (const struct read *)list_of(peer), bytes / sizeof(struct read));
+    transit_return(transit);
+    return fault;
+}
+
 static enum fault drain(int peer, bool patient)
 {
     struct batch *batch = &batches[peer];
     const size_t bytes = atomic_load_explicit(&batch->used, memory_order_relaxed);
-    const enum fault fault = bytes > 0 ? carry_out(peer, bytes, patient) : FAULT_NONE;
-    if (!fault)
-        take_fetches(peer, batch->fetch_count);
-    batch->stripes = batch->fetch_count = batch->fetches_taken = batch->cma_pieces = 0;
-    batch->has_long_fetches = false;
+    const enum fault fault = bytes == 0           ? FAULT_NONE
+                             : batch->holds_reads ? carry_out_reads(peer, bytes)
+                                                  : carry_out(peer, bytes, patient);
+    for (size_t i = 0; i < batch->fetch_count && !fault; i++) {
+        const struct fetch *fetch = fetch_of(peer, i);
+        buffer_write(&fetch->to, 0, remote_op_result(fetch->remote_op),
+                     remote_op_data(fetch->remote_op));
+    }
+    batch->stripes = batch->fetch_count = batch->cma_pieces = 0;
+    batch->holds_reads = false;
     atomic_store_explicit(&batch->used, 0, memory_order_release); /* pairs with batch_drain */
     return fault;
 }
@@ -264,10 +246,9 @@ static void write_remote_op(void *context, const struct runs *runs)
     *remote_op = (struct remote_op){(uintptr_t)runs->start,  runs->stride,
                                     (uint16_t)runs->bytes,   (uint16_t)runs->count,
                                     (uint8_t)access->action, (uint8_t)access->element,
-                                    (uint8_t)access->op,     false};
+                                    (uint8_t)access->op};
     fill_shared(remote_op + 1, &access->origin, writer->position, operands);
     batch->cma_pieces += cma_pieces(remote_op);
-    batch->has_long_fetches |= remote_op_is_announced(remote_op);
     if (fetches)
         *fetch_of(access->peer, batch->fetch_count++) =
             (struct fetch){buffer_from(access->result, writer->position), remote_op};
@@ -278,7 +259,7 @@ static void write_remote_op(void *context, const struct runs *runs)
 }
 
 /* Such an access fits an empty list, even as one remote op. */
-bool batch_suits(const struct access *access)
+static bool suits_a_list(const struct access *access)
 {
     const struct layout *layout = access->target.layout;
     return access->bytes < LONG_ACCESS &&
@@ -286,18 +267,58 @@ bool batch_suits(const struct access *access)
            (!layout || access->bytes / layout->stretch <= MOST_VISITS);
 }
 
-enum fault batch_add(const struct access *access)
+static bool is_long_read(const struct access *access)
+{
+    return access->bytes >= LONG_READ && access->bytes <= LONGEST_READ &&
+           access->action == ACTION_GET && !access->target.layout && !access->result.layout &&
+           !access->scattered;
+}
+
+bool batch_suits(const struct access *access)
+{
+    return suits_a_list(access) || is_long_read(access);
+}
+
+static enum fault add_read(const struct access *access)
+{
+    struct batch *batch = &batches[access->peer];
+    if (!batch->holds_reads || batch->used + sizeof(struct read) > list_bytes) {
+        const enum fault fault = drain(access->peer, false);
+        if (fault)
+            return fault;
+    }
+    const size_t used = atomic_load_explicit(&batch->used, memory_order_relaxed);
+    *(struct read *)(list_of(access->peer) + used) =
+        (struct read){access->target.base, access->result.base, access->bytes};
+    batch->holds_reads = true;
+    atomic_store_explicit(&batch->used, used + sizeof(struct read), memory_order_relaxed);
+    return FAULT_NONE;
+}
+
+static enum fault add_remote_ops(const struct access *access)
 {
     const int peer = access->peer;
-    struct writer writer = {access, 0, FAULT_NONE};
-    if (!enter(peer))
-        return FAULT_PEER_DIED;
-    if (!(atomic_load_explicit(&pending[peer / 64], memory_order_relaxed) & bit_of(peer)))
-        atomic_fetch_or(&pending[peer / 64], bit_of(peer));
+    struct writer writer = {access, 0, batches[peer].holds_reads ? drain(peer, false) : FAULT_NONE};
     buffer_walk(&access->target, 0, access->bytes, write_remote_op, &writer);
     /* The program may free the result's type as soon as the call returns. */
     if (!writer.fault && (access->result.layout || access->scattered))
         writer.fault = drain(peer, false);
-    spin_unlock(&batches[peer].lock);
     return writer.fault;
+}
+
+enum fault batch_add(const struct access *access)
+{
+    const int peer = access->peer;
+    if (!enter(peer))
+        return FAULT_PEER_DIED;
+    if (!(atomic_load_explicit(&pending[peer / 64], memory_order_relaxed) & bit_of(peer)))
+        atomic_fetch_or(&pending[peer / 64], bit_of(peer));
+    /* A read joins remote ops if it can, so that accesses of both kinds in turn share an exchange.
+     */
+    const struct batch *batch = &batches[peer];
+    const bool is_read =
+        is_long_read(access) && (batch->used == 0 || batch->holds_reads || !suits_a_list(access));
+    const enum fault fault = is_read ? add_read(access) : add_remote_ops(access);
+    spin_unlock(&batches[peer].lock);
+    return fault;
 }

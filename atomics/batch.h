@@ -1,6 +1,9 @@
 /* Short accesses to a peer's private memory wait in a batch until it is full or is drained, and
  * then cost one exchange together. A process has one batch for each peer, across windows and
- * threads, so accesses keep their order. The batches divide a fixed amount of memory among them. */
+ * threads, so accesses keep their order. The batches divide a fixed amount of memory among them.
+ *
+ * Contiguous gets of some kilobytes wait too, but only as addresses: their data goes the way of a
+ * long access (long_access.h). */
 #ifndef ATOMICS_BATCH_H
 #define ATOMICS_BATCH_H
 

@@ -129,6 +129,17 @@ static bool copy_part(const struct access *access, enum direction direction, siz
     return mover_flush(&mover);
 }
 
+bool cma_read(int peer, const struct read *reads, size_t count)
+{
+    struct mover mover;
+    mover_start(&mover, peer, READING);
+    for (size_t i = 0; i < count; i++) {
+        mover.packed = reads[i].to;
+        mover_add(&mover, &(struct runs){.start = reads[i].from, reads[i].bytes, .count = 1});
+    }
+    return mover_flush(&mover);
+}
+
 static bool access_step(const struct access *access, size_t at, size_t bytes, char *scratch)
 {
     const bool fetches = action_fetches(access->action);

@@ -12,6 +12,7 @@ size_t cma_pieces(const struct remote_op *remote_op);
 size_t cma_access_pieces(const struct access *access, size_t bytes);
 
 bool cma_perform(int peer, const struct remote_op *list, size_t bytes);
+bool cma_read(int peer, const struct read *reads, size_t count);
 
 /* Carries out the bytes [from, to) of an access, and closes the stripes for that. `scratch` has
  * room for two steps. */

@@ -20,15 +20,16 @@ enum {
     SHAPE_ALLOWANCE = 64 << 10,
     SHAPE_FACTOR = 32,
     LONGEST_RING = 2 << 20,
-    PIECES_BEFORE_THE_RING = 32, /* a program that has so few is spared the ring's page faults */
+    LISTS_BEFORE_THE_RING = 32, /* a program that has so few is spared the ring's page faults */
 };
 static_assert(CACHE_LINE + REMOTE_OP_DATA <= TRANSIT_BYTES / 3,
               "a piece that begins the ring again stays clear of the one before");
+static_assert(CACHE_LINE + LONGEST_READ <= TRANSIT_BYTES, "any read fits a list");
 
 struct transit {
     alignas(CACHE_LINE) struct spin_lock lock;
-    char *buffers;          /* shared, and without pages until they are used */
-    size_t ring_at, pieces; /* where in them the next piece goes, and how many there have been */
+    char *buffers;         /* shared, and without pages until they are used */
+    size_t ring_at, lists; /* where in them the next list goes, and how many there have been */
     struct remote_shape shape;
     struct way_histories histories;
 };
@@ -89,11 +90,21 @@ struct stream {
     struct insistence insistence;
 };
 
-static struct remote_op *place_piece(struct transit *transit, size_t bytes)
+static size_t piece_length(size_t bytes)
 {
-    const size_t length = CACHE_LINE + round_up(bytes, CACHE_LINE);
-    const size_t end = ++transit->pieces > PIECES_BEFORE_THE_RING ? ring_bytes : TRANSIT_BYTES;
-    const size_t at = transit->ring_at + length <= end ? transit->ring_at : 0;
+    return CACHE_LINE + round_up(bytes, CACHE_LINE);
+}
+
+static size_t ring_in_use(const struct transit *transit)
+{
+    return transit->lists >= LISTS_BEFORE_THE_RING ? ring_bytes : TRANSIT_BYTES;
+}
+
+/* Finds room for a list of pieces. */
+static struct remote_op *place_list(struct transit *transit, size_t length)
+{
+    const size_t at = transit->ring_at + length <= ring_in_use(transit) ? transit->ring_at : 0;
+    transit->lists++;
     transit->ring_at = at + length;
     return (struct remote_op *)(transit->buffers + at);
 }
@@ -104,7 +115,7 @@ static struct remote_op *write_piece(const struct stream *stream, size_t at)
     const struct layout *layout = access->target.layout;
     const struct remote_shape *shape = &stream->transit->shape;
     const size_t bytes = smaller(access->bytes - at, stream->step);
-    struct remote_op *remote_op = place_piece(stream->transit, bytes);
+    struct remote_op *remote_op = place_list(stream->transit, piece_length(bytes));
     struct piece *piece = (struct piece *)(remote_op + 1);
     *remote_op = (struct remote_op){.address = (uintptr_t)access->target.base,
                                     .bytes = (uint16_t)(sizeof *piece + bytes),
@@ -124,35 +135,32 @@ static struct remote_op *write_piece(const struct stream *stream, size_t at)
 }
 
 /* Hands what a piece has fetched to the program, from *taken on and up to `end`. Those two and
- * `at`, where the piece begins, are positions in the access. */
-static void take_fetched(const struct access *access, const struct remote_op *remote_op, size_t at,
+ * `at`, where the piece begins, are positions in `result`. */
+static void take_fetched(const struct buffer *result, const struct remote_op *remote_op, size_t at,
                          size_t *taken, size_t end)
 {
     const char *data = (const char *)((const struct piece *)(remote_op + 1) + 1);
-    if (action_fetches(access->action))
-        buffer_write(&access->result, *taken, data + (*taken - at), end - *taken);
+    buffer_write(result, *taken, data + (*taken - at), end - *taken);
     *taken = end;
 }
 
-/* Takes a piece that only reads while the peer fills it, all but what comes last. */
-static enum delivery follow(const struct stream *stream, const struct remote_op *remote_op,
-                            size_t at, size_t bytes, size_t *taken)
+/* Takes a piece that only reads while the peer fills it, all but what comes last. The peer has
+ * picked it up. Returns false if a rank has died. */
+static bool follow(int peer, const struct buffer *result, const struct remote_op *remote_op,
+                   size_t at, size_t *taken)
 {
-    const struct access *access = stream->access;
     const struct piece *piece = (const struct piece *)(remote_op + 1);
-    const enum delivery delivery = mailbox_await_pick_up(access->peer, &stream->insistence);
-    struct waiter waiter = quiet_waiter(access->peer);
-    while (delivery == DELIVERED) {
+    struct waiter waiter = quiet_waiter(peer);
+    for (;;) {
         const size_t filled =
             atomic_load_explicit(&piece->filled, memory_order_acquire); /* pairs with fill_piece */
-        if (filled == bytes)
-            break;
+        if (filled == piece->bytes)
+            return true;
         if (at + filled > *taken)
-            take_fetched(access, remote_op, at, taken, at + filled);
+            take_fetched(result, remote_op, at, taken, at + filled);
         else if (!waiter_pause(&waiter))
-            return RECIPIENT_DIED;
+            return false;
     }
-    return delivery;
 }
 
 /* Advances *position until the access is done, or the peer has left a piece lying. While the peer
@@ -173,11 +181,13 @@ static enum fault send_pieces(const struct stream *stream, size_t *position)
             return FAULT_PEER_DIED;
         enum delivery delivery = mailbox_post(access->peer, remote_op, length, &stream->insistence);
         if (delivered)
-            take_fetched(access, delivered, at - stream->step, &taken, at);
+            take_fetched(&access->result, delivered, at - stream->step, &taken, at);
         if (delivery == DELIVERED && at + bytes < access->bytes)
             next = write_piece(stream, at + bytes);
-        if (delivery == DELIVERED && access->op == OP_NO_OP)
-            delivery = follow(stream, remote_op, at, bytes, &taken);
+        if (delivery == DELIVERED && access->op == OP_NO_OP &&
+            (delivery = mailbox_await_pick_up(access->peer, &stream->insistence)) == DELIVERED &&
+            !follow(access->peer, &access->result, remote_op, at, &taken))
+            return FAULT_PEER_DIED;
         if (delivery == DELIVERED)
             delivery = mailbox_await(access->peer, remote_op, length, &stream->insistence);
         if (delivery == RECIPIENT_DIED)
@@ -187,10 +197,10 @@ static enum fault send_pieces(const struct stream *stream, size_t *position)
             *position = at;
             return FAULT_NONE;
         }
-        delivered = remote_op;
+        delivered = action_fetches(access->action) ? remote_op : NULL;
     }
     if (delivered)
-        take_fetched(access, delivered, at - stream->step, &taken, access->bytes);
+        take_fetched(&access->result, delivered, at - stream->step, &taken, access->bytes);
     *position = access->bytes;
     return FAULT_NONE;
 }
@@ -255,6 +265,72 @@ static enum fault in_turns_if_possible(struct transit *transit, const struct acc
     struct run_by_run walk = {transit, *access, FAULT_NONE};
     buffer_walk(&access->target, 0, access->bytes, send_runs, &walk);
     return walk.fault;
+}
+
+/* ---- Many reads in one list ---- */
+
+static void write_reads(struct remote_op *remote_op, const struct read *reads, size_t count)
+{
+    for (size_t i = 0; i < count; i++, remote_op = remote_op_after(remote_op)) {
+        *remote_op = (struct remote_op){
+            .address = (uintptr_t)reads[i].from,
+            .bytes = sizeof(uint64_t),
+            .count =
+                (uint16_t)((piece_length(reads[i].bytes) - sizeof *remote_op) / sizeof(uint64_t)),
+            .action = ACTION_PIECE,
+            .op = OP_NO_OP};
+        *(struct piece *)(remote_op + 1) = (struct piece){.bytes = reads[i].bytes, .fetches = true};
+    }
+}
+
+/* Sends as many as fit a list, and sets *count to their number. */
+static enum delivery send_reads(struct transit *transit, int peer, const struct read *reads,
+                                size_t *count)
+{
+    const size_t most = *count, room = larger(TRANSIT_BYTES, ring_in_use(transit) / 4);
+    size_t length = 0;
+    for (*count = 0; *count < most && length + piece_length(reads[*count].bytes) <= room;)
+        length += piece_length(reads[(*count)++].bytes);
+    const struct insistence insistence = insistence_for(peer, 0, false);
+    struct remote_op *list = place_list(transit, length);
+    write_reads(list, reads, *count);
+    enum delivery delivery = mailbox_post(peer, list, length, &insistence);
+    if (delivery != DELIVERED || (delivery = mailbox_await_pick_up(peer, &insistence)) != DELIVERED)
+        return delivery;
+    const struct remote_op *remote_op = list;
+    for (size_t i = 0; i < *count; i++, remote_op = remote_op_after(remote_op)) {
+        const struct buffer result = buffer_packed(reads[i].to);
+        size_t taken = 0;
+        if (!follow(peer, &result, remote_op, 0, &taken))
+            return RECIPIENT_DIED;
+        take_fetched(&result, remote_op, 0, &taken, reads[i].bytes);
+    }
+    return mailbox_await(peer, list, length, &insistence);
+}
+
+enum fault long_reads(struct transit *transit, int peer, const struct read *reads, size_t count)
+{
+    if (count == 1) /* which has a choice of ways */
+        return long_access(transit, &(struct access){.action = ACTION_GET,
+                                                     .peer = peer,
+                                                     .remote = true,
+                                                     .target = buffer_packed(reads->from),
+                                                     .result = buffer_packed(reads->to),
+                                                     .bytes = reads->bytes,
+                                                     .op = OP_NO_OP,
+                                                     .unit = 1});
+    for (size_t some; count > 0; reads += some, count -= some) {
+        some = count;
+        const enum delivery delivery =
+            kernel_reaches(peer) && (node.oversubscribed || mailbox_is_unattended(peer))
+                ? UNDELIVERED
+                : send_reads(transit, peer, reads, &some);
+        if (delivery == RECIPIENT_DIED)
+            return FAULT_PEER_DIED;
+        if (delivery == UNDELIVERED)
+            return cma_read(peer, reads, count) ? FAULT_NONE : FAULT_UNREACHABLE;
+    }
+    return FAULT_NONE;
 }
 
 /* ---- In halves ---- */

@@ -9,6 +9,7 @@
 #ifndef ATOMICS_LONG_ACCESS_H
 #define ATOMICS_LONG_ACCESS_H
 
+#include "atomics/remote_op.h"
 #include "atomics/way.h"
 
 /* Call once before the rest. Returns false without memory. */
@@ -24,5 +25,9 @@ void transit_return(struct transit *transit);
 enum fault long_access(struct transit *transit, const struct access *access);
 /* The same for a contiguous access that the kernel is allowed, in a given way. */
 enum fault long_access_by(struct transit *transit, const struct access *access, enum way way);
+
+enum { LONGEST_READ = 120 << 10 };
+/* Gets of up to that many bytes each, with many in one exchange or one system call. */
+enum fault long_reads(struct transit *transit, int peer, const struct read *reads, size_t count);
 
 #endif

@@ -58,17 +58,17 @@ static enum finding look(void)
         !change(mailbox, POSTED, TAKEN))
         return was_missed ? FOUND_WORK : FOUND_NOTHING;
     const enum finding finding = mailbox->keeps_helper ? FOUND_WORK_FOR_HELPER : FOUND_WORK;
-    unsigned char *list =
+    const unsigned char *list =
         mailbox->bytes <= sizeof mailbox->short_list ? mailbox->short_list : node_at(mailbox->list);
     for (size_t at = CACHE_LINE; at < fetched_ahead(mailbox->bytes); at += CACHE_LINE)
         prefetch_for_writing(list + at);
     const struct remote_op *end = (const struct remote_op *)(list + mailbox->bytes);
-    for (struct remote_op *remote_op = (struct remote_op *)list; remote_op < end;
+    for (const struct remote_op *remote_op = (const struct remote_op *)list; remote_op < end;
          remote_op = remote_op_after(remote_op)) {
         const struct runs runs = remote_op_runs(remote_op);
+        if (remote_op->action == ACTION_PIECE && remote_op_after(remote_op) < end)
+            prefetch_for_writing(remote_op_after(remote_op));
         remote_op_apply(remote_op, &runs);
-        if (remote_op_is_announced(remote_op)) /* pairs with follow_fetches */
-            atomic_store_explicit(&remote_op->has_fetched, true, memory_order_release);
     }
     atomic_store_explicit(&mailbox->state, DONE, memory_order_release); /* pairs with collect */
     return finding;

@@ -15,8 +15,6 @@ struct remote_op {
     int64_t stride;
     uint16_t bytes, count; /* `count` runs of `bytes` */
     uint8_t action, element, op;
-    _Atomic bool
-        has_fetched; /* set by the owner; the origin takes the result while the list goes on */
 };
 static_assert(sizeof(struct remote_op) == 24, "a compare-and-swap fits the mailbox's line");
 
@@ -45,6 +43,12 @@ struct piece {
 static_assert(sizeof(struct remote_op) + sizeof(struct piece) == CACHE_LINE,
               "the data of a piece starts at a line");
 
+/* A get between contiguous buffers. */
+struct read {
+    char *from, *to; /* in the owner's process, and in the origin's */
+    size_t bytes;
+};
+
 static inline struct runs remote_op_runs(const struct remote_op *remote_op)
 {
     return (struct runs){(char *)(uintptr_t)remote_op->address, remote_op->bytes, remote_op->count,
@@ -54,13 +58,6 @@ static inline struct runs remote_op_runs(const struct remote_op *remote_op)
 static inline size_t remote_op_data(const struct remote_op *remote_op)
 {
     return (size_t)remote_op->bytes * remote_op->count;
-}
-
-/* Whether the owner sets `has_fetched`. A short result is not worth the line that this moves. */
-static inline bool remote_op_is_announced(const struct remote_op *remote_op)
-{
-    return remote_op_data(remote_op) >= 2 * KIB && remote_op->action < ACTION_SHARE &&
-           action_fetches(remote_op->action);
 }
 
 /* Operand bytes for each byte of the target. A put has OP_REPLACE and a get OP_NO_OP. */

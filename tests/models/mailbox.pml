@@ -4,7 +4,7 @@
  * Origins fetch and add on words in different stripes, since the gate keeps those on one stripe
  * from meeting here. Two threads of the owner look into the mailbox whenever they like, and may
  * never look again. A deadline may pass at any time. An origin may take a result as soon as the
- * owner has announced it (`has_fetched` or `filled` in atomics/remote_op.h).
+ * owner has announced it (`filled` in atomics/remote_op.h).
  *
  * With REFUSED there is no kernel to fall back on, and so no deadline. The second thread is then
  * the helper (p2p/helper.c), which looks only after it has been rung for that. Somebody else rings

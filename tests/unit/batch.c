@@ -33,8 +33,8 @@ static void apply_to_model(const struct access *access, struct words words, uint
     }
 }
 
-/* Most are short and close together, so that they overlap. Some are long enough to be taken while
- * their list goes on, and some fill several remote ops. */
+/* Most are short and close together, so that they overlap. Some take a few kilobytes, and some fill
+ * several remote ops. */
 static struct words draw_words(enum action action)
 {
     static const ptrdiff_t steps[] = {1, 1, 2, -2};
@@ -87,6 +87,16 @@ static void perform_many(void *base, bool remote)
     access.action = ACTION_GET;
     access.op = OP_NO_OP;
     access.result = buffer_packed(fetched);
+    for (size_t first = 0, words; first < WORDS; first += words) {
+        words = smaller(WORDS - first, 512 + draw(draw(4) ? 100 : 30209));
+        struct access part = access;
+        part.target = buffer_from(access.target, 4 * first);
+        part.result = buffer_packed(expected + first);
+        part.bytes = 4 * words;
+        CHECK(access_perform(&part) == FAULT_NONE);
+    }
+    CHECK(!remote || batch_drain(0, false) == FAULT_NONE);
+    CHECK(memcmp(expected, model, sizeof model) == 0);
     access.bytes = sizeof model;
     CHECK(access_perform(&access) == FAULT_NONE);
     CHECK(!remote || batch_drain(0, false) == FAULT_NONE);
