@@ -10,7 +10,7 @@
 #include "pmpi/core/world.h"
 #include "shm/biased_lock.h"
 
-enum { STOCK_TEAMS = 6 };
+enum { STOCK_TEAMS = 16 };
 struct stock { /* see stock.h */
     size_t taken;
     int count;

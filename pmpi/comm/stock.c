@@ -3,18 +3,15 @@
 #include "coll/exchange_team.h"
 #include "pmpi/comm/spare_teams.h"
 
-static_assert(STOCK_TEAMS * sizeof(uint64_t) <= NOTE_AT,
-              "a batch travels in the cell of an exchange");
-
 /* Puts into `ready` those of `wanted` teams for which all ranks have room, and returns how many. */
 static int prepare_batch(const struct comm *parent, int wanted, struct team **ready)
 {
     struct team *teams[STOCK_TEAMS];
-    uint64_t own[STOCK_TEAMS] = {0}, all[parent->size][STOCK_TEAMS];
+    uint64_t own[STOCK_TEAMS] = {0}, all[parent->size][wanted];
     int count = 0;
     for (int i = 0; i < wanted; i++)
         own[i] = team_address(teams[i] = unused_team_get(parent->size));
-    const bool alive = team_exchange(parent->team, own, all, sizeof own);
+    const bool alive = team_exchange(parent->team, own, all, (size_t)wanted * sizeof *own);
     for (int i = 0; i < wanted; i++) {
         bool all_have_room = alive && teams[i];
         for (int rank = 0; all_have_room && rank < parent->size; rank++)

@@ -1,7 +1,7 @@
 /* Teams that are ready for communicators to come.
  *
  * The host makes a communicator in a few exchanges, so one more of ours would show. A parent's
- * ranks therefore prepare several teams at a time, and exchange all their addresses in one cell.
+ * ranks therefore prepare several teams at a time, and exchange all their addresses in one step.
  * Each constructor then takes the next without a word. The batches grow with the number of
  * constructors that the parent has seen. */
 #ifndef PMPI_COMM_STOCK_H
