@@ -123,7 +123,8 @@ void team_reset(struct team *team)
     publish_slots(team, SLOTS_PROVISIONAL);
 }
 
-/* The owner is still in the constructor that the caller has left, and needs no further call. */
+/* The owner has yet to reach the collective call that the caller is in, which cannot end without
+ * it. */
 struct slots *slots_await(const struct control_block *control_block)
 {
     struct waiter waiter = waiter_for(NULL, ANY_PEER);

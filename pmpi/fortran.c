@@ -7,12 +7,12 @@
 enum { ON_COMM = 1, ON_TYPE, ON_WINDOW, NOT_THE_PROGRAMS }; /* the first are Open MPI's numbers */
 
 /* The last argument is a bool, whose register may hold anything beyond its low byte. */
-static int before_setting(int kind, void *object, int is_predefined)
+static int before_setting(int kind, void *object, int key, int is_predefined)
 {
     if ((uint8_t)is_predefined)
         return NOT_THE_PROGRAMS;
     if (kind == ON_COMM)
-        comm_of((MPI_Comm)(uintptr_t)object);
+        comm_note_attribute((MPI_Comm)(uintptr_t)object, key);
     else if (kind == ON_TYPE)
         types_have_attributes = true;
     return kind;
@@ -26,7 +26,7 @@ static int after_setting(int result, int kind, void *object, int key)
 int wrap_ompi_attr_set_aint(int kind, void *object, void *table, int key, MPI_Aint value,
                             int is_predefined)
 {
-    const int owner = before_setting(kind, object, is_predefined);
+    const int owner = before_setting(kind, object, key, is_predefined);
     return after_setting(forward_ompi_attr_set_aint(kind, object, table, key, value, is_predefined),
                          owner, object, key);
 }
@@ -34,7 +34,7 @@ int wrap_ompi_attr_set_aint(int kind, void *object, void *table, int key, MPI_Ai
 int wrap_ompi_attr_set_fint(int kind, void *object, void *table, int key, MPI_Aint value,
                             int is_predefined)
 {
-    const int owner = before_setting(kind, object, is_predefined);
+    const int owner = before_setting(kind, object, key, is_predefined);
     return after_setting(forward_ompi_attr_set_fint(kind, object, table, key, value, is_predefined),
                          owner, object, key);
 }

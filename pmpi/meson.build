@@ -59,6 +59,7 @@ pmpi_sources = files(
   'comm/annotations.c',
   'comm/comm.c',
   'comm/constructors.c',
+  'comm/dormant.c',
   'comm/host_choice.c',
   'comm/neighbours.c',
   'comm/offers.c',

@@ -73,24 +73,20 @@ int wrap_MPI_Comm_get_info(MPI_Comm handle, MPI_Info *info)
                                info);
 }
 
-/* Making our record sets our attribute, which must come before the program's. */
-static MPI_Comm known(MPI_Comm handle)
-{
-    comm_of(handle);
-    return handle;
-}
-
 int wrap_MPI_Comm_set_attr(MPI_Comm comm, int key, void *value)
 {
-    return forward_MPI_Comm_set_attr(known(comm), key, value);
+    comm_note_attribute(comm, key);
+    return forward_MPI_Comm_set_attr(comm, key, value);
 }
 
 int wrap_MPI_Attr_put(MPI_Comm comm, int key, void *value)
 {
-    return forward_MPI_Comm_set_attr(known(comm), key, value);
+    comm_note_attribute(comm, key);
+    return forward_MPI_Comm_set_attr(comm, key, value);
 }
 
 int wrap_MPII_Comm_set_attr(MPI_Comm comm, int key, void *value, int form)
 {
-    return forward_MPII_Comm_set_attr(known(comm), key, value, form);
+    comm_note_attribute(comm, key);
+    return forward_MPII_Comm_set_attr(comm, key, value, form);
 }

@@ -1,6 +1,7 @@
 #include "pmpi/comm/comm.h"
 
 #include "pmpi/abi/quirks.h"
+#include "pmpi/comm/dormant.h"
 #include "pmpi/comm/spare_teams.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/settings.h"
@@ -101,8 +102,10 @@ static int forget(MPI_Comm handle, int key, void *value, void *extra)
     /* The built-in ones last until the program's last callback has run. */
     struct comm *comm = handle_is_builtin(handle) ? NULL : comm_known(handle);
     (void)key, (void)value, (void)extra;
-    if (!comm)
+    if (!comm) {
+        dormant_forget(handle);
         return MPI_SUCCESS;
+    }
     handles_set(&comms, handle, NULL);
     keep_for_requests(comm, false);
     if (!freeing || freeing->comm != comm)
@@ -209,14 +212,25 @@ static size_t bytes_of_peers(int size)
     return size <= node.size ? (size_t)size * sizeof(uint16_t) : 0;
 }
 
-static struct comm *comm_new(MPI_Comm handle, int size)
+struct comm *comm_allocate(MPI_Comm handle, int size)
 {
     struct comm *comm = malloc(sizeof *comm + bytes_of_peers(size)); /* glibc's calloc is slow */
     if (!comm || !handles_reserve(&comms, handle))
         die_without_memory(handle);
+    return comm;
+}
+
+static void initialise(struct comm *comm, MPI_Comm handle, int size)
+{
     *comm =
         (struct comm){.handle = handle, .size = size, .references = 1, .anchor = MPI_REQUEST_NULL};
     memset(comm->peers, 0, bytes_of_peers(size));
+}
+
+static struct comm *comm_new(MPI_Comm handle, int size)
+{
+    struct comm *comm = comm_allocate(handle, size);
+    initialise(comm, handle, size);
     return comm;
 }
 
@@ -260,6 +274,8 @@ struct comm *comm_of(MPI_Comm handle)
     struct comm *comm = comm_known(handle);
     if (likely(comm) || !handle_is(handle, HANDLE_COMM))
         return comm;
+    if ((comm = dormant_wake(handle)))
+        return comm;
     for (const struct freeing *frame = freeing; frame; frame = frame->outer)
         if (frame->handle == handle)
             return frame->comm;
@@ -275,20 +291,27 @@ struct comm *comm_of_new(MPI_Comm handle, const struct comm *parent)
     return comm_learn(handle, parent, true);
 }
 
-struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent)
+void comm_copy(struct comm *comm, MPI_Comm handle, const struct comm *parent)
 {
-    if (parent == &of_threads)
-        return &of_threads;
-    struct comm *comm = comm_new(handle, parent->size);
+    initialise(comm, handle, parent->size);
     memcpy(comm->peers, parent->peers, bytes_of_peers(parent->size));
     comm->messages = parent->messages;
-    comm->context = comm_child_context(parent);
+    atomic_init(&comm->has_attributes, parent->has_attributes);
     comm->rank = parent->rank;
     comm->like_world = parent->like_world;
     comm->facts = parent->facts;
     if (comm_is_ours(&comm->facts))
         comm->facts.obstacle = REASON_NOT_SET_UP;
     keep_awake_for_host(comm);
+}
+
+struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent)
+{
+    if (parent == &of_threads)
+        return &of_threads;
+    struct comm *comm = comm_allocate(handle, parent->size);
+    comm_copy(comm, handle, parent);
+    comm->context = comm_child_context(parent);
     handles_set(&comms, handle, comm); /* it has inherited our attribute */
     return comm;
 }
@@ -332,6 +355,14 @@ bool comm_find_subset(const struct comm *parent, MPI_Group group, struct subset 
     return subset->rank >= 0;
 }
 
+/* Some hosts set ours through the wrappers too. */
+void comm_note_attribute(MPI_Comm handle, int key)
+{
+    struct comm *comm = comm_of(handle);
+    if (comm && key != comm_key)
+        comm->has_attributes = true;
+}
+
 void comm_note_call(const struct comm *comm)
 {
     if (comm->team)
@@ -347,7 +378,7 @@ int comm_team_error(MPI_Comm handle, const char *call)
 int comm_end(MPI_Comm *handle, bool disconnects)
 {
     int (*end)(MPI_Comm *) = disconnects ? host.Comm_disconnect : host.Comm_free;
-    if (!handle || !library_is_active())
+    if (!handle || !library_is_active() || comm_is_dormant(*handle))
         return end(handle);
     struct freeing frame = {*handle, comm_of(*handle), freeing};
     if (frame.comm)

@@ -24,8 +24,9 @@ struct comm {
     int size, rank;
     struct comm_facts facts;
     bool extensions;
-    bool like_world;        /* its ranks are those of the world, in their order */
-    bool may_be_unfinished; /* it counts among the world's `unfinished_idups` */
+    _Atomic bool has_attributes; /* the program has set one on it, or on one that it duplicates */
+    bool like_world;             /* its ranks are those of the world, in their order */
+    bool may_be_unfinished;      /* it counts among the world's `unfinished_idups` */
     _Atomic int references;
     /* These three are under `request_lock`. */
     int requests;  /* of ours that are on it */
@@ -64,7 +65,12 @@ struct comm *comm_of(MPI_Comm handle);
  * duplicate may still be unfinished. */
 struct comm *comm_of_new(MPI_Comm handle, const struct comm *parent);
 struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent);
-/* The same where the parent is ours and lies within the node, and the result's ranks are known. */
+/* The second in two steps, which give it no context and let nobody find it. Without memory the
+ * first ends the job. */
+struct comm *comm_allocate(MPI_Comm handle, int size);
+void comm_copy(struct comm *comm, MPI_Comm handle, const struct comm *parent);
+/* Like comm_of_new, where the parent is ours and lies within the node, and the result's ranks are
+ * known. */
 struct comm *comm_of_part(MPI_Comm handle, const struct comm *parent, const uint16_t *peers,
                           int size, int rank);
 
@@ -83,6 +89,9 @@ static inline void comm_note_finished(struct comm *comm)
         world.unfinished_idups--;
     comm->may_be_unfinished = false;
 }
+
+/* Call before an attribute is set. Making our record sets ours, which must come first. */
+void comm_note_attribute(MPI_Comm handle, int key);
 
 /* A context that no rank has been given before. */
 uint64_t comm_fresh_context(void);

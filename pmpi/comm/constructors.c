@@ -2,7 +2,7 @@
 #include "coll/exchange_team.h"
 #include "pmpi/abi/quirks.h"
 #include "pmpi/comm/annotations.h"
-#include "pmpi/comm/set_up.h"
+#include "pmpi/comm/dormant.h"
 #include "pmpi/comm/split.h"
 #include "pmpi/core/host_wait.h"
 
@@ -104,6 +104,8 @@ int wrap_MPI_Comm_dup(MPI_Comm comm, MPI_Comm *made)
                         !(parent->size == 1 && quirks.idup_spins_on_one_rank);
     const int result = yields ? host_finish(forward_MPI_Comm_idup(comm, made, &request), &request)
                               : forward_MPI_Comm_dup(comm, made);
+    if (has_made_one(result, made) && dormant_enter(&construction, *made))
+        return result;
     return end_duplicate(&construction, result, made);
 }
 

@@ -71,7 +71,8 @@ static void recycle(struct team *team)
         team_discard(team);
         return;
     }
-    team_reset(team);
+    if (team->topology)
+        team_reset(team);
     const bool as_owner = biased_lock(&lock);
     const bool is_kept = unused_count < MOST_UNUSED;
     if (is_kept)

@@ -227,6 +227,26 @@ static void unused_communicators_may_come_and_go_among_used_ones(void)
     CHECK_CALLS("MPI_Allreduce", SERVED);
 }
 
+/* Its record is made at its first use, from that of a parent that may be gone by then. Only some
+ * ranks' parents have an attribute, and on those it is made at once. */
+static void a_duplicate_may_be_first_used_after_its_parent_is_freed(void)
+{
+    MPI_Comm parent, first, second, unused;
+    int key;
+    MPI_Comm_split(MPI_COMM_WORLD, 0, -world_rank, &parent);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &key, NULL);
+    if (world_rank == 1)
+        MPI_Comm_set_attr(parent, key, NULL);
+    MPI_Comm_dup(parent, &first);
+    MPI_Comm_dup(parent, &unused);
+    MPI_Comm_dup(parent, &second);
+    MPI_Comm_free(&parent);
+    MPI_Comm_free(&unused);
+    use_and_free("the second", &second);
+    use_and_free("the first", &first);
+    MPI_Comm_free_keyval(&key);
+}
+
 /* Only the root takes no step in the reduction. The others have then used their teams, so its own
  * must not go to another communicator at once. In those, the root of a broadcast runs ahead. */
 static void a_call_that_one_rank_refuses_leaves_later_communicators_alone(void)
@@ -260,6 +280,7 @@ void communicator_cases(void)
         RUN(intercommunicators_give_the_other_groups_data);
     RUN(a_delete_callback_may_use_its_communicator);
     RUN(a_copy_callback_may_use_the_parent);
+    RUN(a_duplicate_may_be_first_used_after_its_parent_is_freed);
     RUN(unused_communicators_may_come_and_go_among_used_ones);
     if (!getenv("TEST_NODES") && !getenv("SHMLANE_CHECK"))
         RUN_SERVED(a_call_that_one_rank_refuses_leaves_later_communicators_alone);

@@ -130,6 +130,7 @@ static bool check_start(struct sum sum, int number, int *failures)
     MPI_Request request;
     int values[LONG_SUM] = {1};
     MPI_Comm_dup(WORLD, &comm);
+    CHECK_COMM(comm, SERVED); /* its first use takes no shortcut */
     refuse_allocation(number);
     const int code = start_sum(sum, values, comm, &request);
     const bool refused = was_refused();
