@@ -129,10 +129,16 @@ extern HIDDEN THREAD_LOCAL bool stores_in_flight;
 
 static inline void complete_stores(void)
 {
-    if (!ATOMICS_ARE_FENCES)
-        atomic_thread_fence(memory_order_seq_cst);
-    else if (stores_in_flight) /* an exchange: the compiler's fence would delay the return */
-        (void)__atomic_exchange_n(&stores_in_flight, false, __ATOMIC_SEQ_CST);
+#if defined(__x86_64__)
+    if (!stores_in_flight)
+        return;
+    stores_in_flight = false;
+    /* On a word that nothing has just written. The compiler's fence takes the return address, and
+     * an exchange of the flag waits for the store that set it. Adding nothing harms no local. */
+    __asm__ volatile("lock addl $0, -64(%%rsp)" ::: "memory", "cc");
+#else
+    atomic_thread_fence(memory_order_seq_cst);
+#endif
 }
 
 #endif
