@@ -4,6 +4,7 @@
 #include "p2p/p2p.h"
 #include "pmpi/abi/quirks.h"
 #include "pmpi/collective/spill.h"
+#include "pmpi/comm/dormant.h"
 #include "pmpi/comm/set_up.h"
 #include "pmpi/core/host_wait.h"
 #include "pmpi/core/join.h"
@@ -72,7 +73,7 @@ static void start_serving(void)
     host_progress_start();
     fork_watch();
     spill_start();
-    comms_start();
+    comms_start((struct dormancy){dormant_wake, dormant_forget});
     requests_start();
     proxy_window_start();
     comm_of(MPI_COMM_SELF); /* its messages must stay ours after the shut-down */

@@ -1,7 +1,6 @@
 #include "pmpi/comm/comm.h"
 
 #include "pmpi/abi/quirks.h"
-#include "pmpi/comm/dormant.h"
 #include "pmpi/comm/spare_teams.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/settings.h"
@@ -11,6 +10,7 @@
 struct handles comms;
 struct biased_lock request_lock;
 static int comm_key = MPI_KEYVAL_INVALID;
+static struct dormancy dormancy;
 
 /* Attributes set before MPI_Init are older than ours, and their callbacks may use the communicator
  * after ours has run. */
@@ -103,7 +103,7 @@ static int forget(MPI_Comm handle, int key, void *value, void *extra)
     struct comm *comm = handle_is_builtin(handle) ? NULL : comm_known(handle);
     (void)key, (void)value, (void)extra;
     if (!comm) {
-        dormant_forget(handle);
+        dormancy.forget(handle);
         return MPI_SUCCESS;
     }
     handles_set(&comms, handle, NULL);
@@ -274,7 +274,7 @@ struct comm *comm_of(MPI_Comm handle)
     struct comm *comm = comm_known(handle);
     if (likely(comm) || !handle_is(handle, HANDLE_COMM))
         return comm;
-    if ((comm = dormant_wake(handle)))
+    if ((comm = dormancy.wake(handle)))
         return comm;
     for (const struct freeing *frame = freeing; frame; frame = frame->outer)
         if (frame->handle == handle)
@@ -378,7 +378,7 @@ int comm_team_error(MPI_Comm handle, const char *call)
 int comm_end(MPI_Comm *handle, bool disconnects)
 {
     int (*end)(MPI_Comm *) = disconnects ? host.Comm_disconnect : host.Comm_free;
-    if (!handle || !library_is_active() || comm_is_dormant(*handle))
+    if (!handle || !library_is_active())
         return end(handle);
     struct freeing frame = {*handle, comm_of(*handle), freeing};
     if (frame.comm)
@@ -399,8 +399,9 @@ int comm_end(MPI_Comm *handle, bool disconnects)
     return result;
 }
 
-void comms_start(void)
+void comms_start(struct dormancy calls)
 {
+    dormancy = calls;
     host.Comm_create_keyval(inherit, forget, &comm_key, NULL);
 }
 

@@ -175,7 +175,11 @@ int comm_team_error(MPI_Comm handle, const char *call);
 /* Lists a communicator's ranks on this node, ascending, and their node ranks. Returns how many. */
 int comm_members_on_node(const struct comm *comm, int *ranks, int *peers);
 
-void comms_start(void);
+struct dormancy { /* the functions of dormant.h, which stands above this file */
+    struct comm *(*wake)(MPI_Comm handle);
+    void (*forget)(MPI_Comm handle);
+};
+void comms_start(struct dormancy calls);
 void comms_shut_down(void);
 
 /* Before the arguments of a collective are checked; see `was_called` in coll/team.h. */

@@ -165,10 +165,12 @@ int wrap_MPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *made)
 
 int wrap_MPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made)
 {
+    if (!made)
+        return forward_MPI_Comm_create_group(comm, group, tag, made);
     const struct comm *parent = comm_of(comm);
     uint16_t peers[node.size + 1];
     struct subset subset = {.peers = peers};
-    if (!made || tag < 0 || tag > world.highest_tag || !comm_find_subset(parent, group, &subset)) {
+    if (tag < 0 || tag > world.highest_tag || !comm_find_subset(parent, group, &subset)) {
         const int result = forward_MPI_Comm_create_group(comm, group, tag, made);
         if (has_made_one(result, made))
             comm_set_up(comm_of_new(*made, parent), WITHIN_A_NODE);
@@ -246,7 +248,7 @@ int wrap_MPI_Dist_graph_create_adjacent(MPI_Comm comm, int in, const int *source
 
 int wrap_MPI_Comm_free(MPI_Comm *comm)
 {
-    return comm_end(comm, false);
+    return comm && comm_is_dormant(*comm) ? host.Comm_free(comm) : comm_end(comm, false);
 }
 
 int wrap_MPI_Comm_disconnect(MPI_Comm *comm)
