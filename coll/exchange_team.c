@@ -157,12 +157,8 @@ ALWAYS_INLINE void take(const struct step *step, const struct arrival *arrival)
         const size_t room = block->bytes - step->done;
         if (unlikely(arrival->bytes > room))
             exchange_compare(exchange, block->rank, step->done + arrival->bytes, block->bytes);
-        const size_t bytes = smaller(arrival->bytes, room);
-        if (bytes > MOVSB_FROM && block->bytes <= FETCH_IN_PIECES_TO && !block->buffer.layout)
-            fetch_in_pieces(block->buffer.base + step->done, arrival->data, bytes);
-        else
-            store_result(&block->buffer, step->done, arrival->data, bytes,
-                         block->bytes * (size_t)exchange->receive_count);
+        fetch_result(&block->buffer, step->done, arrival->data, smaller(arrival->bytes, room),
+                     block->bytes * (size_t)exchange->receive_count);
     } else if (arrival->form != WITHDRAWN) {
         exchange_receive(exchange, block);
     } else {
@@ -308,7 +304,8 @@ ALWAYS_INLINE bool take_short(struct team *team, int sender, struct note expecte
     const unsigned char *slot = team_await(team, sender, team->sequence,
                                            room_beside_note(slot_bytes(expected, team->size)));
     struct note note;
-    team_expect_next_step(team, team->sequence);
+    if (slot_bytes(expected, team->size) <= NOTE_AT)
+        team_expect_next_step(team, team->sequence);
     if (unlikely(team->failed))
         return false;
     team_read_note(team_control_block(team, sender), team->sequence, &note);

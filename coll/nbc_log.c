@@ -432,7 +432,8 @@ static bool retire_alone(struct nbc_log *log)
 {
     if (!all_have_started(log))
         return false;
-    records_expect(&log->records, log->started + 1);
+    if (log->pending->place == IN_RECORD)
+        records_expect(&log->records, log->started + 1);
     const struct team *team = log->team;
     const struct entry *entry = log->pending;
     struct nbc_operation *operation = entry->operation;

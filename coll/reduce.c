@@ -137,7 +137,7 @@ INLINE_AT_LINK bool team_reduce_short(struct team *team, kernel *apply, const vo
     const void *sum = team->rank == 0 ? own : team_await(team, 0, sequence, bytes);
     for (int rank = 1; rank < team->size; rank++) {
         const void *operand = rank == team->rank ? own : team_await(team, rank, sequence, bytes);
-        if (rank == 1) /* all have published by now */
+        if (rank == 1 && bytes <= CELL_BYTES) /* all have published by now */
             team_expect_next_step(team, sequence);
         if (unlikely(team->failed))
             return false;

@@ -78,6 +78,12 @@ static inline void *result_place(const struct reduction *reduction, struct piece
     return reduction->out.base + (piece.position - reduction->keep_from);
 }
 
+/* How much of the output the reduction writes without having read it. */
+static inline size_t fresh_bytes(const struct reduction *reduction)
+{
+    return reduction->in_place ? 0 : reduction->keep_to - reduction->keep_from;
+}
+
 /* Stores what this member keeps of a piece of the result, unless it is there already. */
 static inline void deliver(const struct reduction *reduction, struct piece piece, const void *data)
 {
@@ -85,7 +91,18 @@ static inline void deliver(const struct reduction *reduction, struct piece piece
     if (kept.bytes > 0 && data != result_place(reduction, piece, NULL))
         store_result(&reduction->out, kept.position - reduction->keep_from,
                      (const char *)data + (kept.position - piece.position), kept.bytes,
-                     reduction->in_place ? 0 : reduction->keep_to - reduction->keep_from);
+                     fresh_bytes(reduction));
+}
+
+/* The same for a piece that lies in another member's slot. */
+static inline void deliver_from_peer(const struct reduction *reduction, struct piece piece,
+                                     const void *data)
+{
+    const struct piece kept = kept_of(reduction, piece);
+    if (kept.bytes > 0)
+        fetch_result(&reduction->out, kept.position - reduction->keep_from,
+                     (const char *)data + (kept.position - piece.position), kept.bytes,
+                     fresh_bytes(reduction));
 }
 
 static inline const void *own_input(struct team *team, const struct reduction *reduction,

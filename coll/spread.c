@@ -40,7 +40,8 @@ bool team_bcast(struct team *team, const struct buffer *buffer, size_t bytes, in
     team->was_called = true;
     if (team->rank != root && bytes > 0) {
         team_await(team, source, team->sequence + 1, 0);
-        team_expect_next_step(team, team->sequence + 1);
+        if (bytes <= NOTE_AT)
+            team_expect_next_step(team, team->sequence + 1);
         team_read_note(team_control_block(team, source), team->sequence + 1, &sent);
     }
 
@@ -57,7 +58,7 @@ bool team_bcast(struct team *team, const struct buffer *buffer, size_t bytes, in
             team_publish_with_note(team, sequence, &sent);
         }
         if (data && buffer && sent == bytes && !team->failed)
-            store_result(buffer, position, data, length, bytes);
+            fetch_result(buffer, position, data, length, bytes);
         if (data && team->size == 2)
             team_finish_with_all(team, sequence);
         else

@@ -26,7 +26,9 @@ enum {
     SHORT_RING_CELLS = 8,
     INLINE_BYTES = 40,
     WATCHED_RINGS = 6,
-    CELLS_AHEAD = 4
+    /* How far ahead each side asks for the lines of a burst. */
+    CELLS_AHEAD_OF_SENDER = 4,
+    CELLS_AHEAD_OF_RECEIVER = 10,
 };
 
 enum cell_kind {
@@ -164,7 +166,7 @@ ALWAYS_INLINE void channel_publish(struct channel *channel, struct ring_cell *ce
     const struct ring_cell *ring = channel->out;
     atomic_store_explicit(&cell->stamp, sent, memory_order_release); /* see peek */
     if (channel->sent_last) /* it saves a burst a quarter, and would cost a round trip a tenth */
-        prefetch_for_writing(&ring[(sent + CELLS_AHEAD) & channel->out_mask]);
+        prefetch_for_writing(&ring[(sent + CELLS_AHEAD_OF_SENDER) & channel->out_mask]);
     channel->sent_last = true;
     atomic_signal_fence(memory_order_seq_cst); /* the store is issued before the flag is read */
     if (unlikely(!atomic_load_explicit(&channel->theirs->watched, memory_order_relaxed)))
@@ -190,11 +192,12 @@ static inline void channel_follow(struct channel *channel, const struct ring_cel
 
 ALWAYS_INLINE void channel_prefetch(const struct channel *channel)
 {
-    __builtin_prefetch(&channel->in[(channel->received + CELLS_AHEAD) & channel->in_mask]);
+    __builtin_prefetch(
+        &channel->in[(channel->received + CELLS_AHEAD_OF_RECEIVER) & channel->in_mask]);
 }
 
-/* A hint, as soon as a message is seen. Its sender may be polling the cell for a reply, whose
- * line can be won back while the message is matched and the reply is made. */
+/* A hint, once all the lines of a message have come. Its sender may be polling the cell for a
+ * reply, whose line can be won back while the message is matched and the reply is made. */
 ALWAYS_INLINE void channel_expect_reply(const struct channel *channel)
 {
     prefetch_for_writing(channel_next_cell(channel));

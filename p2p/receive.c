@@ -55,15 +55,21 @@ ALWAYS_INLINE void accept(struct p2p_operation *receive, const struct envelope *
     receive->wanted = receive->message_bytes = bytes;
 }
 
+ALWAYS_INLINE void write_chunk(const struct p2p_operation *receive, size_t position,
+                               const void *data, size_t bytes)
+{
+    if (bytes > MOVSB_FROM && !receive->buffer.layout)
+        fetch_bytes(receive->buffer.base + position, data, bytes, receive->wanted);
+    else
+        buffer_write(&receive->buffer, position, data, bytes);
+}
+
 /* What lies past the buffer is dropped. Returns whether the last of the data has come. */
 ALWAYS_INLINE bool store(struct p2p_operation *receive, const void *data, size_t bytes)
 {
     const size_t moved = receive->moved;
     const size_t kept = likely(moved < receive->bytes) ? smaller(bytes, receive->bytes - moved) : 0;
-    if (kept > MOVSB_FROM && receive->wanted <= FETCH_IN_PIECES_TO && !receive->buffer.layout)
-        fetch_in_pieces(receive->buffer.base + moved, data, kept);
-    else
-        buffer_write(&receive->buffer, moved, data, kept);
+    write_chunk(receive, moved, data, kept);
     receive->moved += bytes;
     return receive->moved == receive->wanted;
 }
@@ -321,7 +327,7 @@ static void take_streamed(struct inflow *inflow, struct p2p_operation *receive, 
     if (position >= PAST_THE_CACHES && !receive->buffer.layout) /* that much is still to come */
         stream_bytes(receive->buffer.base + position, data, bytes);
     else
-        buffer_write(&receive->buffer, position, data, bytes);
+        write_chunk(receive, position, data, bytes);
     if ((receive->moved += bytes) == receive->wanted) {
         inflow->streams--;
         receiver.streams--;
@@ -374,6 +380,14 @@ static NEVER_INLINE void take_other(struct channel *channel, const struct ring_c
     }
 }
 
+/* A shuttle is likely to go back soon, but not before its whole message has been read. */
+ALWAYS_INLINE void note_chunk(const struct channel *channel, const struct ring_cell *cell)
+{
+    if (cell->header.in_shuttle && !receiver.inflows[channel->peer].receive)
+        channel_expect_reply(channel);
+    shuttle_note_chunk(channel, cell);
+}
+
 static bool probe_has_its_message(void)
 {
     const struct match_entry *newest = (struct match_entry *)receiver.unexpected.in_order.previous;
@@ -392,8 +406,7 @@ bool receive_cells(struct channel *channel)
             channel_follow(channel, cell);
             continue;
         }
-        if (channel->received == first &&
-            (kind == CELL_SHORT || (kind == CELL_FIRST && cell->header.in_shuttle)))
+        if (kind == CELL_SHORT && channel->received == first)
             channel_expect_reply(channel);
         const bool was_awaited = receiver.posted.count > 0 ||
                                  receiver.inflows[channel->peer].receive ||
@@ -404,7 +417,7 @@ bool receive_cells(struct channel *channel)
                  !take_envelope(channel, cell))
             break;
         if (kind == CELL_FIRST || kind == CELL_MORE)
-            shuttle_note_chunk(channel, cell);
+            note_chunk(channel, cell);
         channel->received++;
         if (channel->received - first == RING_CELLS / 2 ||
             (was_awaited && receiver.posted.count == 0 &&

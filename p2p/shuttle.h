@@ -78,7 +78,7 @@ ALWAYS_INLINE void shuttle_fill(void *shuttle, struct buffer from, size_t positi
     if (unlikely(from.layout))
         layout_pack(shuttle, &(struct buffer){from.base, from.layout, from.skip}, position, bytes);
     else
-        fetch_in_pieces(shuttle, from.base + position, bytes);
+        move_in_pieces(shuttle, from.base + position, bytes);
 }
 
 /* Call for each chunk that has come unasked, once it has been read. */

@@ -17,10 +17,46 @@ NEVER_INLINE void move_by_lines(void *to, const void *from, size_t bytes)
     memmove((char *)to + done, (const char *)from + done, bytes - done);
 }
 
-NEVER_INLINE void fetch_in_pieces(void *to, const void *from, size_t bytes)
+NEVER_INLINE void move_in_pieces(void *to, const void *from, size_t bytes)
 {
     for (size_t done = 0; done < bytes; done += MOVSB_FROM)
         memmove((char *)to + done, (const char *)from + done, smaller(bytes - done, MOVSB_FROM));
+}
+
+#if defined(__x86_64__)
+typedef unsigned char half __attribute__((vector_size(CACHE_LINE / 2), aligned(1), may_alias));
+
+/* The prefetcher keeps only so many lines of one run in flight. Between the chiplets of a Zen 3,
+ * two runs at once are up to a tenth faster. More runs gain nothing, and narrower moves lose it. */
+__attribute__((target("avx2"))) static void fetch_two_runs(char *to, const char *from, size_t bytes)
+{
+    const size_t lead = -(uintptr_t)to % sizeof(half);
+    const size_t run = round_down((bytes - lead) / 2, CACHE_LINE), end = lead + 2 * run;
+    *(half *)to = *(const half *)from;
+    for (size_t at = lead; at < lead + run; at += CACHE_LINE) {
+        const half *in = (const half *)(from + at), *far_in = (const half *)(from + run + at);
+        half *out = (half *)(to + at), *far_out = (half *)(to + run + at);
+        const half a = in[0], b = in[1], c = far_in[0], d = far_in[1];
+        out[0] = a, out[1] = b, far_out[0] = c, far_out[1] = d;
+    }
+    if (end < bytes)
+        memcpy(to + end, from + end, bytes - end);
+}
+#endif
+
+NEVER_INLINE void fetch_bytes(void *to, const void *from, size_t bytes, size_t whole)
+{
+    enum { IN_PIECES_TO = 16 << 10 };
+#if defined(__x86_64__)
+    if (lines_migrate() && __builtin_cpu_supports("avx2")) {
+        fetch_two_runs(to, from, bytes);
+        return;
+    }
+#endif
+    if (whole <= IN_PIECES_TO)
+        move_in_pieces(to, from, bytes);
+    else
+        move_bytes(to, from, bytes);
 }
 
 /* ThreadSanitizer does not see streaming stores. */

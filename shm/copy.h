@@ -28,10 +28,11 @@ ALWAYS_INLINE void move_bytes(void *to, const void *from, size_t bytes)
 
 /* For a few KiB that another core has just written, or is about to read. glibc's vector loop is up
  * to a tenth faster with those than `rep movsb` (on Zen 3 and 5), so it is given pieces that are
- * too short for the latter.
- */
-enum { FETCH_IN_PIECES_TO = 16 << 10 };
-void fetch_in_pieces(void *to, const void *from, size_t bytes);
+ * too short for the latter. */
+void move_in_pieces(void *to, const void *from, size_t bytes);
+
+/* memcpy of more than MOVSB_FROM bytes that another core has just written, out of `whole`. */
+void fetch_bytes(void *to, const void *from, size_t bytes, size_t whole);
 
 /* memcpy with streaming stores, which go past the caches, where the processor has them. That saves
  * reading the lines that it replaces. Of the program's data, this much has left the caches anyway

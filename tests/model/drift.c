@@ -56,7 +56,7 @@ WRAP(team_wait, (struct team * team, int rank, const _Atomic uint64_t *counter, 
     const struct control_block *control_block = team_control_block(team, rank);
     if (counter == &control_block->stage)
         act_reach_stage(&watched.actor, rank, (uint32_t)value);
-    else if (counter == &control_block->cells[value % CELLS].sequence)
+    else if (counter == &control_block->cells[cell_index(value)].sequence)
         act_await(&watched.actor, rank, (uint32_t)value);
     else
         fail_msg("%s: the library awaits a flag that the model lacks", at_hand);

@@ -27,6 +27,18 @@ TEST(streaming_copies_every_length_at_every_alignment)
     }
 }
 
+TEST(fetching_copies_every_length_at_every_alignment)
+{
+    draw_bytes(source, sizeof source);
+    for (size_t extra = 1; extra <= 2 * GUARD; extra++) {
+        const size_t start = 1 + draw(GUARD), position = draw(GUARD), bytes = MOVSB_FROM + extra;
+        memset(target, UNTOUCHED, sizeof target);
+        fetch_bytes(target + start, source + position, bytes, extra % 2 ? bytes : MIB);
+        assert_memory_equal(target + start, source + position, bytes);
+        assert_guards_hold(start, bytes);
+    }
+}
+
 /* The source is read as runs of `run` bytes, `stride` apart. There are enough copies for some to be
  * timed and some to be trials of the other way. */
 static void check_fills(enum fill_way way, size_t run, size_t stride)
@@ -89,6 +101,7 @@ TEST(a_lost_time_slice_does_not_change_the_way)
 }
 
 RUN_TESTS(cmocka_unit_test(streaming_copies_every_length_at_every_alignment),
+          cmocka_unit_test(fetching_copies_every_length_at_every_alignment),
           cmocka_unit_test(either_way_packs_the_bytes_of_the_buffer),
           cmocka_unit_test(the_way_follows_the_costs_as_they_change),
           cmocka_unit_test(a_lost_time_slice_does_not_change_the_way))
