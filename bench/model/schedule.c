@@ -224,7 +224,10 @@ static void bcast(struct actor *actor, enum algorithm algorithm, size_t bytes)
         give(actor, sequence, bytes, is_tree ? NEIGHBOURS : EVERYONE);
         act_work(actor, is_root ? 0 : bytes);
     }
-    act_finish(actor, sequence);
+    if (!is_root && actor->size == 2)
+        act_finish_with_all(actor, sequence);
+    else
+        act_finish(actor, sequence);
 }
 
 struct reduction schedule_reduction(const struct actor *actor, struct call call)
