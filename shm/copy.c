@@ -30,9 +30,9 @@ typedef unsigned char half __attribute__((vector_size(CACHE_LINE / 2), aligned(1
  * two runs at once are up to a tenth faster. More runs gain nothing, and narrower moves lose it. */
 __attribute__((target("avx2"))) static void fetch_two_runs(char *to, const char *from, size_t bytes)
 {
-    const size_t lead = -(uintptr_t)to % sizeof(half);
+    const size_t lead = -(uintptr_t)to % CACHE_LINE;
     const size_t run = round_down((bytes - lead) / 2, CACHE_LINE), end = lead + 2 * run;
-    *(half *)to = *(const half *)from;
+    memcpy(to, from, CACHE_LINE);
     for (size_t at = lead; at < lead + run; at += CACHE_LINE) {
         const half *in = (const half *)(from + at), *far_in = (const half *)(from + run + at);
         half *out = (half *)(to + at), *far_out = (half *)(to + run + at);
