@@ -1,6 +1,7 @@
 #include "pmpi/message/transfer.h"
 
 #include "pmpi/abi/quirks.h"
+#include "pmpi/comm/dormant.h"
 #include "pmpi/type/checks.h"
 #include "shm/huge.h"
 
@@ -9,7 +10,8 @@
 
 struct comm *comm_of_messages_slowly(MPI_Comm handle)
 {
-    struct comm *comm = comm_of(handle);
+    /* A communicator's messages stay ours after the shut-down, even if these are its first. */
+    struct comm *comm = library_is_active() ? comm_of(handle) : dormant_wake(handle);
     if (comm && comm->messages == SERVED)
         return comm;
     report_forwarded(comm ? comm->messages : route(SERVICE_MESSAGE, NULL, 0));

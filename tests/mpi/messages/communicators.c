@@ -173,9 +173,20 @@ void communicator_cases(void)
 
 static int callbacks_due;
 
+static void exchange_and_free(MPI_Comm *comm)
+{
+    int sender = -1;
+    MPI_Sendrecv(&world_rank, 1, MPI_INT, next_rank(), 0, &sender, 1, MPI_INT, previous_rank(), 0,
+                 *comm, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(sender, previous_rank());
+    MPI_Comm_free(comm);
+}
+
 static int exchange_while_deleting(MPI_Comm comm, int key, void *value, void *extra)
 {
-    (void)comm, (void)key, (void)value, (void)extra;
+    (void)comm, (void)key, (void)extra;
+    if (value)
+        exchange_and_free(value);
     forget_calls();
     for (int i = 0; i < LENGTH(typical_lengths); i++) {
         const int bytes = typical_lengths[i];
@@ -195,10 +206,17 @@ static int exchange_while_deleting(MPI_Comm comm, int key, void *value, void *ex
 
 static void finalize_callbacks_may_send(void)
 {
-    int key;
+    static MPI_Comm unused; /* until the world's callback, and on all ranks but the first */
+    MPI_Comm parent;
+    int key, found;
+    MPI_Comm_split(MPI_COMM_WORLD, 0, 0, &parent);
+    MPI_Comm_dup(parent, &unused);
+    MPI_Comm_free(&parent);
+    if (world_rank == 0)
+        MPI_Iprobe(MPI_ANY_SOURCE, 0, unused, &found, MPI_STATUS_IGNORE);
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, exchange_while_deleting, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
-    MPI_Comm_set_attr(MPI_COMM_WORLD, key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_WORLD, key, &unused);
     MPI_Comm_free_keyval(&key);
     callbacks_due = host_is("Open MPI v5") ? 1 : 2; /* which drops the attributes of the world */
 }
