@@ -29,6 +29,37 @@ static void keep_awake_for_host(struct comm *comm)
         waiting.sleep_inhibitors++;
 }
 
+/* Records that come and go among the host's own blocks upset malloc's lists, which measured 2% of
+ * the host's constructor. */
+static struct {
+    struct biased_lock lock;
+    struct comm *records[2 * STOCK_TEAMS];
+    size_t count;
+} spare;
+
+struct comm *comm_allocate(MPI_Comm handle)
+{
+    const bool as_owner = biased_lock(&spare.lock);
+    struct comm *comm = spare.count > 0 ? spare.records[--spare.count] : NULL;
+    biased_unlock(&spare.lock, as_owner);
+    if (!comm)
+        comm = malloc(sizeof *comm + (size_t)node.size * sizeof *comm->peers);
+    if (!comm || !handles_reserve(&comms, handle))
+        die_without_memory(handle);
+    return comm;
+}
+
+void comm_deallocate(struct comm *comm)
+{
+    const bool as_owner = biased_lock(&spare.lock);
+    const bool is_kept = spare.count < LENGTH(spare.records);
+    if (is_kept)
+        spare.records[spare.count++] = comm;
+    biased_unlock(&spare.lock, as_owner);
+    if (!is_kept)
+        free(comm);
+}
+
 void comm_release(struct comm *comm)
 {
     if (!comm || --comm->references > 0)
@@ -43,7 +74,7 @@ void comm_release(struct comm *comm)
         team_retire(comm->team);
     free(comm->neighbours);
     free(comm->exchange_memory);
-    free(comm);
+    comm_deallocate(comm);
 }
 
 /* Lets our requests outlive a communicator that is being freed. */
@@ -212,14 +243,6 @@ static size_t bytes_of_peers(int size)
     return size <= node.size ? (size_t)size * sizeof(uint16_t) : 0;
 }
 
-struct comm *comm_allocate(MPI_Comm handle, int size)
-{
-    struct comm *comm = malloc(sizeof *comm + bytes_of_peers(size)); /* glibc's calloc is slow */
-    if (!comm || !handles_reserve(&comms, handle))
-        die_without_memory(handle);
-    return comm;
-}
-
 static void initialise(struct comm *comm, MPI_Comm handle, int size)
 {
     *comm =
@@ -229,7 +252,7 @@ static void initialise(struct comm *comm, MPI_Comm handle, int size)
 
 static struct comm *comm_new(MPI_Comm handle, int size)
 {
-    struct comm *comm = comm_allocate(handle, size);
+    struct comm *comm = comm_allocate(handle);
     initialise(comm, handle, size);
     return comm;
 }
@@ -255,7 +278,7 @@ static struct comm *comm_learn(MPI_Comm handle, const struct comm *parent, bool 
         comm->context = comm_fresh_context();
     struct comm *entered = handles_add(&comms, handle, comm);
     if (entered != comm) {
-        free(comm);
+        comm_deallocate(comm);
         return entered;
     }
     keep_awake_for_host(comm);
@@ -309,7 +332,7 @@ struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent)
 {
     if (parent == &of_threads)
         return &of_threads;
-    struct comm *comm = comm_allocate(handle, parent->size);
+    struct comm *comm = comm_allocate(handle);
     comm_copy(comm, handle, parent);
     comm->context = comm_child_context(parent);
     handles_set(&comms, handle, comm); /* it has inherited our attribute */

@@ -67,8 +67,10 @@ struct comm *comm_of_new(MPI_Comm handle, const struct comm *parent);
 struct comm *comm_of_duplicate(MPI_Comm handle, struct comm *parent);
 /* The second in two steps, which give it no context and let nobody find it. Without memory the
  * first ends the job. */
-struct comm *comm_allocate(MPI_Comm handle, int size);
+struct comm *comm_allocate(MPI_Comm handle);
 void comm_copy(struct comm *comm, MPI_Comm handle, const struct comm *parent);
+/* Undoes the first step. */
+void comm_deallocate(struct comm *comm);
 /* Like comm_of_new, where the parent is ours and lies within the node, and the result's ranks are
  * known. */
 struct comm *comm_of_part(MPI_Comm handle, const struct comm *parent, const uint16_t *peers,

@@ -2,8 +2,6 @@
 
 #include "pmpi/comm/spare_teams.h"
 
-#include <stdlib.h>
-
 /* Each one's construction, which lies in the memory of its future record, so waking cannot fail. */
 static struct handles constructions;
 static_assert(sizeof(struct construction) <= sizeof(struct comm), "a construction fits a record");
@@ -19,7 +17,7 @@ bool dormant_enter(const struct construction *construction, MPI_Comm handle)
     comm_child_context(parent); /* as comm_of_duplicate does */
     comm_share(parent);
     handles_set(&constructions, handle,
-                memcpy(comm_allocate(handle, parent->size), construction, sizeof *construction));
+                memcpy(comm_allocate(handle), construction, sizeof *construction));
     return true;
 }
 
@@ -62,7 +60,7 @@ void dormant_forget(MPI_Comm handle)
     struct construction construction;
     memcpy(&construction, memory, sizeof construction);
     handles_set(&constructions, handle, NULL);
-    free(memory);
+    comm_deallocate(memory);
     unused_team_put(construction.team);
     comm_release(construction.parent);
 }

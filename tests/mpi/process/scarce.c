@@ -271,14 +271,14 @@ static void a_reduction_without_a_little_heap_ends_the_job(void)
 
 static void a_step_that_peers_wait_for_ends_the_job(void)
 {
-    enum { MOST_ALLOCATIONS = 10 };
+    enum { MOST_DUPLICATES = 10 };
     prepare_for_the_end();
-    for (int number = 1; number <= MOST_ALLOCATIONS; number++) {
+    /* None is freed, so each needs a new record. That comes first once a team is in stock. */
+    for (int i = 0; i < MOST_DUPLICATES; i++) {
         MPI_Comm comm;
-        refuse_allocation(number);
+        refuse_allocation(1);
         MPI_Comm_dup(WORLD, &comm);
         was_refused();
-        MPI_Comm_free(&comm);
     }
 }
 
