@@ -119,6 +119,8 @@ ALWAYS_INLINE size_t try_vectors(void *inout, const void *in, size_t count, enum
     locate_in_vectors(inout, in, count, element, op);
     return count;
 #elif defined(__AVX2__)
+    if (element == ELEMENT_SHORT_INT)
+        return locate_shorts_in_fours(inout, in, count, op);
     return element == ELEMENT_DOUBLE_INT || element == ELEMENT_LONG_INT
                ? locate_in_fours(inout, in, count, element == ELEMENT_DOUBLE_INT, op)
                : 0;

@@ -1,4 +1,4 @@
-/* MINLOC and MAXLOC on pairs of an 8-byte value and an int, four at a time, for the AVX2 build of
+/* MINLOC and MAXLOC on padded pairs, four at a time, for the AVX2 build of
  * kernels.c. A branch for each pair takes five times as long on data that it cannot predict. The
  * padding between pairs is read, but never written. */
 #ifndef OPS_PADDED_AVX2_H
@@ -62,6 +62,37 @@ ALWAYS_INLINE size_t locate_in_fours(char *inout, const char *in, size_t count, 
         if (!_mm256_testz_si256(values | indices, values | indices))
             store_four_pairs(inout + done * WIDE_PAIR_BYTES,
                              (struct four_pairs){right.values ^ values, right.indices ^ indices});
+    }
+    return done;
+}
+
+/* Turns pairs of a short and an int into integers, of which the winner's is the lesser. */
+ALWAYS_INLINE __m256i short_int_keys(__m256i pairs, enum op op)
+{
+    const __m256i values = _mm256_slli_epi64(op == OP_MINLOC ? pairs : ~pairs, 48);
+    return values | (_mm256_srli_epi64(pairs, 32) ^ _mm256_set1_epi64x(0x80000000));
+}
+
+/* The same for those pairs, whose padding lies inside them. */
+ALWAYS_INLINE size_t locate_shorts_in_fours(char *inout, const char *in, size_t count, enum op op)
+{
+    enum { PAIR_BYTES = 8, INDEX_AT = 4 };
+    size_t done = 0;
+    for (; count - done >= PAIRS_AT_ONCE; done += PAIRS_AT_ONCE) {
+        char *to = inout + done * PAIR_BYTES;
+        const __m256i left = _mm256_loadu_si256((const __m256i *)(in + done * PAIR_BYTES));
+        const __m256i right = _mm256_loadu_si256((const __m256i *)to);
+        const __m256i moves =
+            _mm256_cmpgt_epi64(short_int_keys(right, op), short_int_keys(left, op));
+        if (_mm256_testz_si256(moves, moves))
+            continue;
+        const __m256i winners = _mm256_blendv_epi8(right, left, moves);
+        for (size_t i = 0; i < PAIRS_AT_ONCE; i++, to += PAIR_BYTES) {
+            const int16_t value = (int16_t)winners[i];
+            const int32_t index = (int32_t)((uint64_t)winners[i] >> 32);
+            memcpy(to, &value, sizeof value);
+            memcpy(to + INDEX_AT, &index, sizeof index);
+        }
     }
     return done;
 }
