@@ -163,7 +163,9 @@ static void share_slices(struct team *team, const struct reduction *reduction,
     for (int step = 0; step < team->size && reduction->keep_to > reduction->keep_from; step++) {
         const int owner = ring_after(team->topology, team->rank, step);
         const struct piece piece = block_piece(blocks, owner, done, most);
-        const void *data = piece.bytes > 0 ? team_await(team, owner, sequence, most) : NULL;
+        if (piece.bytes == 0)
+            continue;
+        const void *data = team_await(team, owner, sequence, most);
         if (!team->failed)
             deliver(reduction, piece, data);
     }

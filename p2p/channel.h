@@ -26,7 +26,8 @@ enum {
     SHORT_RING_CELLS = 8,
     INLINE_BYTES = 40,
     WATCHED_RINGS = 6,
-    /* How far ahead each side asks for the lines of a burst. */
+    /* How far ahead each side asks for the lines of a burst. Between the chiplets of a Zen 3, the
+       receiver is a tenth slower with 4, and the sender no faster with 10. */
     CELLS_AHEAD_OF_SENDER = 4,
     CELLS_AHEAD_OF_RECEIVER = 10,
 };

@@ -25,16 +25,18 @@ enum {
     LONGEST_SHUTTLE = 16 << 10,
     DOUBLING_SIZES = 4,
     SHUTTLE_SIZES = DOUBLING_SIZES + LONGEST_SHUTTLE / SHUTTLE_STEP,
-    TURNS_BEFORE_SHUTTLES = 8,
-    MOST_SHUTTLES = 8, /* that a rank makes of one size for one peer: two of the longest messages */
+    TURNS_BEFORE_SHUTTLES = 8, /* so that the messages of start-up do not use the memory up */
+    MOST_SHUTTLES = 8, /* that a rank makes of one size for a peer: two messages of 64 KiB */
 };
 static_assert(LEAST_SHUTTLE << DOUBLING_SIZES == SHUTTLE_STEP, "the two series meet");
 
-struct dock { /* for the shuttles of one size and one peer */
-    uint64_t
-        top; /* the node offset of the last to arrive, which starts with that of the next; or 0 */
-    bool heard; /* a chunk has come since this rank last found the dock empty */
-    uint8_t turns, made;
+/* The shuttles of one size that wait to go back to one peer. Each starts with the node offset of
+ * the one that came before it, or with 0. */
+struct dock {
+    uint64_t top;  /* the node offset of the last to come, or 0 */
+    bool heard;    /* a chunk has come since this rank last found the dock empty */
+    uint8_t turns; /* how often it has found both of those */
+    uint8_t made;
 };
 
 struct shuttles {

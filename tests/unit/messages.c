@@ -544,13 +544,15 @@ ENGINE_TEST(one_probe_sees_past_messages_that_posted_receives_take, 2)
     enum { POSTED = 20 };
     struct transfer *receives[POSTED];
     p2p_stop_helper();
-    for (int tag = 0; tag < POSTED && my_rank == 1; tag++)
-        receives[tag] = start_receive(0, tag, 8);
-    for (int tag = 0; tag < POSTED + 2 && my_rank == 0; tag++)
-        CHECK(!finish(start_send(1, tag, 8, STANDARD)));
-    meet();
-    if (my_rank == 0)
+    if (my_rank == 0) {
+        for (int tag = 0; tag < POSTED + 2; tag++)
+            CHECK(!finish(start_send(1, tag, 8, STANDARD)));
+        meet();
         return;
+    }
+    for (int tag = 0; tag < POSTED; tag++)
+        receives[tag] = start_receive(0, tag, 8);
+    meet();
     struct p2p_probe probe = {.envelope = {CONTEXT, P2P_ANY, P2P_ANY}};
     CHECK(p2p_probe(&probe) && probe.envelope.tag == POSTED);
     for (int tag = 0; tag < POSTED + 2; tag++)
@@ -578,13 +580,14 @@ static int shuttles_made(int peer, size_t bytes)
 /* Each rank sends a burst to every rank, itself included, and only then receives. */
 static void trade(int messages, size_t bytes, enum manner manner)
 {
-    struct transfer *sends[rank_count * messages];
-    for (int i = 0; i < rank_count * messages; i++)
+    const int count = rank_count * messages;
+    struct transfer *sends[count];
+    for (int i = 0; i < count; i++)
         sends[i] = start_send(i % rank_count, i / rank_count, bytes, manner);
-    for (int i = 0; i < rank_count * messages; i++)
+    for (int i = 0; i < count; i++)
         expect(start_receive(i % rank_count, P2P_ANY, i % 5 ? bytes : bytes / 2), i % rank_count,
                i / rank_count, bytes);
-    for (int i = 0; i < rank_count * messages; i++)
+    for (int i = 0; i < count; i++)
         CHECK(!finish(sends[i]));
 }
 
@@ -611,12 +614,13 @@ ENGINE_TEST(chunks_that_are_traded_often_travel_in_shuttles, 3)
 ENGINE_TEST(chunks_that_flow_one_way_get_no_shuttles, 2)
 {
     make_shuttles(true);
+    const int peer = 1 - my_rank;
+    const size_t out = my_rank == 0 ? SHORT_CHUNK : LEAST_SHUTTLE;
+    const size_t in = my_rank == 0 ? LEAST_SHUTTLE : SHORT_CHUNK;
     for (int tag = 0; tag < 4 * TURNS_BEFORE_SHUTTLES; tag++) {
-        const size_t bytes[] = {SHORT_CHUNK, LEAST_SHUTTLE};
-        const int peer = 1 - my_rank;
-        CHECK(!finish(start_send(peer, tag, bytes[my_rank], STANDARD)));
-        expect(start_receive(peer, tag, SHORT_CHUNK), peer, tag, bytes[peer]);
-        CHECK(shuttles_made(peer, bytes[my_rank]) == 0);
+        CHECK(!finish(start_send(peer, tag, out, STANDARD)));
+        expect(start_receive(peer, tag, in), peer, tag, in);
+        CHECK(shuttles_made(peer, out) == 0);
     }
 }
 
