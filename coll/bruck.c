@@ -78,6 +78,8 @@ static void send_far(const struct passage *passage, uint64_t near, uint64_t sequ
     const size_t bytes = passage->bytes;
     const unsigned char *groups[grid.radix];
     await_groups(passage, near, grid.radix, 1, (size_t)grid.rows * bytes, groups);
+    if (team->failed)
+        return;
     unsigned char *slot = team_claim(team, sequence, passage->room, EVERYONE);
     for (int r = 0; r < grid.radix && !team->failed; r++)
         for (int q = r == 0; q * grid.radix + r < team->size; q++)
