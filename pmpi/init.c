@@ -9,6 +9,7 @@
 #include "pmpi/core/host_wait.h"
 #include "pmpi/core/join.h"
 #include "pmpi/core/mistakes.h"
+#include "pmpi/core/release.h"
 #include "pmpi/core/report.h"
 #include "pmpi/core/settings.h"
 #include "pmpi/linked/linked.h"
@@ -50,7 +51,9 @@ static int shut_down(MPI_Comm comm, int key, void *value, void *extra)
     linked_atomics_shut_down();
     linked_channels_shut_down();
     linked_types_shut_down();
-    if (settings.report && world.inactive != REASON_VERSIONS) /* whose counts would not line up */
+    if (world.inactive == REASON_VERSIONS)
+        releases_part();
+    else if (settings.report)
         report_finish(world_sharing_problem());
     if (library_is_active())
         stop_serving();

@@ -14,12 +14,15 @@
 struct census {
     struct census_record {
         uint64_t release;
-        char unused[191];
+        bool reports; /* only release 1.0 sets it */
+        char unused[190];
         bool greets; /* release 1.0 has a zero here */
     } own, *all;     /* NULL until it has started */
     MPI_Request request;
     uint64_t due;
 };
+
+static bool release_1_0_reports;
 
 static void census_start(struct census *census)
 {
@@ -36,10 +39,12 @@ static bool census_finds_release_1_0(struct census *census)
         census_start(census);
     if (census->request != MPI_REQUEST_NULL)
         host.Test(&census->request, &ended, MPI_STATUS_IGNORE);
-    for (int rank = 0; ended && rank < world.size; rank++)
-        if (!census->all[rank].greets)
-            return true;
-    return false;
+    bool found = false;
+    for (int rank = 0; ended && rank < world.size; rank++) {
+        found |= !census->all[rank].greets;
+        release_1_0_reports |= census->all[rank].reports;
+    }
+    return found;
 }
 
 /* Returns true if all ranks greet, and false if some run release 1.0. */
@@ -87,4 +92,15 @@ bool releases_agree(void)
     }
     free(census.all);
     return agree;
+}
+
+void releases_part(void)
+{
+    enum { NUMBERS_OF_1_0 = 64 * 28 }; /* its calls, and its counters for each */
+    static uint64_t zeros[NUMBERS_OF_1_0], sums[NUMBERS_OF_1_0];
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (release_1_0_reports)
+        host_finish(host.Ireduce(zeros, sums, NUMBERS_OF_1_0, MPI_UINT64_T, MPI_SUM, 0,
+                                 world.everyone, &request),
+                    &request);
 }

@@ -12,4 +12,8 @@
 /* Collective, and the first use of `world.everyone`. */
 bool releases_agree(void);
 
+/* Takes the place of the report if they do not agree, since their counts would not line up. Ranks
+ * of release 1.0 sum theirs over the world regardless, and would wait for the others for ever. */
+void releases_part(void);
+
 #endif

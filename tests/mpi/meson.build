@@ -321,6 +321,10 @@ foreach mode : ['census', 'greeting', 'late-greeting']
     suite: 'mpi', is_parallel: false, timeout: 0)
 endforeach
 
+test('a rank of release 1.0 that reports', launch,
+  args: ['-n', '3', '--timeout', '20', preload, mpi_programs['releases'], 'reporting'],
+  suite: 'mpi', is_parallel: false, timeout: 0)
+
 test('the report', find_program('check_report.py'),
   args: [files('launch'), libshmlane, mpi_programs['counted']],
   suite: 'mpi', is_parallel: false, timeout: 0)

@@ -1,6 +1,7 @@
-/* usage: releases census|greeting|late-greeting
+/* usage: releases census|reporting|greeting|late-greeting
  * The last rank plays another release: it starts the host alone and speaks that release's part of
- * the start-up itself. The others must stand aside, and the job must go on. */
+ * the start-up itself. The others must stand aside, and the job must go on. With `reporting` the
+ * first rank plays release 1.0 with the report on. */
 #include "support/workload.h"
 
 #include <dlfcn.h>
@@ -10,7 +11,7 @@
 
 #define WORLD MPI_COMM_WORLD
 
-enum { RECORD_WORDS = 25, GREETING_TAG = 1, RELEASE = 12345 };
+enum { RECORD_WORDS = 25, REPORT_WORDS = 1792, GREETING_TAG = 1, RELEASE = 12345 };
 
 static void start_host_alone(void)
 {
@@ -23,19 +24,23 @@ static void start_host_alone(void)
     MPI_Comm_size(WORLD, &world_size);
 }
 
-static void take_part_in_census(MPI_Comm everyone, bool greets)
+static MPI_Comm everyone;
+static bool reports;
+
+static void take_part_in_census(bool greets)
 {
     uint64_t own[RECORD_WORDS] = {RELEASE}, *all = allocate(world_size * sizeof own);
     MPI_Request request;
+    ((unsigned char *)own)[sizeof *own] = reports;
     ((unsigned char *)own)[sizeof own - 1] = greets;
     MPI_Iallgather(own, sizeof own, MPI_BYTE, all, sizeof own, MPI_BYTE, everyone, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
-    CHECK(all[0] != RELEASE);
+    CHECK(all[(size_t)((world_rank + 1) % world_size) * RECORD_WORDS] != RELEASE);
     free(all);
 }
 
 /* Returns whether some rank has started the census. */
-static bool greet(MPI_Comm everyone)
+static bool greet(void)
 {
     int64_t answers[] = {RELEASE, -RELEASE, false};
     MPI_Request request;
@@ -51,7 +56,6 @@ static bool greet(MPI_Comm everyone)
 
 static void play_another_release(const char *mode)
 {
-    MPI_Comm everyone;
     MPI_Request request;
     start_host_alone();
     MPI_Comm_idup(WORLD, &everyone, &request);
@@ -59,9 +63,19 @@ static void play_another_release(const char *mode)
     for (const double until = seconds_now() + 4.5;
          strcmp(mode, "late-greeting") == 0 && seconds_now() < until; sleep_seconds(0.01))
         MPI_Iprobe(0, 0, WORLD, &(int){0}, MPI_STATUS_IGNORE);
-    if (strcmp(mode, "census") == 0 || greet(everyone))
-        take_part_in_census(everyone, strcmp(mode, "census") != 0);
-    MPI_Comm_free(&everyone);
+    if (strcmp(mode, "census") == 0 || greet())
+        take_part_in_census(strcmp(mode, "census") != 0);
+}
+
+/* As the root, it needs a contribution from every other rank. */
+static void sum_the_report_of_release_1_0(void)
+{
+    static uint64_t own[REPORT_WORDS], sums[REPORT_WORDS];
+    MPI_Request request;
+    own[REPORT_WORDS - 1] = 7;
+    MPI_Ireduce(own, sums, REPORT_WORDS, MPI_UINT64_T, MPI_SUM, 0, everyone, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(sums[REPORT_WORDS - 1] == 7);
 }
 
 int main(int argc, char **argv)
@@ -69,13 +83,19 @@ int main(int argc, char **argv)
     const char *size = getenv("PMI_SIZE");
     int sum = 1;
     CHECK(argc == 2 && size);
-    if (launcher_rank() == strtol(size, NULL, 10) - 1) {
-        play_another_release(argv[1]);
+    reports = strcmp(argv[1], "reporting") == 0;
+    const bool plays = launcher_rank() == (reports ? 0 : strtol(size, NULL, 10) - 1);
+    if (plays) {
+        play_another_release(reports ? "census" : argv[1]);
     } else {
         MPI_Init(&argc, &argv);
         MPI_Comm_size(WORLD, &world_size);
     }
     MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD);
     CHECK_EQUAL(sum, world_size);
+    if (plays && reports)
+        sum_the_report_of_release_1_0();
+    if (plays)
+        MPI_Comm_free(&everyone);
     return MPI_Finalize();
 }
