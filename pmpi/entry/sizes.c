@@ -1,19 +1,29 @@
 #include "pmpi/entry/sizes.h"
 
 #include "pmpi/abi/fallbacks.h"
+#include "pmpi/comm/comm.h"
 #include "pmpi/type/table.h"
+
+/* With a count of 0, the type need not be valid. */
+static NEVER_INLINE size_t size_by_host(MPI_Count count, MPI_Datatype type)
+{
+    MPI_Count size = 0;
+    if (count > 0 && handle_is(type, HANDLE_TYPE))
+        host.Type_size_x(type, &size);
+    return (size_t)size;
+}
 
 size_t bytes_of(MPI_Count count, MPI_Datatype type)
 {
     const struct type *builtin = type_builtin(type);
-    MPI_Count size = builtin ? (MPI_Count)builtin->layout.size : 0;
-    if (!builtin && count > 0 && handle_is(type, HANDLE_TYPE))
-        host.Type_size_x(type, &size);
-    return (size_t)size * (size_t)count;
+    return (size_t)count * (likely(builtin) ? builtin->layout.size : size_by_host(count, type));
 }
 
 static int intra_size(MPI_Comm comm)
 {
+    const struct comm *known = comm_known(comm);
+    if (likely(known))
+        return known->facts.is_inter ? 0 : known->size;
     int is_inter, size = 0;
     if (host.Comm_test_inter(comm, &is_inter) == MPI_SUCCESS && !is_inter)
         host.Comm_size(comm, &size);
@@ -58,8 +68,11 @@ size_t bytes_of_types(MPI_Comm comm, struct numbers counts, const MPI_Datatype *
 
 static int size_at_root(MPI_Comm comm, int root)
 {
-    int rank;
-    return host.Comm_rank(comm, &rank) == MPI_SUCCESS && rank == root ? intra_size(comm) : 0;
+    const struct comm *known = comm_known(comm);
+    int rank = known ? known->rank : MPI_UNDEFINED;
+    if (!known)
+        host.Comm_rank(comm, &rank);
+    return rank == root ? intra_size(comm) : 0;
 }
 
 size_t bytes_at_root(MPI_Comm comm, int root, MPI_Count count, MPI_Datatype type)
