@@ -10,6 +10,9 @@ add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmis
   '-ffp-contract=off',
   '-DSHMLANE_VERSION="@0@"'.format(meson.project_version()),
   language: 'c')
+if get_option('optimization') in ['0', 'g', '1']
+  add_project_arguments('-DOPTIONAL_INLINING', language: 'c')
+endif
 
 # By its own name: the system's default MPI may be Open MPI.
 mpich = dependency('mpich')

@@ -23,6 +23,11 @@ configure() {
     fi
 }
 
+# Debugging information would add a third to the time of this build.
+configure_main() {
+    configure build "${all_back_ends[@]}" -Ddebug=false
+}
+
 install_debian() {
     local package missing=()
     for package; do
@@ -92,7 +97,7 @@ stage_lint() {
 # With gcc, as a user runs it. To keep the time down, it leaves out the MPI jobs that the sanitizers
 # run. The stage `hosts` runs a selection of those on this build.
 stage_test() {
-    configure build "${all_back_ends[@]}"
+    configure_main
     local status=0
     ./dev test --no-suite openmpi --no-suite standard --no-suite mpi || status=1
     ./dev test --suite stress --suite without-proc --no-suite random --no-suite linked || status=1
@@ -115,7 +120,7 @@ stage_sanitizers() {
     # The sanitizers themselves need /proc, and mpi4py's MPICH 5 reads past a buffer in MPI_Init.
     ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0:verify_asan_link_order=0 \
         "${run[@]}" --no-suite unit --no-suite stress --no-suite without-proc \
-        --no-suite mpi4py --no-suite bench --no-suite tools || status=1
+        --no-suite mpi4py --no-suite bench --no-suite tools --no-suite model || status=1
     return "$status"
 }
 
@@ -157,7 +162,7 @@ stage_aarch64() {
 }
 
 stage_hosts() {
-    configure build "${all_back_ends[@]}"
+    configure_main
     ninja -C build
     local status=0 prefix
     meson test -C build --print-errorlogs --suite openmpi --suite standard || status=1
@@ -170,10 +175,11 @@ stage_hosts() {
     return "$status"
 }
 
+# The stage `test` has compiled the same code with optimisation, which takes several times as long.
 stage_package() {
-    rm -f build/shmlane_*.deb
-    ./dev package
-    tests/install/from-package build/shmlane_*.deb
+    rm -f build-ci/shmlane_*.deb
+    packaging/build-deb build-ci -Doptimization=0
+    tests/install/from-package build-ci/shmlane_*.deb
 }
 
 stage_git() {

@@ -18,7 +18,12 @@
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
+/* A build that is not for speed compiles several times faster if it may leave calls as they are. */
+#ifdef OPTIONAL_INLINING
+#define ALWAYS_INLINE static inline
+#else
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#endif
 /* For a function that other files call, into which link-time optimisation must inline it. */
 #define INLINE_AT_LINK inline __attribute__((always_inline))
 #define NEVER_INLINE __attribute__((noinline))
