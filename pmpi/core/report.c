@@ -15,6 +15,8 @@ void report_start(void)
 {
     char directory[PATH_MAX];
     MPI_Comm parent;
+    if (!settings.report)
+        return;
     tally_start(!node.oversubscribed && node.size == world.size);
     host.Comm_get_parent(&parent);
     if (!*settings.report_file || parent != MPI_COMM_NULL) /* the file is the parent job's */

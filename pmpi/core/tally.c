@@ -12,8 +12,8 @@ struct ledger ledgers[LEDGERS];
 static uint64_t run_began, reading_time;
 static bool may_sample;
 
-THREAD_LOCAL enum reason reason_of_this_call;
-THREAD_LOCAL bool is_main_thread, this_call_is_skipped;
+THREAD_LOCAL struct call_in_progress this_call;
+static THREAD_LOCAL bool is_main_thread;
 /* The time of all calls that this thread has ended. Its own clock stands still for that long. */
 static THREAD_LOCAL uint64_t time_charged;
 
@@ -35,6 +35,7 @@ static uint64_t time_of_a_reading(void)
 void tally_start(bool waits_are_seen)
 {
     is_main_thread = true;
+    this_call.state = STATE_BETWEEN_CALLS;
     may_sample = waits_are_seen;
     reading_time = time_of_a_reading();
     run_began = nanoseconds();
@@ -90,9 +91,17 @@ static void count_down(struct account *account, int32_t calls)
     atomic_store_explicit(&account->calls_to_choice, left - calls, memory_order_relaxed);
 }
 
-NEVER_INLINE void tally_begin_timed(struct tally *tally, enum call_name name)
+NEVER_INLINE void tally_begin_in_full(struct tally *tally, enum call_name name)
 {
     struct account *account = &own_ledger()->accounts[name];
+    const bool skips = is_main_thread && account->skips != 0;
+    *tally = (struct tally){0, METHOD_SKIPPED, this_call, first_rest};
+    this_call = (struct call_in_progress){skips ? STATE_SKIPPED_INNER : STATE_TIMED, SERVED};
+    first_rest = 0;
+    if (skips) {
+        account->skips--;
+        return;
+    }
     if (atomic_load_explicit(&account->calls_to_choice, memory_order_relaxed) <= 0)
         choose_method(account);
     count_down(account, 1);
@@ -112,12 +121,12 @@ static uint64_t take_sample(struct account *account, int64_t head)
     return head > 0 ? (uint64_t)head * (uint64_t)account->skips : 0;
 }
 
-static uint64_t time_of(struct tally tally, struct account *account)
+static uint64_t time_of(const struct tally *tally, struct account *account)
 {
-    if (tally.method == METHOD_SKIPPED)
+    if (tally->method == METHOD_SKIPPED)
         return first_rest ? nanoseconds() - first_rest : 0;
-    const uint64_t now = uncharged_time(tally.method), time = now - tally.began;
-    if (tally.method != METHOD_SAMPLED)
+    const uint64_t now = uncharged_time(tally->method), time = now - tally->began;
+    if (tally->method != METHOD_SAMPLED)
         return time;
     const uint64_t tail = first_rest ? now + time_charged - first_rest : 0;
     const uint64_t others = take_sample(account, (int64_t)(time - tail - reading_time));
@@ -125,14 +134,17 @@ static uint64_t time_of(struct tally tally, struct account *account)
     return time + others;
 }
 
-NEVER_INLINE void tally_end_timed(struct tally tally, enum call_name name, size_t bytes)
+NEVER_INLINE void tally_end_in_full(struct tally *tally, enum call_name name, size_t bytes)
 {
+    if (this_call.state == STATE_SKIPPED)
+        *tally = (struct tally){.method = METHOD_SKIPPED, .outer.state = STATE_BETWEEN_CALLS};
     struct ledger *ledger = own_ledger();
     struct account *account = &ledger->accounts[name];
     const uint64_t time = time_of(tally, account);
-    const enum reason reason = reason_of_this_call;
+    const enum reason reason = this_call.reason;
+    this_call = tally->outer;
     time_charged += time;
-    first_rest = tally.outer_rest ? tally.outer_rest + time : 0;
+    first_rest = tally->outer_rest ? tally->outer_rest + time : 0;
     add(&account->calls[reason], 1);
     add(&account->bytes[reason != SERVED], bytes);
     add(&account->time[reason != SERVED], time);

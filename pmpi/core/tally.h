@@ -25,10 +25,19 @@
 #include "pmpi/core/route.h"
 #include "shm/wait.h"
 
-extern HIDDEN THREAD_LOCAL enum reason reason_of_this_call;
+/* A skipped call has read no clock at its start. */
+enum call_state {
+    STATE_TIMED,         /* also that of other threads than the main one, between calls */
+    STATE_BETWEEN_CALLS, /* of the main thread */
+    STATE_SKIPPED,
+    STATE_SKIPPED_INNER, /* the same, inside another call */
+};
 
-/* The call in progress has read no clock at its start. */
-extern HIDDEN THREAD_LOCAL bool this_call_is_skipped;
+struct call_in_progress {
+    enum call_state state;
+    enum reason reason;
+};
+extern HIDDEN THREAD_LOCAL struct call_in_progress this_call;
 
 /* Whether a call that is carried for this reason never waits in the host. */
 ALWAYS_INLINE bool is_samplable(enum reason reason)
@@ -39,8 +48,8 @@ ALWAYS_INLINE bool is_samplable(enum reason reason)
 /* Says that the call in progress goes to the host. */
 static inline void report_forwarded(enum reason reason)
 {
-    reason_of_this_call = reason;
-    if (unlikely(this_call_is_skipped) && !is_samplable(reason) && first_rest == 0)
+    this_call.reason = reason;
+    if (unlikely(this_call.state >= STATE_SKIPPED) && !is_samplable(reason) && first_rest == 0)
         first_rest = nanoseconds();
 }
 
@@ -68,15 +77,13 @@ struct ledger {
  * All others share the second, and never sample. */
 enum { MAIN_THREAD, OTHER_THREADS, LEDGERS };
 extern HIDDEN struct ledger ledgers[LEDGERS];
-extern HIDDEN THREAD_LOCAL bool is_main_thread;
 
 struct tally {
     uint64_t began;
     enum method method;
     /* Of a call that this one is made inside. */
-    enum reason outer;
+    struct call_in_progress outer;
     uint64_t outer_rest;
-    bool outer_is_skipped;
 };
 
 /* The run begins. `waits_are_seen` says that a served call can take long only in our own waiter or
@@ -84,8 +91,8 @@ struct tally {
 void tally_start(bool waits_are_seen);
 
 /* For the two functions below. */
-void tally_begin_timed(struct tally *tally, enum call_name name);
-void tally_end_timed(struct tally tally, enum call_name name, size_t bytes);
+void tally_begin_in_full(struct tally *tally, enum call_name name);
+void tally_end_in_full(struct tally *tally, enum call_name name, size_t bytes);
 
 ALWAYS_INLINE void add_alone(_Atomic uint64_t *sum, uint64_t term)
 {
@@ -93,32 +100,31 @@ ALWAYS_INLINE void add_alone(_Atomic uint64_t *sum, uint64_t term)
                           memory_order_relaxed);
 }
 
-ALWAYS_INLINE struct tally tally_begin(enum call_name name)
+/* Most calls are skipped and have no call around them. Those leave `tally` untouched. */
+ALWAYS_INLINE void tally_begin(struct tally *tally, enum call_name name)
 {
     struct account *account = &ledgers[MAIN_THREAD].accounts[name];
-    struct tally tally = {0, METHOD_SKIPPED, reason_of_this_call, first_rest, this_call_is_skipped};
-    reason_of_this_call = SERVED;
-    first_rest = 0;
-    if (likely(this_call_is_skipped = is_main_thread && account->skips != 0))
+    if (likely(this_call.state == STATE_BETWEEN_CALLS && account->skips != 0)) {
         account->skips--;
-    else
-        tally_begin_timed(&tally, name);
-    return tally;
+        this_call = (struct call_in_progress){STATE_SKIPPED, SERVED};
+        first_rest = 0;
+    } else {
+        tally_begin_in_full(tally, name);
+    }
 }
 
-ALWAYS_INLINE void tally_end(struct tally tally, enum call_name name, size_t bytes)
+ALWAYS_INLINE void tally_end(struct tally *tally, enum call_name name, size_t bytes)
 {
     struct account *account = &ledgers[MAIN_THREAD].accounts[name];
-    const enum reason reason = reason_of_this_call;
-    if (likely(tally.method == METHOD_SKIPPED && first_rest == 0 && is_samplable(reason))) {
+    const enum reason reason = this_call.reason;
+    if (likely(this_call.state == STATE_SKIPPED && first_rest == 0 && is_samplable(reason))) {
         add_alone(&account->calls[reason], 1);
-        add_alone(&account->bytes[reason != SERVED], bytes);
-        first_rest = tally.outer_rest;
+        if (bytes > 0)
+            add_alone(&account->bytes[reason != SERVED], bytes);
+        this_call.state = STATE_BETWEEN_CALLS;
     } else {
-        tally_end_timed(tally, name, bytes);
+        tally_end_in_full(tally, name, bytes);
     }
-    reason_of_this_call = tally.outer;
-    this_call_is_skipped = tally.outer_is_skipped;
 }
 
 /* This rank's counts so far. */

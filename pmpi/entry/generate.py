@@ -269,13 +269,14 @@ def tallied(call: Call, wrapped: str, numbers: str) -> Iterator[str]:
     size = call.options.get("bytes", "0")
     for array in (each.name for each in call.each if each.length):
         size = re.sub(rf"\b{array}\b", numbers.format(array), size)
-    yield f"const struct tally tally = tally_begin({call.label});"
+    yield "struct tally tally;"
+    yield f"tally_begin(&tally, {call.label});"
     if "reason" in call.options:
         yield f"report_forwarded({call.options['reason']});"
     yield f"const int code = {wrapped};"
     if any(each.name == "request" for each in call.each):
         yield "note_request(code == MPI_SUCCESS ? request : NULL);"
-    yield f"tally_end(tally, {call.label}, code == MPI_SUCCESS ? (size_t){size} : 0);"
+    yield f"tally_end(&tally, {call.label}, code == MPI_SUCCESS ? (size_t){size} : 0);"
     yield "return code;"
 
 

@@ -24,10 +24,10 @@ static _Atomic uint64_t *entry_of(uint64_t key)
 
 void note_request(const MPI_Request *handle)
 {
-    if (reason_of_this_call == SERVED || !handle)
+    if (this_call.reason == SERVED || !handle)
         return;
     const uint64_t key = key_of(handle);
-    atomic_store_explicit(entry_of(key), key | reason_of_this_call, memory_order_relaxed);
+    atomic_store_explicit(entry_of(key), key | this_call.reason, memory_order_relaxed);
 }
 
 static enum reason noted_reason(const MPI_Request *handle)

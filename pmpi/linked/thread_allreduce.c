@@ -94,13 +94,15 @@ static void collect(const struct threads *threads, struct slice slice)
 static int reduce_over_ranks(const struct threads *threads, struct slice slice, MPI_Comm comm)
 {
     const bool in_place = threads->staged || threads->send == MPI_IN_PLACE;
-    const struct tally tally = settings.report ? tally_begin(CALL_Allreduce) : (struct tally){0};
+    struct tally tally;
+    if (settings.report)
+        tally_begin(&tally, CALL_Allreduce);
     const int result = wrap_MPI_Allreduce(
         in_place ? MPI_IN_PLACE : unit_at(threads, threads->send, slice.first),
         unit_at(threads, threads->staged ? threads->middle : threads->receive, slice.first),
         (MPI_Count)(slice.end - slice.first), threads->unit->handle, threads->op, comm);
     if (settings.report)
-        tally_end(tally, CALL_Allreduce, (slice.end - slice.first) * threads->unit->layout.size);
+        tally_end(&tally, CALL_Allreduce, (slice.end - slice.first) * threads->unit->layout.size);
     return result;
 }
 
