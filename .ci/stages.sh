@@ -71,7 +71,7 @@ stage_setup() {
         iproute2 mpich libmpich-dev openmpi-bin libopenmpi-dev libhwloc-dev liburing-dev \
         libjansson-dev libcmocka-dev clang clang-format clang-tidy libclang-rt-dev shellcheck \
         gcovr jq libxml2-utils spin gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user \
-        python3-mpi4py
+        python3-mpi4py valgrind
     unpack_arm64_libraries
     install_conda "$conda" 'mpich=5' mpi4py ruff
     install_conda .cache/mpich3 'mpich=3.4.3=h*' mpi4py

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -57,6 +58,10 @@ const char *node_prepare(struct segment_address *address, int world_rank)
     *address = (struct segment_address){.pid = getpid(), .fd = -1};
     if (!identify(address))
         return "/proc is not mounted";
+    /* Its search for leaks at exit takes a fault on each word of a segment's room to grow. */
+    const char *preloaded = getenv("LD_PRELOAD");
+    if (preloaded && strstr(preloaded, "vgpreload_memcheck"))
+        return "it runs under Valgrind's memcheck";
     if (getrandom(&address->token, sizeof address->token, GRND_NONBLOCK) != sizeof address->token)
         address->token = hash_bytes(nanoseconds(), address, sizeof *address);
 
