@@ -23,11 +23,12 @@ void gate_mode_register(void)
 
 static void seek_registration(struct earner *earner)
 {
-    static _Atomic int times;
+    static _Atomic bool has_asked;
+    static THREAD_LOCAL bool has_counted; /* an account starts as zeros, so it runs out at once */
     earner->updates_left = UPDATES_BEFORE_REGISTERING;
-    /* The first time comes with the first update, since an account starts as zeros. */
-    if (times < 2 && ++times == 2)
+    if (has_counted && !has_asked && !atomic_exchange(&has_asked, true))
         helper_send_on_errand(gate_mode_register);
+    has_counted = true;
 }
 
 void gate_mode_credit(struct gate_mode *mode, struct earner *earner)

@@ -26,7 +26,18 @@ static size_t size_for(size_t bytes)
     return round_up(bytes, size);
 }
 
-NEVER_INLINE void *shuttle_make(struct dock *dock, size_t bytes)
+static bool admit_partner(int peer)
+{
+    for (int size = 0; size < SHUTTLE_SIZES; size++)
+        if (shuttles.docks[peer][size].made > 0)
+            return true;
+    if (shuttles.partners == MOST_PARTNERS)
+        return false;
+    shuttles.partners++;
+    return true;
+}
+
+NEVER_INLINE void *shuttle_make(struct dock *dock, int peer, size_t bytes)
 {
     if (dock->turns < TURNS_BEFORE_SHUTTLES) {
         dock->turns += dock->heard;
@@ -42,6 +53,10 @@ NEVER_INLINE void *shuttle_make(struct dock *dock, size_t bytes)
             return NULL;
         shuttles.block = block;
         shuttles.left = POOL_BLOCK;
+    }
+    if (!admit_partner(peer)) {
+        dock->turns = 0;
+        return NULL;
     }
     char *shuttle = shuttles.block + (POOL_BLOCK - shuttles.left);
     shuttles.left -= size;

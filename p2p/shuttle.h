@@ -27,6 +27,9 @@ enum {
     SHUTTLE_SIZES = DOUBLING_SIZES + LONGEST_SHUTTLE / SHUTTLE_STEP,
     TURNS_BEFORE_SHUTTLES = 8, /* so that the messages of start-up do not use the memory up */
     MOST_SHUTTLES = 8, /* that a rank makes of one size for a peer: two messages of 64 KiB */
+    /* Peers that a rank makes any for, each of which needs a page table to reach them. The
+     * neighbours of a 3-D stencil are 26. */
+    MOST_PARTNERS = 32,
 };
 static_assert(LEAST_SHUTTLE << DOUBLING_SIZES == SHUTTLE_STEP, "the two series meet");
 
@@ -43,6 +46,7 @@ struct shuttles {
     struct dock (*docks)[SHUTTLE_SIZES]; /* by node rank */
     char *block;                         /* from which the next is cut */
     size_t left;
+    int partners;
     bool are_made; /* otherwise this rank only uses those that come */
 };
 extern HIDDEN struct shuttles shuttles;
@@ -61,14 +65,14 @@ ALWAYS_INLINE struct dock *dock_for(const struct channel *channel, size_t bytes)
     return &shuttles.docks[channel->peer][size];
 }
 
-void *shuttle_make(struct dock *dock, size_t bytes);
+void *shuttle_make(struct dock *dock, int peer, size_t bytes);
 
 /* A shuttle for the channel's next cell, which must then be published and say so; or NULL. */
 ALWAYS_INLINE void *shuttle_take(const struct channel *channel, size_t bytes)
 {
     struct dock *dock = dock_for(channel, bytes);
     if (dock->top == 0)
-        return shuttles.are_made ? shuttle_make(dock, bytes) : NULL;
+        return shuttles.are_made ? shuttle_make(dock, channel->peer, bytes) : NULL;
     void *shuttle = node_at(dock->top);
     memcpy(&dock->top, shuttle, sizeof dock->top);
     return shuttle;

@@ -69,7 +69,7 @@ ALWAYS_INLINE void rest(int least, int most)
 
 NEVER_INLINE int progress_rest(void)
 {
-    rest(POLLS_PER_CALL - 1, MOST_POLLS);
+    rest(POLLS_PER_CALL - 1, node.oversubscribed ? MOST_POLLS_IF_AWAITED : MOST_POLLS);
     return 0;
 }
 

@@ -46,7 +46,7 @@ ALWAYS_INLINE bool call_try_alone(struct form form, const struct call *call)
     if (!can_finish_alone(form, call->collective, call->comm) ||
         (call->collective != COLLECTIVE_BARRIER && !move_alone(call)))
         return false;
-    if (form.mode == NONBLOCKING)
+    if (form.mode == NONBLOCKING && form.request)
         *form.request = request_sent;
     return true;
 }

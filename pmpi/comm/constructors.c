@@ -91,6 +91,8 @@ static int note_duplicate(int result, const MPI_Comm *made, struct comm *parent)
     struct comm *comm = learn_duplicate(parent, result, made);
     if (comm && comm->handle == *made)
         comm->may_be_unfinished = true;
+    if (result != MPI_SUCCESS)
+        world.unfinished_idups--;
     return result;
 }
 

@@ -55,6 +55,13 @@ int wrap_MPI_Rput(const void *origin, MPI_Count count, MPI_Datatype type, int ra
         .op = MPI_REPLACE, .wants_request = true, .request = request});
 }
 
+/* A long fetch takes the time of many polls, and the host must be driven all the same. */
+static int polls_for(MPI_Count elements)
+{
+    enum { ELEMENTS_PER_POLL = 128 };
+    return 1 + (int)(elements / ELEMENTS_PER_POLL);
+}
+
 static NEVER_INLINE int general_get(void *result, MPI_Count count, MPI_Datatype type, int rank,
                                     MPI_Aint displacement, MPI_Count target_count,
                                     MPI_Datatype target_type, MPI_Win win)
@@ -62,7 +69,7 @@ static NEVER_INLINE int general_get(void *result, MPI_Count count, MPI_Datatype 
     struct window *window;
     if (has_member(win, rank, &window) &&
         quick_get(window, result, count, type, rank, displacement, target_count, target_type))
-        return polling_tick();
+        return polling_ticks(polls_for(count));
     return transfer_run(
         &(struct transfer){CALL_Get, win, ACTION_GET, .result = {result, count, type},
                            .target = {NULL, target_count, target_type}, .rank = rank,
@@ -206,7 +213,7 @@ static NEVER_INLINE int general_get_accumulate(const void *origin, MPI_Count cou
         (try_run(run, origin, result, op_of(op)) ||
          access_update_run(run.target->peer, run.type->element, op_of(op), run.type->layout.size,
                            run.address, origin, result, run.bytes) == FAULT_NONE))
-        return polling_tick();
+        return polling_ticks(polls_for(target_count));
     return transfer_run(&(struct transfer){
         CALL_Get_accumulate, win, ACTION_FETCH_UPDATE, .origin = {origin, count, type},
         .result = {result, result_count, result_type}, .target = {NULL, target_count, target_type},
