@@ -61,6 +61,7 @@ pmpi_sources = files(
   'comm/constructors.c',
   'comm/dormant.c',
   'comm/host_choice.c',
+  'comm/host_steps.c',
   'comm/neighbours.c',
   'comm/offers.c',
   'comm/placement.c',

@@ -39,6 +39,10 @@ struct quirks {
     /* An unfinished MPI_Comm_idup can hold the context ids. A constructor on one rank then spins
      * for ever, since it drives no progress. */
     bool idup_holds_context_ids;
+    /* MPI_Comm_idup starts nonblocking collectives on the parent as it goes. Any other that starts
+     * meanwhile, as in a constructor, may come before one of those on one rank and after it on
+     * another, and the two are then matched. */
+    bool idup_takes_nonblocking_turns;
     /* A nonblocking collective in a peer's delete callback puts this rank's callbacks off for ever.
      */
     bool defers_delete_callbacks;

@@ -1,8 +1,8 @@
 #include "pmpi/collective/reproducible.h"
 
 #include "coll/reduction.h"
+#include "pmpi/comm/host_steps.h"
 #include "pmpi/core/errors.h"
-#include "pmpi/core/host_wait.h"
 #include "pmpi/core/settings.h"
 
 #include <stdlib.h>
@@ -44,14 +44,6 @@ void reproducible_fold(const struct comm *comm, const struct reduction *what,
     fold_piece(comm, what, (struct piece){0, what->bytes}, operands);
 }
 
-static int gather_all(const struct comm *comm, const void *mine, size_t bytes, void *all)
-{
-    MPI_Request request = MPI_REQUEST_NULL;
-    return host_finish(host.Iallgather_c(mine, (MPI_Count)bytes, MPI_BYTE, all, (MPI_Count)bytes,
-                                         MPI_BYTE, comm->handle, &request),
-                       &request);
-}
-
 /* Each rank combines one slice of the piece. */
 static int by_slices(const struct comm *comm, const struct reduction *what, struct piece piece,
                      unsigned char *out, unsigned char *in)
@@ -59,16 +51,13 @@ static int by_slices(const struct comm *comm, const struct reduction *what, stru
     const size_t ranks = (size_t)comm->size;
     const size_t slice = round_up((piece.bytes + ranks - 1) / ranks, what->combiner->unit);
     const size_t start = smaller((size_t)comm->rank * slice, piece.bytes);
-    MPI_Request request = MPI_REQUEST_NULL;
     buffer_read(out, &what->in, piece.position, piece.bytes);
     memset(out + piece.bytes, 0, ranks * slice - piece.bytes);
-    int result = host_finish(
-        host.Ialltoall(out, (int)slice, MPI_BYTE, in, (int)slice, MPI_BYTE, comm->handle, &request),
-        &request);
+    int result = host_alltoall(comm, out, (int)slice, in);
     if (result != MPI_SUCCESS)
         return result;
     fold(what->combiner, in, slice, comm->size, smaller(slice, piece.bytes - start));
-    if ((result = gather_all(comm, in, slice, out)) == MPI_SUCCESS)
+    if ((result = host_allgather(comm, in, slice, out)) == MPI_SUCCESS)
         deliver(what, piece, out);
     return result;
 }
@@ -94,7 +83,8 @@ int reproducible_run(const struct comm *comm, const struct plan *plan)
             result = by_slices(comm, what, piece, out, in);
             continue;
         }
-        result = gather_all(comm, buffer_view(&what->in, done, piece.bytes, out), piece.bytes, in);
+        result =
+            host_allgather(comm, buffer_view(&what->in, done, piece.bytes, out), piece.bytes, in);
         if (result == MPI_SUCCESS)
             fold_piece(comm, what, piece, in);
     }

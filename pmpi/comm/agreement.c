@@ -1,33 +1,27 @@
 #include "pmpi/comm/agreement.h"
 
 #include "coll/exchange_team.h"
+#include "pmpi/comm/host_steps.h"
 #include "pmpi/core/errors.h"
-#include "pmpi/core/host_wait.h"
 
 #include <stdlib.h>
 
 static int gather_signatures(struct comm *comm, const void *signature, unsigned char *signatures)
 {
-    MPI_Request request = MPI_REQUEST_NULL;
     if (comm_is_served_on_node(comm))
         return team_exchange(comm->team, signature, signatures, SIGNATURE_BYTES)
                    ? MPI_SUCCESS
                    : fault_on_comm(comm->handle, "comparing arguments", FAULT_PEER_DIED);
-    return host_finish(host.Iallgather(signature, SIGNATURE_BYTES, MPI_BYTE, signatures,
-                                       SIGNATURE_BYTES, MPI_BYTE, comm->handle, &request),
-                       &request);
+    return host_allgather(comm, signature, SIGNATURE_BYTES, signatures);
 }
 
 /* Without gathering from every rank: no bit may be set in one signature and clear in another. */
 static int signatures_agree(const struct comm *comm, const unsigned char *signature, bool *agree)
 {
     unsigned char bits[2 * SIGNATURE_BYTES];
-    MPI_Request request = MPI_REQUEST_NULL;
     for (size_t i = 0; i < SIGNATURE_BYTES; i++)
         bits[SIGNATURE_BYTES + i] = (unsigned char)~(bits[i] = signature[i]);
-    const int result = host_finish(
-        host.Iallreduce(MPI_IN_PLACE, bits, sizeof bits, MPI_BYTE, MPI_BOR, comm->handle, &request),
-        &request);
+    const int result = host_merge_bits(comm, bits, sizeof bits);
     *agree = true;
     for (size_t i = 0; i < SIGNATURE_BYTES; i++)
         *agree &= !(bits[i] & bits[SIGNATURE_BYTES + i]);

@@ -323,6 +323,7 @@ void comm_copy(struct comm *comm, MPI_Comm handle, const struct comm *parent)
     comm->rank = parent->rank;
     comm->like_world = parent->like_world;
     comm->facts = parent->facts;
+    comm->facts.must_block = false;
     if (comm_is_ours(&comm->facts))
         comm->facts.obstacle = REASON_NOT_SET_UP;
     keep_awake_for_host(comm);

@@ -77,12 +77,15 @@ static int take_info(const struct construction *construction, int result, const 
     return result || nobody_has ? result : comm_take_info(result, *made, info, name);
 }
 
-static struct comm *before_idup(MPI_Comm parent)
+static struct comm *before_idup(MPI_Comm handle)
 {
     self_lock();
     world.unfinished_idups++;
     self_unlock();
-    return comm_of(parent);
+    struct comm *parent = comm_of(handle);
+    if (parent && parent->size > 1 && quirks.idup_takes_nonblocking_turns)
+        parent->facts.must_block = true;
+    return parent;
 }
 
 /* This one is set up in its first blocking call. */

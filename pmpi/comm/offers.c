@@ -1,7 +1,7 @@
 #include "pmpi/comm/offers.h"
 
 #include "p2p/p2p.h"
-#include "pmpi/core/host_wait.h"
+#include "pmpi/comm/host_steps.h"
 
 bool offers_send_first(uint64_t context, int peer, const struct offer *own)
 {
@@ -42,9 +42,5 @@ bool offers_gather_by_messages(uint64_t context, const int *peers, int size, int
 bool offers_gather_by_host(const struct comm *comm, struct offer *offers)
 {
     const struct offer own = offers[comm->rank];
-    MPI_Request request = MPI_REQUEST_NULL;
-    return comm->size == 1 ||
-           host_finish(host.Iallgather(&own, sizeof own, MPI_BYTE, offers, sizeof own, MPI_BYTE,
-                                       comm->handle, &request),
-                       &request) == MPI_SUCCESS;
+    return comm->size == 1 || host_allgather(comm, &own, sizeof own, offers) == MPI_SUCCESS;
 }

@@ -94,7 +94,7 @@ void comm_set_up(struct comm *comm, enum set_up_scope scope)
     if (!comm->facts.spans_nodes)
         set_up_on_node(comm);
     else if (scope == ANYWHERE && comm->facts.shares_a_node)
-        conclude(comm, multinode_set_up(comm));
+        conclude(comm, comm->facts.must_block ? REASON_AFTER_IDUP : multinode_set_up(comm));
 }
 
 struct meeting subgroup_begin(const struct comm *parent, const struct subset *subset, int tag)

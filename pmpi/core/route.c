@@ -56,7 +56,7 @@ enum reason route(enum service service, const struct comm_facts *facts, size_t t
 
 bool route_to_nonblocking_form(const struct comm_facts *facts, bool has_root)
 {
-    return world.yield_in_host_collectives && facts && facts->in_world &&
+    return world.yield_in_host_collectives && facts && facts->in_world && !facts->must_block &&
            !(settings.disable & DISABLE_COLL) && facts->obstacle != REASON_BEING_FREED &&
            facts->obstacle != REASON_HOST_EXTENSION &&
            !(facts->is_inter && has_root && quirks.breaks_rooted_on_intercomms);

@@ -25,8 +25,12 @@ struct comm_facts {
     bool is_inter;
     bool in_world; /* all its processes took part in the start-up agreement */
     bool spans_nodes;
-    bool shares_a_node;   /* of one that spans nodes: false if no node has two of its ranks, once
-                             known */
+    bool shares_a_node; /* of one that spans nodes: false if no node has two of its ranks, once
+                           known */
+    /* It has been given to MPI_Comm_idup on a host with `idup_takes_nonblocking_turns`. No rank
+     * knows when all have finished that, so from then on we start neither a nonblocking collective
+     * nor a constructor of the host's on it. */
+    bool must_block;
     enum reason obstacle; /* why it has no team; REASON_NOT_SET_UP if it may yet get one */
 };
 

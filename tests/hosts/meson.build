@@ -5,6 +5,7 @@ selected_jobs = [
   'collectives on 3 ranks', 'collectives on 4 ranks, checked', 'messages on 2 ranks',
   'messages, crowded', 'messages on two nodes', 'exchanges on 2 ranks', 'exchanges on 3 ranks',
   'nodes, pretended', 'spilling', 'splits', 'reuse of slots and handles', 'progress of the host',
+  'an unfinished duplicate',
 ]
 selected_linked_jobs = ['on 2 ranks', 'on 3 ranks, counted']
 selected_regressions = ['communicators', 'files', 'messages', 'types', 'windows']

@@ -65,12 +65,15 @@ static void memory_outlasts_every_ranks_delete_callback(void)
 }
 
 /* Past its first 64 communicators, MPICH's constructors wait for an unfinished MPI_Comm_idup. The
- * probes leave that at each of its steps in turn. */
+ * probes leave that at each of its steps in turn. Open MPI by itself can hang in a split of the
+ * same parent. */
 static void constructors_work_beside_an_unfinished_duplicate(void)
 {
     enum { LIVE = 80, ROUNDS = 8 };
-    MPI_Comm live[LIVE], copy, alone;
+    MPI_Comm live[LIVE], copy, alone, parent = MPI_COMM_WORLD;
     MPI_Info info = info_with("no_locks", "false");
+    if (host_is("Open MPI"))
+        MPI_Comm_dup(MPI_COMM_WORLD, &parent);
     for (int i = 0; i < LIVE; i++)
         MPI_Comm_dup(MPI_COMM_SELF, &live[i]);
     for (int round = 0; round < ROUNDS; round++) {
@@ -83,7 +86,7 @@ static void constructors_work_beside_an_unfinished_duplicate(void)
             MPI_Iprobe(0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
         }
         if (round % 2)
-            MPI_Comm_split(MPI_COMM_WORLD, world_rank, 0, &alone);
+            MPI_Comm_split(parent, world_rank, 0, &alone);
         MPI_Win_allocate(sizeof *own, 1, info, MPI_COMM_WORLD, &own, &win);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
         CHECK_WINDOW(win, SERVED);
@@ -98,6 +101,8 @@ static void constructors_work_beside_an_unfinished_duplicate(void)
     }
     for (int i = 0; i < LIVE; i++)
         MPI_Comm_free(&live[i]);
+    if (parent != MPI_COMM_WORLD)
+        MPI_Comm_free(&parent);
     MPI_Info_free(&info);
 }
 

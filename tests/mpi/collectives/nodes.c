@@ -202,6 +202,47 @@ static void a_host_without_spare_communicators_carries_the_calls(void)
     CHECK_CALLS("MPI_Allreduce", FORWARDED);
 }
 
+/* Open MPI's MPI_Comm_idup starts nonblocking collectives on the parent as it goes, which must not
+ * meet any of ours. The probes leave it at different steps on different ranks. */
+static void blocking_calls_work_beside_an_unfinished_duplicate(void)
+{
+    enum { ROUNDS = 32, LONG_SUM = 6000 };
+    double *terms = allocate(LONG_SUM * sizeof *terms);
+    int ranks[world_size], found;
+    for (int round = 0; round < ROUNDS; round++) {
+        const bool is_set_up = round % 2;
+        MPI_Comm parent, copy;
+        MPI_Request request;
+        test_context("round %d", round);
+        MPI_Comm_dup(MPI_COMM_WORLD, &parent);
+        if (is_set_up)
+            MPI_Barrier(parent);
+        MPI_Comm_idup(parent, &copy, &request);
+        for (int i = 0; i <= round / 2 % 4; i++) {
+            sleep_seconds(0.0001 * (1 + world_rank));
+            MPI_Iprobe(0, 0, parent, &found, MPI_STATUS_IGNORE);
+        }
+        for (int i = 0; i < LONG_SUM; i++)
+            terms[i] = i + world_rank;
+        if (round / 8 % 2)
+            MPI_Allgather(&world_rank, 1, MPI_INT, ranks, 1, MPI_INT, parent);
+        MPI_Allreduce(MPI_IN_PLACE, terms, LONG_SUM, MPI_DOUBLE, MPI_SUM, parent);
+        if (round / 8 % 2 == 0)
+            MPI_Allgather(&world_rank, 1, MPI_INT, ranks, 1, MPI_INT, parent);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        for (int rank = 0; rank < world_size; rank++)
+            CHECK_EQUAL(ranks[rank], rank);
+        for (int i = 0; i < LONG_SUM; i++)
+            CHECK_EQUAL(terms[i], i * world_size + world_size * (world_size - 1) / 2);
+        CHECK_COMM(parent, is_set_up || !host_is("Open MPI") ? SERVED : FORWARDED);
+        MPI_Barrier(copy);
+        CHECK_COMM(copy, SERVED);
+        MPI_Comm_free(&copy);
+        MPI_Comm_free(&parent);
+    }
+    free(terms);
+}
+
 void node_cases(void)
 {
     RUN(commutative_collectives_have_legs_between_nodes);
@@ -213,6 +254,8 @@ void node_cases(void)
     RUN(only_windows_within_a_node_are_served);
     RUN(a_communicator_in_another_order_finds_its_own_leaders);
     RUN(a_communicator_of_one_rank_from_each_node_is_the_hosts);
+    if (some_node_holds_several_ranks())
+        RUN(blocking_calls_work_beside_an_unfinished_duplicate);
     if (!host_is("Open MPI")) /* which ends the job once it has none */
         RUN(a_host_without_spare_communicators_carries_the_calls);
 }
