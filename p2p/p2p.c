@@ -53,7 +53,7 @@ void p2p_connect(void)
     /* Shorter data is still in its sender's cache, from where a stream is faster. */
     receiver.least_pulled = lines_move_slowly() && !node.oversubscribed ? MIB : SIZE_MAX;
     receiver.times_pulls = !node.oversubscribed;
-    shuttles.are_made = lines_migrate() && !node.oversubscribed;
+    shuttles.are_made = (lines_migrate() || lines_move_slowly()) && !node.oversubscribed;
     channels_connect();
     biased_unlock(&engine.lock, as_owner);
     waiting.is_needed = is_needed;

@@ -1,10 +1,10 @@
 /* Shuttles: buffers for one chunk, which travel to and fro between two ranks.
  *
- * On AMD's processors a core that reads a line which another has written takes it over, and can
- * then write it at no cost. A chunk of the pool must first be won back from its last reader, so its
- * lines cross twice for each message. A shuttle's lines cross once: it belongs to the rank that has
- * last received it, which fills it with a later chunk for the same peer. So it needs no
- * acknowledgement, and pins nothing.
+ * On AMD's processors and Intel's servers, a core that has read a line which another has written
+ * can then write it at little cost. A chunk of the pool must first be won back from its last
+ * reader, so its lines cross twice for each message. A shuttle's lines cross once: it belongs to
+ * the rank that has last received it, which fills it with a later chunk for the same peer. So it
+ * needs no acknowledgement, and pins nothing.
  *
  * A rank makes shuttles only for a peer with which it has often traded chunks of about one length,
  * from blocks that its pool gives up. Whoever has none at hand uses the pool. So does all traffic
