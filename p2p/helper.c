@@ -62,6 +62,9 @@ static bool do_duty(void)
 static bool owes_a_step(struct channel *channel)
 {
     const struct backlog *backlog = &backlogs[channel->peer];
+    /* Its helper could only take its core, and then wait for the engine. */
+    if (atomic_load_explicit(&channel->peer_area->is_fetching, memory_order_relaxed))
+        return false;
     if (atomic_load_explicit(&channel->theirs->has_backlog, memory_order_relaxed))
         return true;
     /* A message that no receive is posted for can wait until its receiver next calls. */

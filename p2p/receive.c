@@ -147,15 +147,18 @@ static void take_offer(struct channel *channel, struct p2p_operation *receive, u
 {
     receive->wanted = smaller(receive->message_bytes, receive->bytes);
     const bool from_self = channel->peer == node.rank, is_mapped = from_self || place;
+    atomic_store_explicit(&channels.area->is_fetching, true, memory_order_relaxed);
     if (is_mapped) {
         const struct buffer from =
             from_self ? operation_of(send_ticket)->buffer : buffer_packed(node_at(place));
         buffer_copy(&receive->buffer, &from, receive->wanted);
     }
+    const bool is_copied =
+        is_mapped || receive->wanted == 0 || pull(channel->peer, receive, address);
+    atomic_store_explicit(&channels.area->is_fetching, false, memory_order_relaxed);
     /* After a death the sender may have given up and reused its buffer, which a stream finds out.
      */
-    if (from_self || receive->wanted == 0 ||
-        ((is_mapped || pull(channel->peer, receive, address)) && waiting_dead_rank() < 0)) {
+    if (from_self || receive->wanted == 0 || (is_copied && waiting_dead_rank() < 0)) {
         answer(channel, receive, send_ticket, 0);
         operation_meet(receive);
         return;
