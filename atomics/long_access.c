@@ -109,6 +109,16 @@ static struct remote_op *place_list(struct transit *transit, size_t length)
     return (struct remote_op *)(transit->buffers + at);
 }
 
+/* A hint while the last piece of an update travels: the next update is likely to be as long. That
+ * takes an eighth off an accumulate of 32 KiB on Ice Lake. */
+static void expect_update(const struct transit *transit, size_t bytes)
+{
+    enum { MOST_OWNED = 16 << 10 };
+    if (!node.oversubscribed)
+        own_lines(transit->buffers + transit->ring_at,
+                  smaller(smaller(bytes / 2, MOST_OWNED), ring_in_use(transit) - transit->ring_at));
+}
+
 static struct remote_op *write_piece(const struct stream *stream, size_t at)
 {
     const struct access *access = stream->access;
@@ -184,6 +194,8 @@ static enum fault send_pieces(const struct stream *stream, size_t *position)
             take_fetched(&access->result, delivered, at - stream->step, &taken, at);
         if (delivery == DELIVERED && at + bytes < access->bytes)
             next = write_piece(stream, at + bytes);
+        else if (delivery == DELIVERED && !action_fetches(access->action))
+            expect_update(stream->transit, access->bytes);
         if (delivery == DELIVERED && access->op == OP_NO_OP &&
             (delivery = mailbox_await_pick_up(access->peer, &stream->insistence)) == DELIVERED &&
             !follow(access->peer, &access->result, remote_op, at, &taken))
