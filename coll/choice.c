@@ -50,6 +50,8 @@ static const struct rule built_in[] = {
     {COLLECTIVE_SCAN, ALGORITHM_CHAIN, 1, ANY, ANY},
 
     /* From here on, the bytes are those of all a rank's blocks together. */
+    {COLLECTIVE_ALLGATHER, ALGORITHM_FLAT, 1, 2, 4 * KIB},
+    {COLLECTIVE_ALLGATHER, ALGORITHM_PAIRWISE, 2, 2, 4 * MIB},
     {COLLECTIVE_ALLGATHER, ALGORITHM_FLAT, 1, 15, ANY},
     {COLLECTIVE_ALLGATHER, ALGORITHM_FLAT, 16, 48, 2 * KIB},
     {COLLECTIVE_ALLGATHER, ALGORITHM_FLAT, 49, 96, KIB},

@@ -3,6 +3,7 @@
 #include "coll/exchange_team.h"
 #include "coll/reduction.h"
 #include "ops/fill.h"
+#include "shm/remote.h"
 
 /* Each rank in turn broadcasts its piece, and whoever keeps that piece combines them. */
 static void by_broadcasts(struct team *team, const struct reduction *reduction, struct piece piece)
@@ -109,18 +110,35 @@ static size_t share_of_slot(const struct team *team)
     return round_down(team->chunk / (size_t)(team->size - 1) - sizeof(uint64_t), CACHE_LINE);
 }
 
-/* All operands travel at once. The last goes to where the result belongs, if it can. */
-static void by_exchange(struct team *team, const struct reduction *reduction,
-                        const struct blocks *blocks, struct piece piece, size_t longest)
+/* Where lines move slowly, the kernel's one copy of a long operand beats two through a slot.
+ * Returns false on all members if one could not be reached. */
+static bool pull_operands(struct team *team, const struct reduction *reduction, struct piece kept,
+                          unsigned char *const *operands, int ranks)
+{
+    const bool can_pull = !reduction->in.layout && !remote_calls_are_filtered();
+    const char *own = can_pull ? reduction->in.base : NULL;
+    char *inputs[team->size];
+    if (!team_exchange(team, &own, inputs, sizeof own))
+        return false;
+    for (int rank = 0; rank < team->size; rank++)
+        if (!inputs[rank])
+            return false;
+    bool has_all = true;
+    for (int rank = 0; rank < ranks && has_all; rank++) {
+        if (rank == team->rank)
+            buffer_read(operands[rank], &reduction->in, kept.position, kept.bytes);
+        else
+            has_all = remote_copy(team->topology->members[rank].peer, READING, operands[rank],
+                                  inputs[rank] + kept.position, kept.bytes);
+    }
+    return team_all(team, has_all); /* until then, no member may change its input */
+}
+
+static void swap_operands(struct team *team, const struct reduction *reduction,
+                          const struct blocks *blocks, struct piece piece, size_t longest,
+                          unsigned char *const *operands, int ranks)
 {
     const struct piece kept = kept_of(reduction, piece);
-    const int ranks = kept.bytes > 0 ? ranks_combined(reduction, team->rank, team->size) : 0;
-    unsigned char *operands[team->size];
-    for (int rank = 0; rank < team->size; rank++)
-        operands[rank] = reduction->room + (size_t)rank * longest;
-    if (ranks > 0 && !reduction->in_place)
-        operands[ranks - 1] = result_place(reduction, kept, operands[ranks - 1]);
-
     for (struct piece step = {0, share_of_slot(team)}; step.position < longest && !team->failed;
          step.position += step.bytes) {
         struct block sends[team->size], receives[team->size];
@@ -147,6 +165,27 @@ static void by_exchange(struct team *team, const struct reduction *reduction,
         exchange.copy_count = copy.bytes > 0;
         team_run_exchange(team, &exchange, ALGORITHM_FLAT, 0);
     }
+}
+
+/* All operands travel at once. The last goes to where the result belongs, if it can. */
+static void by_exchange(struct team *team, const struct reduction *reduction,
+                        const struct blocks *blocks, struct piece piece, size_t longest)
+{
+    enum { LEAST_PULLED = 128 << 10 };
+    const struct piece kept = kept_of(reduction, piece);
+    const int ranks = kept.bytes > 0 ? ranks_combined(reduction, team->rank, team->size) : 0;
+    unsigned char *operands[team->size];
+    for (int rank = 0; rank < team->size; rank++)
+        operands[rank] = reduction->room + (size_t)rank * longest;
+    if (ranks > 0 && !reduction->in_place)
+        operands[ranks - 1] = result_place(reduction, kept, operands[ranks - 1]);
+
+    /* If only one member keeps a result, the two copies through a slot overlap. */
+    const bool pulls = lines_move_slowly() && !node.oversubscribed && longest >= LEAST_PULLED &&
+                       (reduction->collective == COLLECTIVE_ALLREDUCE ||
+                        reduction->collective == COLLECTIVE_REDUCE_SCATTER);
+    if (!pulls || !pull_operands(team, reduction, kept, operands, ranks))
+        swap_operands(team, reduction, blocks, piece, longest, operands, ranks);
     if (team->failed || ranks == 0)
         return;
     for (int rank = 1; rank < ranks; rank++)

@@ -14,8 +14,18 @@ struct blocks {
     const MPI_Datatype *types;
 };
 
-/* Who sends to whom. */
-enum pattern { GATHER, SCATTER, ALLGATHER, ALLTOALL, NEIGHBOUR_ALLGATHER, NEIGHBOUR_ALLTOALL };
+/* Who sends to whom. Only long nonblocking broadcasts are exchanges, and are never forwarded as
+ * such.
+ */
+enum pattern {
+    BROADCAST,
+    GATHER,
+    SCATTER,
+    ALLGATHER,
+    ALLTOALL,
+    NEIGHBOUR_ALLGATHER,
+    NEIGHBOUR_ALLTOALL
+};
 
 struct exchange_call {
     struct form form;
@@ -29,7 +39,8 @@ struct exchange_call {
 /* Of all patterns but the neighbours', which have no choice of algorithm. */
 static inline enum collective collective_of(enum pattern pattern)
 {
-    static const enum collective collectives[] = {[GATHER] = COLLECTIVE_GATHER,
+    static const enum collective collectives[] = {[BROADCAST] = COLLECTIVE_BCAST,
+                                                  [GATHER] = COLLECTIVE_GATHER,
                                                   [SCATTER] = COLLECTIVE_SCATTER,
                                                   [ALLGATHER] = COLLECTIVE_ALLGATHER,
                                                   [ALLTOALL] = COLLECTIVE_ALLTOALL};

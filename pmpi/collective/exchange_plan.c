@@ -165,6 +165,17 @@ ALWAYS_INLINE void plan_rooted(struct exchange_plan *plan, int root, bool gather
     plan->longest = 0;
 }
 
+/* Its arguments have been checked. */
+static void plan_broadcast(struct exchange *exchange, int root, struct side *buffer)
+{
+    if (!side_open(buffer))
+        return;
+    if (root == exchange->rank)
+        exchange->sends[exchange->send_count++] = block_at(buffer, 0, EVERYONE);
+    else
+        exchange->receives[exchange->receive_count++] = block_at(buffer, 0, root);
+}
+
 ALWAYS_INLINE void plan_allgather(struct exchange_plan *plan, struct side *send,
                                   struct side *receive)
 {
@@ -317,6 +328,8 @@ INLINE_AT_LINK bool exchange_plan_make(struct exchange_plan *plan, const struct 
         plan_rooted(plan, call->root, true, &send, &receive);
     else if (call->pattern == SCATTER)
         plan_rooted(plan, call->root, false, &receive, &send);
+    else if (call->pattern == BROADCAST)
+        plan_broadcast(exchange, call->root, &receive);
     else
         plan_neighbours(plan, call->pattern == NEIGHBOUR_ALLGATHER, comm->neighbours, &send,
                         &receive);

@@ -1,5 +1,6 @@
 #include "pmpi/collective/nonblocking.h"
 
+#include "pmpi/collective/exchange_request.h"
 #include "pmpi/collective/private_comm.h"
 #include "pmpi/collective/reproducible.h"
 #include "pmpi/collective/signature.h"
@@ -213,13 +214,18 @@ static bool keep(any_handle *kept, any_handle handle)
     return *kept != NO_HANDLE;
 }
 
-static void prepare(struct nonblocking *self, struct call *call)
+static enum reason route_of(const struct call *call, const struct comm *comm)
 {
-    const struct comm *comm = self->request.comm;
     size_t total;
     if (__builtin_mul_overflow(call->bytes, comm->size, &total))
         total = SIZE_MAX;
-    const enum reason reason = route(SERVICE_NONBLOCKING, &comm->facts, total);
+    return route(SERVICE_NONBLOCKING, &comm->facts, total);
+}
+
+static void prepare(struct nonblocking *self, struct call *call)
+{
+    const struct comm *comm = self->request.comm;
+    const enum reason reason = route_of(call, comm);
     if (reason && !plan_is_reproducible(&self->plan))
         call->reason = reason;
     else if (host_choice_holds(comm, call->collective, call->bytes) &&
@@ -229,6 +235,31 @@ static void prepare(struct nonblocking *self, struct call *call)
         call->result = out_of_memory(&self->request);
     else
         call->result = reason ? prepare_gathering(self) : prepare_log(self, call);
+}
+
+/* The log has the root copy everything before anybody reads it. Where lines move slowly, a long
+ * broadcast to one rank does better as a message, whose two copies overlap or become one. */
+static bool goes_as_messages(const struct call *call, const struct comm *comm)
+{
+    enum { LEAST_BYTES = 128 << 10 };
+    return call->collective == COLLECTIVE_BCAST && call->bytes >= LEAST_BYTES && comm->size == 2 &&
+           lines_move_slowly() && !node.oversubscribed && world.has_channels && !settings.check &&
+           !comm->extensions && route_of(call, comm) == SERVED &&
+           !host_choice_holds(comm, COLLECTIVE_BCAST, call->bytes);
+}
+
+static int broadcast_as_messages(const struct call *call, struct comm *comm)
+{
+    return exchange_make_request(
+        &(struct exchange_call){
+            {.name = call->name, .mode = call->mode, .info = call->info, .request = call->request},
+            CALL_Bcast,
+            BROADCAST,
+            call->root,
+            call->comm,
+            .receive = {UNIFORM, .type = call->type, .buffer = call->receive,
+                        .count = call->count}},
+        comm);
 }
 
 void nonblocking_make(struct call *call, struct comm *comm)
@@ -245,7 +276,13 @@ void nonblocking_make(struct call *call, struct comm *comm)
         call->result = fault_on_comm(call->comm, call_text(call->name), FAULT_NO_ROOM);
         return;
     }
-    if (plan_make(&self_of(request)->plan, call, comm))
+    const bool is_planned = plan_make(&self_of(request)->plan, call, comm);
+    if (is_planned && goes_as_messages(call, comm)) {
+        request_free(request);
+        call->result = broadcast_as_messages(call, comm);
+        return;
+    }
+    if (is_planned)
         prepare(self_of(request), call);
     if (call->reason == SERVED && call->result == MPI_SUCCESS && !request->persistent)
         request->active = (call->result = start(request)) == MPI_SUCCESS;

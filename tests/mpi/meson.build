@@ -21,7 +21,7 @@ foreach name, parts : {
   'windows': ['main', 'flavours', 'transfers', 'accumulates', 'derived_types', 'synchronization',
               'progress', 'errors', 'objects', 'own_memory', 'load'],
   'collectives': ['main', 'operands', 'issue', 'model', 'requests', 'blocking', 'types', 'algorithms',
-                  'nonblocking', 'overlap', 'persistent', 'communicators', 'errors', 'nodes', 'huge',
+                  'nonblocking', 'overlap', 'persistent', 'communicators', 'errors', 'nodes', 'huge', 'pairs',
                   'whole', 'spilling'],
   'exchanges': ['main', 'shapes', 'blocks', 'buffers', 'run', 'lengths', 'layouts', 'neighbours',
                 'requests', 'progress', 'communicators', 'algorithms', 'errors', 'mismatches',
@@ -180,6 +180,7 @@ jobs = {
   'exchanges on two nodes': [3, ['--nodes', '2,1', '--cyclic', counted], 'exchanges', ['nodes']],
 
   'whole vectors': [2, [counted], 'collectives', ['whole-vectors']],
+  'long vectors between two ranks': [2, [counted, not_crowded, no_cma], 'collectives', ['pairs']],
   'whole vectors on 4 ranks': [4, [counted], 'collectives', ['whole-vectors']],
   'whole vectors across nodes': [4, ['--nodes', '3,1', counted], 'collectives', ['whole-vectors']],
   'whole vectors, reproducible across nodes': [3, ['--nodes', '2,1', '--cyclic', counted,

@@ -94,6 +94,7 @@ void communicator_cases(void);
 void error_cases(void);
 void disagreement_cases(void);
 void node_cases(void);
+void pair_cases(void);
 void huge_cases(void);
 
 #endif

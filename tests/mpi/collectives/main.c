@@ -17,6 +17,7 @@ static const struct group groups[] = {
     {"disagreements", disagreement_cases},
     {"nodes", node_cases},
     {"huge", huge_cases},
+    {"pairs", pair_cases},
 };
 
 int main(int argc, char **argv)
