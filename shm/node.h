@@ -55,7 +55,10 @@ struct header { /* written at start-up, except as noted */
     int pid, world_rank;
     struct cpu_mask affinity;
     struct place place;
-    size_t private_cache;                      /* bytes of cache per core; first rank only */
+    size_t private_cache; /* bytes of cache per core; first rank only */
+    /* First rank only. For choices that all ranks must share, since one that runs under an emulator
+     * may see another processor. */
+    bool lines_move_slowly;
     _Atomic bool oversubscribed;               /* first rank only; any rank sets it */
     alignas(CACHE_LINE) _Atomic bool finished; /* set by the owner as it finalizes */
     /* The node offset of the word that the owner last went to sleep on, or 0 once it is awake. */

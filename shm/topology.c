@@ -1,5 +1,6 @@
 #include "shm/topology.h"
 
+#include "shm/copy.h"
 #include <dlfcn.h>
 #include <hwloc.h>
 #include <stdlib.h>
@@ -154,6 +155,7 @@ bool topology_publish(const char *synthetic)
                             : topology_place_of_mask(topology, &header->affinity);
     }
     node_header(0)->private_cache = topology_summarize(topology).private_cache;
+    node_header(0)->lines_move_slowly = lines_move_slowly();
     topology_free(topology);
     return true;
 }

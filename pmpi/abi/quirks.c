@@ -83,6 +83,7 @@ void quirks_find(void)
         {&quirks.idup_holds_context_ids, 0, STILL, true, false},
         {&quirks.defers_delete_callbacks, 0, NEVER, true, false},
         {&quirks.idup_takes_nonblocking_turns, 0, NEVER, false, true},
+        {&quirks.idup_holds_up_constructors, 0, NEVER, false, true},
         {&quirks.sizes_uncommitted_types, 0, NEVER, false, true},
         {&quirks.copies_type_contents, 0, NEVER, false, true},
         {&quirks.receives_partial_elements, 0, NEVER, false, true},

@@ -43,6 +43,9 @@ struct quirks {
      * meanwhile, as in a constructor, may come before one of those on one rank and after it on
      * another, and the two are then matched. */
     bool idup_takes_nonblocking_turns;
+    /* A constructor can wait for an MPI_Comm_idup of another communicator, which its peers may
+     * begin only later. */
+    bool idup_holds_up_constructors;
     /* A nonblocking collective in a peer's delete callback puts this rank's callbacks off for ever.
      */
     bool defers_delete_callbacks;

@@ -243,8 +243,8 @@ static bool goes_as_messages(const struct call *call, const struct comm *comm)
 {
     enum { LEAST_BYTES = 128 << 10 };
     return call->collective == COLLECTIVE_BCAST && call->bytes >= LEAST_BYTES && comm->size == 2 &&
-           lines_move_slowly() && !node.oversubscribed && world.has_channels && !settings.check &&
-           !comm->extensions && route_of(call, comm) == SERVED &&
+           node_header(0)->lines_move_slowly && !node.oversubscribed && world.has_channels &&
+           !settings.check && !comm->extensions && route_of(call, comm) == SERVED &&
            !host_choice_holds(comm, COLLECTIVE_BCAST, call->bytes);
 }
 

@@ -1,5 +1,6 @@
 #include "pmpi/comm/across_nodes.h"
 
+#include "pmpi/abi/quirks.h"
 #include "pmpi/comm/offers.h"
 #include "pmpi/core/errors.h"
 #include "pmpi/core/host_wait.h"
@@ -88,14 +89,22 @@ static bool connect_team(struct team *team, const int *peers, uint64_t context)
     return true;
 }
 
+static enum reason own_obstacle(const struct team *team)
+{
+    if (quirks.idup_holds_up_constructors && world.unfinished_idups > 0)
+        return REASON_AFTER_IDUP;
+    if (leader_comms >= MOST_LEADER_COMMS)
+        return REASON_TOO_MANY;
+    if (!team)
+        return REASON_NO_ROOM;
+    return world.has_channels ? SERVED : REASON_NO_CHANNELS;
+}
+
 static enum reason negotiate(struct comm *comm, struct multinode *multinode, struct team *team,
                              const int *peers)
 {
     enum { OBSTACLE, MOST_ON_A_NODE, BLOCK, CONTEXT, TERMS };
-    int64_t terms[TERMS] = {[OBSTACLE] = leader_comms >= MOST_LEADER_COMMS ? REASON_TOO_MANY
-                                         : !team                           ? REASON_NO_ROOM
-                                         : !world.has_channels             ? REASON_NO_CHANNELS
-                                                                           : SERVED,
+    int64_t terms[TERMS] = {[OBSTACLE] = own_obstacle(team),
                             [MOST_ON_A_NODE] = multinode->member_count,
                             [BLOCK] = first_block(multinode),
                             [CONTEXT] = (int64_t)comm_fresh_context()};

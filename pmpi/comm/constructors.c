@@ -83,7 +83,8 @@ static struct comm *before_idup(MPI_Comm handle)
     world.unfinished_idups++;
     self_unlock();
     struct comm *parent = comm_of(handle);
-    if (parent && parent->size > 1 && quirks.idup_takes_nonblocking_turns)
+    if (parent && (parent->size > 1 || parent->facts.is_inter) &&
+        quirks.idup_takes_nonblocking_turns)
         parent->facts.must_block = true;
     return parent;
 }

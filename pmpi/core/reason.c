@@ -42,9 +42,9 @@ static const struct {
                       "declare it commutative if it is"},
     [REASON_NOT_SET_UP] = {"the communicator has not had a blocking collective yet",
                            "call MPI_Barrier once after MPI_Comm_idup"},
-    [REASON_AFTER_IDUP] = {"the communicator spans nodes, and Open MPI began an MPI_Comm_idup of "
-                           "it before its first blocking collective",
-                           "call MPI_Barrier once before MPI_Comm_idup"},
+    [REASON_AFTER_IDUP] = {"an MPI_Comm_idup of Open MPI's may have been unfinished at the first "
+                           "blocking collective on a communicator that spans nodes",
+                           "call MPI_Barrier once on the communicator before MPI_Comm_idup"},
     [REASON_TOO_LONG] = {"ranks times bytes is over 4 MiB for a nonblocking collective",
                          "use the blocking call, or shorter messages"},
     [REASON_LARGE_UNIT] =

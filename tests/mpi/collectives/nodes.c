@@ -243,6 +243,43 @@ static void blocking_calls_work_beside_an_unfinished_duplicate(void)
     free(terms);
 }
 
+/* Open MPI's constructors wait for a duplication that has begun on an older communicator. */
+static void a_first_collective_does_not_wait_for_another_unfinished_duplicate(void)
+{
+    MPI_Comm comm, copy;
+    MPI_Request request;
+    int sum, found;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    if (world_rank == 0) {
+        MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request);
+        MPI_Iprobe(0, 0, comm, &found, MPI_STATUS_IGNORE);
+    }
+    MPI_Allreduce(&world_rank, &sum, 1, MPI_INT, MPI_SUM, comm);
+    if (world_rank != 0)
+        MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(sum, world_size * (world_size - 1) / 2);
+    CHECK_COMM(comm, host_is("Open MPI") ? FORWARDED : SERVED);
+    MPI_Comm_free(&copy);
+    MPI_Comm_free(&comm);
+}
+
+static void groups_of_one_and_of_many_agree_after_a_once_unfinished_duplicate(void)
+{
+    MPI_Comm half, inter, copy;
+    MPI_Request request;
+    int sum;
+    MPI_Comm_split(MPI_COMM_WORLD, world_rank > 0, 0, &half);
+    MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, world_rank == 0, 7, &inter);
+    MPI_Comm_idup(inter, &copy, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, inter);
+    CHECK_EQUAL(sum, world_rank == 0 ? world_size - 1 : 1);
+    MPI_Comm_free(&copy);
+    MPI_Comm_free(&inter);
+    MPI_Comm_free(&half);
+}
+
 void node_cases(void)
 {
     RUN(commutative_collectives_have_legs_between_nodes);
@@ -254,8 +291,11 @@ void node_cases(void)
     RUN(only_windows_within_a_node_are_served);
     RUN(a_communicator_in_another_order_finds_its_own_leaders);
     RUN(a_communicator_of_one_rank_from_each_node_is_the_hosts);
-    if (some_node_holds_several_ranks())
+    if (some_node_holds_several_ranks()) {
         RUN(blocking_calls_work_beside_an_unfinished_duplicate);
+        RUN(a_first_collective_does_not_wait_for_another_unfinished_duplicate);
+        RUN(groups_of_one_and_of_many_agree_after_a_once_unfinished_duplicate);
+    }
     if (!host_is("Open MPI")) /* which ends the job once it has none */
         RUN(a_host_without_spare_communicators_carries_the_calls);
 }
