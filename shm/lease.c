@@ -1,12 +1,12 @@
 #include "shm/lease.h"
 
+#include "shm/biased_lock.h"
 #include "shm/node.h"
 
-#include <pthread.h>
-
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+/* An atomic instruction would wait for the stores to lines that peers hold. */
+static struct biased_lock lock;
 static struct lease *oldest, **end = &oldest;
-static _Atomic int waiting_count; /* changes under the mutex */
+static _Atomic int waiting_count; /* changes under the lock */
 
 static void append(struct lease *lease)
 {
@@ -27,7 +27,7 @@ static struct lease *take_released(void)
     struct lease *found = NULL;
     if (atomic_load_explicit(&waiting_count, memory_order_relaxed) == 0)
         return NULL;
-    pthread_mutex_lock(&mutex);
+    const bool as_owner = biased_lock(&lock);
     for (int in_use = 0; in_use < MOST_IN_USE && oldest && !found; in_use++) {
         struct lease *lease = oldest;
         if (!(oldest = lease->next))
@@ -38,7 +38,7 @@ static struct lease *take_released(void)
             append(lease);
     }
     count_waiting(found ? -1 : 0);
-    pthread_mutex_unlock(&mutex);
+    biased_unlock(&lock, as_owner);
     return found;
 }
 
@@ -53,10 +53,10 @@ void lease_leave(struct lease *lease, const uint64_t *heads, int members)
                                   memory_order_release); /* see take_released */
         }
     }
-    pthread_mutex_lock(&mutex);
+    const bool as_owner = biased_lock(&lock);
     append(lease);
     count_waiting(1);
-    pthread_mutex_unlock(&mutex);
+    biased_unlock(&lock, as_owner);
     lease_sweep();
 }
 

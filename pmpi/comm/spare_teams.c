@@ -11,6 +11,7 @@ static struct slots *warm[MOST_WARM]; /* these have been in use, and so may have
 static int unused_count, warm_count;
 static struct team_topology *recent[RECENT_TOPOLOGIES];
 static unsigned recent_count;
+static _Atomic int warm_on_lease; /* freed teams whose peers may still read their warm slots */
 
 bool teams_may_idle(void)
 {
@@ -45,7 +46,8 @@ static void give_up_warm_slots(struct team *team)
 
 static void take_warm_slots(struct team *team)
 {
-    lease_sweep();
+    if (warm_on_lease > 0)
+        lease_sweep();
     const bool as_owner = biased_lock(&lock);
     if (warm_count > 0) {
         team->set_aside = team->slots;
@@ -63,9 +65,14 @@ static bool has_used_long_slots(const struct team *team)
     return used;
 }
 
+static bool has_warm_slots(const struct team *team)
+{
+    return team->set_aside || has_used_long_slots(team);
+}
+
 static void recycle(struct team *team)
 {
-    if (team->set_aside || has_used_long_slots(team))
+    if (has_warm_slots(team))
         give_up_warm_slots(team);
     if (!team->slots || !teams_may_idle()) {
         team_discard(team);
@@ -90,7 +97,10 @@ void unused_team_put(struct team *team)
 
 static void recycle_released(struct lease *lease)
 {
-    recycle((struct team *)lease);
+    struct team *team = (struct team *)lease;
+    if (has_warm_slots(team))
+        warm_on_lease--;
+    recycle(team);
 }
 
 void team_retire(struct team *team)
@@ -98,6 +108,8 @@ void team_retire(struct team *team)
     if (team_is_unused(team) || team->size == 1) {
         recycle(team);
     } else {
+        if (has_warm_slots(team))
+            warm_on_lease++;
         team->lease.release = recycle_released;
         team_leave(team);
     }
