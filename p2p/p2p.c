@@ -50,8 +50,10 @@ void p2p_connect(void)
 {
     static struct progress_hook always = {.run = p2p_tend}, when_idle = {.run = p2p_progress};
     const bool as_owner = biased_lock(&engine.lock);
-    /* Shorter data is still in its sender's cache, from where a stream is faster. */
-    receiver.least_pulled = lines_move_slowly() && !node.oversubscribed ? MIB : SIZE_MAX;
+    const bool pulls = lines_move_slowly() && !node.oversubscribed;
+    /* Shorter data is still in its sender's cache, from where an idle sender streams it faster. */
+    receiver.least_pulled = pulls ? MIB : SIZE_MAX;
+    receiver.least_pulled_if_busy = pulls ? EAGER_BYTES + 1 : SIZE_MAX;
     receiver.times_pulls = !node.oversubscribed;
     shuttles.are_made = (lines_migrate() || lines_move_slowly()) && !node.oversubscribed;
     channels_connect();

@@ -96,11 +96,20 @@ ALWAYS_INLINE void take_first(struct channel *channel, struct p2p_operation *rec
         receiver.inflows[channel->peer].receive = receive;
 }
 
+/* A guess: data flows both ways if this rank has offered some, or if the peer expects some. */
+static bool both_are_busy(int peer)
+{
+    return unanswered_sends > 0 ||
+           atomic_load_explicit(&channels.all[peer].peer_area->has_receives, memory_order_relaxed);
+}
+
 /* A stream takes two copies, which overlap only while the sender has nothing else to do. Where
  * lines move slowly, other long messages do better with one copy by the kernel. */
-static bool is_always_pulled(uint64_t address, size_t bytes)
+static bool is_always_pulled(int peer, uint64_t address, size_t bytes)
 {
-    return bytes >= receiver.least_pulled && address && !(address & OFFER_ATTENDED);
+    return address && !(address & OFFER_ATTENDED) &&
+           (bytes >= receiver.least_pulled ||
+            (bytes >= receiver.least_pulled_if_busy && both_are_busy(peer)));
 }
 
 /* A stream would stand still while this rank pulls, which is worse than if both ranks streamed. */
@@ -122,7 +131,7 @@ static bool chooses_pull(int peer, uint64_t address, size_t bytes)
     if (repeats->pulls && owes_a_stream())
         repeats->pulls = false;
     const bool pulls =
-        is_always_pulled(address, bytes) ||
+        is_always_pulled(peer, address, bytes) ||
         (receiver.times_pulls && repeats_choose_pull(repeats, address, bytes, nanoseconds()));
     if (atomic_load_explicit(hint, memory_order_relaxed) != pulls)
         atomic_store_explicit(hint, pulls, memory_order_relaxed);
@@ -270,11 +279,13 @@ static NEVER_INLINE bool hold(struct channel *channel, const struct ring_cell *c
 
 /* For a short while a pull is left to a call that waits. Any other may be about to start sends,
  * which the peer would then have to wait for. */
-static bool is_put_off(struct inflow *inflow, const struct ring_cell *offer)
+static bool is_put_off(int peer, const struct ring_cell *offer)
 {
+    struct inflow *inflow = &receiver.inflows[peer];
     const bool repeats_a_pull =
         inflow->repeats.pulls && repeats_match(&inflow->repeats, offer->address, offer->total);
-    if (receiver.sparing && (repeats_a_pull || is_always_pulled(offer->address, offer->total))) {
+    if (receiver.sparing &&
+        (repeats_a_pull || is_always_pulled(peer, offer->address, offer->total))) {
         const uint64_t now = nanoseconds();
         if (inflow->put_off_until == 0)
             inflow->put_off_until = now + PATIENCE;
@@ -416,7 +427,7 @@ bool receive_cells(struct channel *channel)
                                  (kind == CELL_MATCHED && unanswered_sends == 1);
         if (kind != CELL_SHORT && kind != CELL_FIRST && kind != CELL_OFFER)
             take_other(channel, cell);
-        else if ((kind == CELL_OFFER && is_put_off(&receiver.inflows[channel->peer], cell)) ||
+        else if ((kind == CELL_OFFER && is_put_off(channel->peer, cell)) ||
                  !take_envelope(channel, cell))
             break;
         if (kind == CELL_FIRST || kind == CELL_MORE)

@@ -33,6 +33,7 @@ struct receiver {
     const struct envelope *probed; /* the pattern of the probe that runs this round, or NULL */
     uint64_t relieved_at;          /* when the program last received one during congestion */
     size_t least_pulled;           /* the shortest message that may be read through the kernel */
+    size_t least_pulled_if_busy;   /* the same while data also flows the other way */
     bool times_pulls;              /* so may any that repeats, if that proves faster */
     struct inflow {
         /* Where the chunks of CELL_MORE go; at most one is set. */

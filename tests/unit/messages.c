@@ -35,7 +35,7 @@ static const size_t lengths[] = {0,
 static void pull_from(size_t bytes)
 {
     const bool as_owner = biased_lock(&engine.lock);
-    receiver.least_pulled = bytes;
+    receiver.least_pulled = receiver.least_pulled_if_busy = bytes;
     biased_unlock(&engine.lock, as_owner);
     meet();
 }
@@ -260,6 +260,24 @@ ENGINE_TEST(a_long_message_is_pulled_unless_the_kernel_refuses, 2)
     /* The processor reads writable pages, but the kernel does not read them for a peer. */
     CHECK(streamed_of(PROT_WRITE, false) == LONG);
     CHECK(streamed_of(PROT_READ, false) == LONG);
+}
+
+ENGINE_TEST(a_message_is_pulled_if_its_sender_expects_one_too, 2)
+{
+    if (remote_calls_are_filtered() || !remote_probe(!my_rank))
+        rank_skip("needs cross-process access");
+    const bool as_owner = biased_lock(&engine.lock);
+    receiver.least_pulled_if_busy = 1;
+    biased_unlock(&engine.lock, as_owner);
+    meet();
+    CHECK(streamed_of(PROT_READ, false) == LONG);
+    struct transfer *reply = my_rank == 0 ? start_receive(1, 5, 8) : NULL;
+    meet();
+    CHECK(streamed_of(PROT_READ, false) == 0);
+    if (reply)
+        expect(reply, 1, 5, 8);
+    else
+        CHECK(!finish(start_send(0, 5, 8, STANDARD)));
 }
 
 ENGINE_TEST(a_rank_can_send_to_itself, 1)
@@ -771,6 +789,7 @@ ENGINE_TEST(a_probed_message_goes_to_the_one_thread_that_took_it, 2)
 RUN_TESTS(cmocka_unit_test(a_posted_receive_gets_as_much_as_it_has_room_for),
           cmocka_unit_test(an_unexpected_message_waits_for_its_receive),
           cmocka_unit_test(a_long_message_is_pulled_unless_the_kernel_refuses),
+          cmocka_unit_test(a_message_is_pulled_if_its_sender_expects_one_too),
           cmocka_unit_test(a_rank_can_send_to_itself),
           cmocka_unit_test(a_rank_that_awaits_nothing_holds_a_flood_back),
           cmocka_unit_test(a_flood_is_held_and_keeps_its_order),
