@@ -133,13 +133,14 @@ shmlane_bench = executable('shmlane-bench', bench_sources,
   include_directories: [public_headers, layer_headers],
   dependencies: [shmlane_dep, mpi_4_calls, jansson, openmp, threads, dl, libm],
   install: true, install_rpath: bench_rpath)
+bench_for = {}
 foreach name, linked : linked_for
-  executable('shmlane-bench-' + name, bench_sources,
+  bench_for += {name: executable('shmlane-bench-' + name, bench_sources,
     # GCC takes MPI_UNWEIGHTED, which is a small number there, for an empty array.
     c_args: cc.get_supported_arguments('-Wno-stringop-overread'),
     include_directories: [public_headers, layer_headers],
     dependencies: [linked, mpi_4_calls, jansson, openmp, threads, dl, libm],
-    install: true, install_rpath: bench_rpath)
+    install: true, install_rpath: bench_rpath)}
 endforeach
 install_man('man/shmlane-bench.1')
 

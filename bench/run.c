@@ -80,6 +80,8 @@ static void add_row(struct run *run, const struct operation *operation, size_t b
         mark(row, PATH_SKIPPED, "out of time; raise --time");
     else if (operation->call && !host_has(operation->call))
         mark(row, PATH_SKIPPED, "the host lacks this call");
+    else if (operation->call && host_crashes_in(operation->call))
+        mark(row, PATH_SKIPPED, "the host crashes in this call");
     else
         measure_row(run, operation, row, left / (double)(run->total - done));
     progress_clear();

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "team.h"
 #include "window.h"
@@ -58,6 +59,15 @@ bool host_has(const char *name)
     char symbol[64];
     snprintf(symbol, sizeof symbol, "P%s", name);
     return dlsym(host_library, symbol) != NULL;
+}
+
+/* Open MPI 4.1 does, in its shared-memory transport, on 64-bit operands. */
+bool host_crashes_in(const char *name)
+{
+    char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(version, &length);
+    return strcmp(name, "MPI_Compare_and_swap") == 0 && strstr(version, "Open MPI v4.");
 }
 
 void side_open(struct side *side, const struct calls *mpi, const char *algorithm)

@@ -44,6 +44,12 @@ foreach abi_name, abi : other_abis
     abi_jobs += {'regressions in ' + name: [3, [counted, crowded], 'regressions-' + name, []]}
   endforeach
 
+  # It fails if an answer is wrong, or if a row ends the job.
+  test(abi_name + ' benchmark', launch,
+    args: ['-n', '2', '--mpiexec', mpiexec.full_path(), bench_for[abi_name], '--sizes', '8',
+           '--samples', '1', '--time', '600'],
+    depends: back_ends[abi_name], suite: abi_name, is_parallel: false, timeout: 0)
+
   programs = {}
   foreach name, job : abi_jobs
     if job[2] not in programs
