@@ -19,7 +19,8 @@ static long find_launcher(void)
         char *status = read_file(path, &length); /* "PID (NAME) S PARENT ..." */
         if (!status)
             return 0;
-        bool found = strstr(status, "(mpiexec") || strstr(status, "(mpirun");
+        bool found =
+            strstr(status, "(mpiexec") || strstr(status, "(mpirun") || strstr(status, "(prterun");
         const char *name_end = strrchr(status, ')');
         long parent = name_end ? strtol(name_end + strlen(") S"), NULL, 10) : 0;
         free(status);
@@ -30,14 +31,16 @@ static long find_launcher(void)
     return 0;
 }
 
-/* A rank's own streams are pipes to mpiexec, so what counts is where those of mpiexec go. */
+/* A rank's own streams lead to mpiexec, by pipes or by a pseudo-terminal, so what counts is where
+ * those of mpiexec go. */
 static bool reaches_terminal(int descriptor)
 {
-    if (isatty(descriptor))
-        return true;
+    const long launcher = find_launcher();
+    if (!launcher)
+        return isatty(descriptor);
     char path[64];
     char target[64] = "";
-    snprintf(path, sizeof path, "/proc/%ld/fd/%d", find_launcher(), descriptor);
+    snprintf(path, sizeof path, "/proc/%ld/fd/%d", launcher, descriptor);
     if (readlink(path, target, sizeof target - 1) < 0)
         return false;
     return strstr(target, "/dev/pts/") == target || strstr(target, "/dev/tty") == target;
