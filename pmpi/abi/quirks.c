@@ -100,6 +100,8 @@ void quirks_find(void)
     quirks.writes_past_requests = release.family == FAMILY_OPEN_MPI && release.number / 100 == 5;
     quirks.is_untested = !is_tested(release);
     quirks.lacks_class_of_death = !library_object("PMPI_Session_init");
+    bool *yields = library_object("opal_progress_yield_when_idle");
+    quirks.yields_when_idle = yields && *yields ? yields : NULL;
     quirks.misorders_unsigned = misorders_unsigned();
 }
 

@@ -49,6 +49,9 @@ struct quirks {
     /* A nonblocking collective in a peer's delete callback puts this rank's callbacks off for ever.
      */
     bool defers_delete_callbacks;
+    /* Open MPI's switch for yielding in each idle round of progress, if that is on, as it is on a
+     * crowded node. Otherwise NULL. */
+    volatile bool *yields_when_idle;
 };
 extern HIDDEN struct quirks quirks;
 

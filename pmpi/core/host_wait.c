@@ -1,14 +1,26 @@
 #include "pmpi/core/host_wait.h"
 
+#include "pmpi/abi/quirks.h"
+
+/* A rank drives the host in the midst of its own work, for which it needs its core. Our waits yield
+ * by themselves. */
+static void let_host_yield(bool yields)
+{
+    if (quirks.yields_when_idle)
+        *quirks.yields_when_idle = yields;
+}
+
 /* A probe that finds a message makes no progress. Callbacks may still use a window after our
  * shut-down, and then any tag may be in use. */
 static bool drive_host(void)
 {
     int found;
+    let_host_yield(false);
     if (likely(world.everyone != MPI_COMM_NULL))
         host.Iprobe(MPI_ANY_SOURCE, UNUSED_TAG, world.everyone, &found, MPI_STATUS_IGNORE);
     else
         host.Iprobe(world.rank, INT16_MAX, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    let_host_yield(true);
     return false;
 }
 

@@ -8,7 +8,7 @@ selected_jobs = [
   'an unfinished duplicate',
 ]
 selected_linked_jobs = ['on 2 ranks', 'on 3 ranks, counted']
-selected_regressions = ['communicators', 'files', 'messages', 'types', 'windows']
+selected_regressions = ['communicators', 'files', 'messages', 'progress', 'types', 'windows']
 
 foreach abi_name, abi : other_abis
   mpiexec = find_program(abi['launchers'], required: false)

@@ -1,5 +1,6 @@
 # One case for each fault that somebody else's test suite, or a review, found.
-foreach name : ['collectives', 'communicators', 'exchanges', 'files', 'messages', 'types', 'windows']
+foreach name : ['collectives', 'communicators', 'exchanges', 'files', 'messages', 'progress', 'types',
+                'windows']
   program = executable('regressions-' + name, name + '.c', dependencies: mpi_test_support)
   variants = {'': []}
   if name in ['communicators', 'windows']
