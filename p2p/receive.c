@@ -8,6 +8,8 @@
 
 /* The nanoseconds for which a sparing round leaves a cell to a call that waits. */
 enum { PATIENCE = 100000 };
+/* A third copy of a shorter message costs about as much as the clock that leaving it needs. */
+enum { LEAST_LEFT_IN_RING = 1 << 10 };
 
 struct receiver receiver;
 
@@ -256,7 +258,8 @@ static NEVER_INLINE bool hold(struct channel *channel, const struct ring_cell *c
                offered = cell->header.kind == CELL_OFFER;
     const size_t bytes = is_short ? cell->header.bytes : cell->total;
     if ((receiver.sparing && receiver_is_congested()) ||
-        (!offered && bytes > SHORT_CHUNK && is_left_in_ring(&receiver.inflows[channel->peer])))
+        (!offered && bytes >= LEAST_LEFT_IN_RING &&
+         is_left_in_ring(&receiver.inflows[channel->peer])))
         return false;
     struct p2p_message *message = spare_take(footprint(offered, bytes));
     if (!message)
