@@ -101,9 +101,26 @@ static bool host_restarts_an_allgather(void)
     return team_all(right);
 }
 
+/* In MPICH 4.0, a persistent gather copies the root's own block once, when it is made. */
+static bool host_restarts_a_gather(void)
+{
+    int own = 0, *blocks = allocate((size_t)team.size, sizeof(int));
+    MPI_Request request;
+    host_calls.Gather_init(&own, 1, MPI_INT, blocks, 1, MPI_INT, 0, MPI_COMM_WORLD, MPI_INFO_NULL,
+                           &request);
+    own = 1;
+    host_calls.Start(&request);
+    host_calls.Wait(&request, MPI_STATUS_IGNORE);
+    const bool right = team.rank != 0 || blocks[0] == 1;
+    host_calls.Request_free(&request);
+    free(blocks);
+    return team_all(right);
+}
+
 static bool host_restarts(const struct collective *collective)
 {
     return collective->issue == issue_scatter     ? host_restarts_a_scatter()
+           : collective->issue == issue_gather    ? host_restarts_a_gather()
            : collective->issue == issue_allgather ? host_restarts_an_allgather()
                                                   : true;
 }
