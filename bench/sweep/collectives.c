@@ -117,10 +117,10 @@ static bool host_restarts_a_gather(void)
     return team_all(right);
 }
 
-static bool host_restarts(const struct collective *collective)
+static bool host_restarts(const struct collective *collective, bool in_place)
 {
     return collective->issue == issue_scatter     ? host_restarts_a_scatter()
-           : collective->issue == issue_gather    ? host_restarts_a_gather()
+           : collective->issue == issue_gather    ? in_place || host_restarts_a_gather()
            : collective->issue == issue_allgather ? host_restarts_an_allgather()
                                                   : true;
 }
@@ -129,7 +129,7 @@ static const char *open_collective(struct trial *trial)
 {
     const struct collective *collective = collective_of(trial);
     const bool alone = uses(trial, ALONE), is_persistent = case_of(trial)->variant == PERSISTENT;
-    if (is_persistent && !alone && !host_restarts(collective))
+    if (is_persistent && !alone && !host_restarts(collective, uses(trial, IN_PLACE)))
         return "the host cannot restart this call";
     const int ranks = alone ? 1 : team.size, rank = alone ? 0 : team.rank;
     const int blocks = collective->traits & ON_RING       ? ring_degree()
