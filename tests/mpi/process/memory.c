@@ -280,23 +280,22 @@ static void bound_cases(void)
     RUN_SERVED(hundreds_of_persistent_requests_stay_small);
 }
 
+/* Types have a cycle of their own. Here, what the host leaks with each would fragment the heap. */
+static MPI_Datatype every_other;
+
 static void cycle_objects(long round)
 {
     MPI_Comm comm;
     MPI_Request request;
-    MPI_Datatype type;
     int values[3] = {world_rank, world_rank, world_rank};
     MPI_Comm_dup(WORLD, &comm);
     sum_ranks(comm, round % 16 ? 1 : 30000);
     sum_ranks_nonblocking(comm);
-    MPI_Type_vector(2, 1, 2, MPI_INT, &type);
-    MPI_Type_commit(&type);
-    MPI_Bcast_init(values, 1, type, 0, comm, MPI_INFO_NULL, &request);
+    MPI_Bcast_init(values, 1, every_other, 0, comm, MPI_INFO_NULL, &request);
     MPI_Start(&request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK(values[0] == 0 && values[1] == world_rank && values[2] == 0);
     MPI_Request_free(&request);
-    MPI_Type_free(&type);
     CHECK(use_window(round % 2 ? comm : WORLD, (enum window_kind)(round % 3)) || host_only());
     MPI_Comm_free(&comm);
 }
@@ -344,8 +343,8 @@ static void write_every_slot(void)
     free(data);
 }
 
-/* MPICH 4.0 leaks 48 bytes in every commit. The library never sees these types, so whatever they
- * leave behind is the host's. */
+/* In about half of all processes, MPICH 4.0 leaks a block of UCX's in every commit. The library
+ * never sees these types, so whatever they leave behind is the host's. */
 static long long leaked_by_the_host(long types)
 {
     const long long before = usage_now().resident;
@@ -383,7 +382,10 @@ static void check_flat(void (*cycle)(long), int types_in_a_cycle)
 
 static void communicators_and_windows_leave_nothing_behind(void)
 {
-    check_flat(cycle_objects, 1);
+    MPI_Type_vector(2, 1, 2, MPI_INT, &every_other);
+    MPI_Type_commit(&every_other);
+    check_flat(cycle_objects, 0);
+    MPI_Type_free(&every_other);
     CHECK_CALLS("MPI_Bcast_init", SERVED);
 }
 
