@@ -68,7 +68,7 @@ int exchange_run_blocking(const struct exchange_call *call, struct comm *comm)
     if (unlikely(blocks > comm->exchange_blocks))
         grow_memory(comm, blocks);
     if (unlikely(!exchange_plan_make(&plan, call, comm, comm->exchange_memory, blocks))) {
-        if (team && !settings.check)
+        if (team && !settings.check && !plan.is_aliased)
             team_withdraw(team);
         return exchange_plan_refuse(&plan, call);
     }

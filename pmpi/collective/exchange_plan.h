@@ -14,6 +14,9 @@ struct exchange_plan {
     size_t layout_count;
     int error_class; /* if the arguments are refused, with the problem */
     const char *problem, *argument;
+    /* Refused for its buffers being the same. As in MPICH, the rank has then taken no part, and its
+     * next call meets the one that its peers are in. */
+    bool is_aliased;
 };
 
 /* The bytes of all a rank's blocks together, where MPI makes that the same on all ranks. Otherwise,

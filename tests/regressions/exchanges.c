@@ -2,6 +2,8 @@
  * the host's under SHMLANE_DISABLE=coll. */
 #include "harness.h"
 
+#include <stdlib.h>
+
 enum { MOST_RANKS = 8, ROOM = 2 * MOST_RANKS, AXES = 2, EDGES = 2 * AXES };
 
 static int value_of(int from, int to, int index)
@@ -60,11 +62,39 @@ static void neighbours_on_short_periodic_axes_get_their_own_blocks(void)
     check_torus((int[]){2, 1});
 }
 
+static int gather_ranks(bool blocks, const int *own, int *all)
+{
+    if (blocks)
+        return MPI_Gather(own, 1, MPI_INT, all, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    MPI_Request request;
+    const int result = MPI_Igather(own, 1, MPI_INT, all, 1, MPI_INT, 0, MPI_COMM_WORLD, &request);
+    return result ? result : MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* Only the root learns of the mistake, and the others' blocks wait for its second try. */
+static void a_root_may_repeat_a_gather_whose_buffers_were_the_same(void)
+{
+    int all[world_size];
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    for (int blocks = 0; blocks <= 1; blocks++) {
+        for (int rank = 0; rank < world_size; rank++)
+            all[rank] = -1;
+        if (world_rank == 0)
+            CHECK_CLASS(gather_ranks(blocks, all, all), MPI_ERR_BUFFER);
+        CHECK_SUCCESS(gather_ranks(blocks, &world_rank, all));
+        for (int rank = 0; world_rank == 0 && rank < world_size; rank++)
+            CHECK_EQUAL(all[rank], rank);
+    }
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+    CHECK_CALLS("MPI_Gather", getenv("SHMLANE_DISABLE") ? FORWARDED : SERVED);
+}
+
 int main(int argc, char **argv)
 {
     test_init(&argc, &argv, MPI_THREAD_SINGLE);
     RUN(alltoallw_in_place_swaps_blocks_of_different_types);
     if (!host_is("Intel(R) MPI")) /* which swaps the two blocks of such an axis in every form */
         RUN(neighbours_on_short_periodic_axes_get_their_own_blocks);
+    RUN(a_root_may_repeat_a_gather_whose_buffers_were_the_same);
     return test_finalize();
 }
