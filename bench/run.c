@@ -76,12 +76,11 @@ static void add_row(struct run *run, const struct operation *operation, size_t b
 
     progress_show(done, run->total, operation->name, bytes);
     double left = run->options->seconds - team_seconds_since(run->start);
+    const char *obstacle = operation->call ? host_obstacle(operation->call) : NULL;
     if (left <= 0)
         mark(row, PATH_SKIPPED, "out of time; raise --time");
-    else if (operation->call && !host_has(operation->call))
-        mark(row, PATH_SKIPPED, "the host lacks this call");
-    else if (operation->call && host_crashes_in(operation->call))
-        mark(row, PATH_SKIPPED, "the host crashes in this call");
+    else if (obstacle)
+        mark(row, PATH_SKIPPED, obstacle);
     else
         measure_row(run, operation, row, left / (double)(run->total - done));
     progress_clear();

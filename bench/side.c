@@ -54,20 +54,18 @@ bool calls_load(struct error *error)
     return true;
 }
 
-bool host_has(const char *name)
+const char *host_obstacle(const char *name)
 {
-    char symbol[64];
-    snprintf(symbol, sizeof symbol, "P%s", name);
-    return dlsym(host_library, symbol) != NULL;
-}
-
-/* Open MPI 4.1 does, in its shared-memory transport, on 64-bit operands. */
-bool host_crashes_in(const char *name)
-{
-    char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    char symbol[64], version[MPI_MAX_LIBRARY_VERSION_STRING];
     int length;
+    snprintf(symbol, sizeof symbol, "P%s", name);
+    if (!dlsym(host_library, symbol))
+        return "the host lacks this call";
+    if (strcmp(name, "MPI_Compare_and_swap") != 0)
+        return NULL;
+    /* Open MPI 4.1 crashes in its shared-memory transport, on 64-bit operands. */
     MPI_Get_library_version(version, &length);
-    return strcmp(name, "MPI_Compare_and_swap") == 0 && strstr(version, "Open MPI v4.");
+    return strstr(version, "Open MPI v4.") ? "the host crashes in this call" : NULL;
 }
 
 void side_open(struct side *side, const struct calls *mpi, const char *algorithm)

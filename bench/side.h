@@ -54,10 +54,9 @@ struct calls {
 extern struct calls host_calls, shmlane_calls;
 
 bool calls_load(struct error *error);
-/* Whether the host has `name`, such as "MPI_Bcast_init"; one older than MPI 4 lacks some. */
-bool host_has(const char *name);
-/* Whether the host by itself can crash in that call, as the benchmark makes it. */
-bool host_crashes_in(const char *name);
+/* Why the host by itself cannot run the benchmark's use of `name`, such as "MPI_Bcast_init"; or
+ * NULL if it can. */
+const char *host_obstacle(const char *name);
 
 struct side {
     const struct calls *mpi;

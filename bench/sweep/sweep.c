@@ -53,7 +53,7 @@ static bool measure_row(struct sweep *sweep, const struct sweep_case *of, struct
                         struct row *row)
 {
     const struct operation *operation = &of->operation;
-    if (!host_has(operation->call) || host_crashes_in(operation->call))
+    if (host_obstacle(operation->call))
         return false;
     struct contender contenders[] = {
         [BASELINE] = {"host", operation->method, .side = &sweep->host},
