@@ -311,7 +311,12 @@ static void cycle_requests(long round)
         MPI_Type_commit(&type);
         MPI_Bcast(values, 1, type, 0, WORLD);
         CHECK_EQUAL(values[0], 0);
+        MPI_Request request;
+        MPI_Bcast_init(values, 1, type, 0, WORLD, MPI_INFO_NULL, &request);
         MPI_Type_free(&type);
+        MPI_Start(&request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Request_free(&request);
         sum_ranks_nonblocking(WORLD);
     }
 }
