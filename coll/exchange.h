@@ -26,7 +26,6 @@ struct own_copy {
 enum exchange_state {
     EXCHANGE_SOUND,
     EXCHANGE_MISFIT,    /* a block was longer than its receive, or of another length if `exact` */
-    EXCHANGE_WITHDRAWN, /* a sender has refused its own arguments */
     EXCHANGE_NO_MEMORY, /* the other ranks may now wait for ever */
     EXCHANGE_PEER_DIED,
 };

@@ -11,7 +11,6 @@ enum form {
     LISTED_BLOCKS, /* likewise, after a list of where each ends */
     BY_MESSAGES,
     BY_MESSAGES_IN_PLACE,
-    WITHDRAWN,
 };
 
 struct note {
@@ -100,14 +99,6 @@ ALWAYS_INLINE void publish(struct step *step, enum algorithm algorithm)
         exchange_send_all(exchange);
 }
 
-void team_withdraw(struct team *team)
-{
-    const uint64_t sequence = ++team->sequence;
-    team_claim(team, sequence, 0, EVERYONE);
-    team_publish_with_note(team, sequence, &(struct note){WITHDRAWN, 0});
-    team_finish(team, sequence);
-}
-
 /* ---- Receiving ---- */
 
 struct arrival {
@@ -146,7 +137,7 @@ ALWAYS_INLINE void take(const struct step *step, const struct arrival *arrival)
 {
     struct exchange *exchange = step->exchange;
     struct block *block = arrival->block;
-    if (unlikely(step->form == BY_MESSAGES_IN_PLACE) && arrival->form != WITHDRAWN) {
+    if (unlikely(step->form == BY_MESSAGES_IN_PLACE)) {
         if (arrival->form == BY_MESSAGES_IN_PLACE && block->bytes > SWAPPED_AT_ONCE) {
             block->next = TO_SWAP;
             return;
@@ -159,11 +150,8 @@ ALWAYS_INLINE void take(const struct step *step, const struct arrival *arrival)
             exchange_compare(exchange, block->rank, step->done + arrival->bytes, block->bytes);
         fetch_result(&block->buffer, step->done, arrival->data, smaller(arrival->bytes, room),
                      block->bytes * (size_t)exchange->receive_count);
-    } else if (arrival->form != WITHDRAWN) {
-        exchange_receive(exchange, block);
     } else {
-        exchange_note(exchange, (struct exchange_outcome){.state = EXCHANGE_WITHDRAWN,
-                                                          .sender = block->rank});
+        exchange_receive(exchange, block);
     }
 }
 

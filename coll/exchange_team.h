@@ -34,10 +34,31 @@ struct short_exchange {
  * takes the same step up again, and finds out which. */
 bool team_run_short_exchange(struct team *team, const struct short_exchange *exchange);
 
-/* Takes the place of team_run_exchange on a rank whose arguments are wrong, so that the team stays
- * in step. That holds if the others take one step, or withdraw too; it cannot know their lengths.
- */
-void team_withdraw(struct team *team);
+/* A rank whose arguments are refused takes no part, and peers that only send to it do not notice.
+ * As in the hosts, it may then repeat the call, which meets the one that they have made, or go on
+ * to a collective of another kind. So it passes over the step without finishing it, and takes that
+ * back if its next step is of the same kind. */
+static inline void team_skip_step(struct team *team, enum collective collective)
+{
+    team_finish(team, team->sequence); /* that one may have been skipped too */
+    team->skipped = ++team->sequence;
+    team->skipped_for = collective;
+}
+
+static inline bool team_has_just_skipped(const struct team *team, enum collective collective)
+{
+    return unlikely(team->skipped == team->sequence) && team->skipped > 0 &&
+           team->skipped_for == collective;
+}
+
+static inline void team_resume_skipped(struct team *team, enum collective collective)
+{
+    if (team_has_just_skipped(team, collective)) {
+        team->sequence--;
+        team->skipped = 0;
+        team->was_called = true;
+    }
+}
 
 /* An allgather of plain structs. Returns false if a member has died. */
 bool team_exchange(struct team *team, const void *mine, void *all, size_t bytes);

@@ -181,8 +181,7 @@ static void by_exchange(struct team *team, const struct reduction *reduction,
         operands[ranks - 1] = result_place(reduction, kept, operands[ranks - 1]);
 
     /* If only one member keeps a result, the two copies through a slot overlap. */
-    const bool pulls = node_header(0)->lines_move_slowly && !node.oversubscribed &&
-                       longest >= LEAST_PULLED &&
+    const bool pulls = node_prefers_one_copy() && longest >= LEAST_PULLED &&
                        (reduction->collective == COLLECTIVE_ALLREDUCE ||
                         reduction->collective == COLLECTIVE_REDUCE_SCATTER);
     if (!pulls || !pull_operands(team, reduction, kept, operands, ranks))

@@ -50,7 +50,7 @@ void p2p_connect(void)
 {
     static struct progress_hook always = {.run = p2p_tend}, when_idle = {.run = p2p_progress};
     const bool as_owner = biased_lock(&engine.lock);
-    const bool pulls = lines_move_slowly() && !node.oversubscribed;
+    const bool pulls = node_prefers_one_copy();
     /* Shorter data is still in its sender's cache, from where an idle sender streams it faster. */
     receiver.least_pulled = pulls ? MIB : SIZE_MAX;
     receiver.least_pulled_if_busy = pulls ? EAGER_BYTES + 1 : SIZE_MAX;

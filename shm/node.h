@@ -121,6 +121,13 @@ static inline struct header *node_header(int rank)
     return (struct header *)(node.fronts + node.front_bytes * (size_t)rank);
 }
 
+/* Whether long data goes faster by one copy through the kernel than by two through shared memory.
+ * All ranks answer alike. */
+static inline bool node_prefers_one_copy(void)
+{
+    return node_header(0)->lines_move_slowly && !node.oversubscribed;
+}
+
 static inline size_t node_colour(int rank)
 {
     return (size_t)rank % COLOURS * COLOUR_BYTES;

@@ -1,6 +1,7 @@
 #include "shm/topology.h"
 
 #include "shm/copy.h"
+
 #include <dlfcn.h>
 #include <hwloc.h>
 #include <stdlib.h>

@@ -14,9 +14,8 @@ struct blocks {
     const MPI_Datatype *types;
 };
 
-/* Who sends to whom. Only long nonblocking broadcasts are exchanges, and are never forwarded as
- * such.
- */
+/* Who sends to whom. Only a nonblocking broadcast between two ranks is an exchange, and is never
+ * forwarded as such. */
 enum pattern {
     BROADCAST,
     GATHER,

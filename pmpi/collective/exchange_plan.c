@@ -132,8 +132,7 @@ ALWAYS_INLINE void add_own_copy(struct exchange *exchange, const struct block *t
  * differ. */
 static NEVER_INLINE void check_alias(struct exchange_plan *plan)
 {
-    plan->is_aliased = host_refuses_aliases();
-    if (plan->is_aliased)
+    if (host_refuses_aliases())
         refuse(plan, MPI_ERR_BUFFER, "sendbuf", "lies in recvbuf; use MPI_IN_PLACE");
 }
 
@@ -169,6 +168,7 @@ ALWAYS_INLINE void plan_rooted(struct exchange_plan *plan, int root, bool gather
 /* Its arguments have been checked. */
 static void plan_broadcast(struct exchange *exchange, int root, struct side *buffer)
 {
+    exchange->exact = true;
     if (!side_open(buffer))
         return;
     if (root == exchange->rank)
@@ -315,13 +315,11 @@ INLINE_AT_LINK bool exchange_plan_make(struct exchange_plan *plan, const struct 
     exchange->size = comm->size;
     exchange->rank = comm->rank;
     exchange->peers = comm->peers;
-    exchange->context = comm_exchange_context(comm);
     exchange->by_rank = true;
     exchange->in_place = false;
     exchange->exact = settings.check;
     exchange->outcome.state = EXCHANGE_SOUND;
     plan->error_class = MPI_SUCCESS;
-    plan->is_aliased = false;
     if (call->pattern == ALLTOALL)
         plan_alltoall(plan, &send, &receive);
     else if (call->pattern == ALLGATHER)
@@ -335,8 +333,6 @@ INLINE_AT_LINK bool exchange_plan_make(struct exchange_plan *plan, const struct 
     else
         plan_neighbours(plan, call->pattern == NEIGHBOUR_ALLGATHER, comm->neighbours, &send,
                         &receive);
-    if (unlikely(plan->is_aliased))
-        comm->exchanges--; /* gives the context back */
     return plan->error_class == MPI_SUCCESS;
 }
 
@@ -381,10 +377,6 @@ int exchange_error(MPI_Comm comm, enum call_name name, struct exchange_outcome o
         die_without_memory(comm);
     if (outcome.state == EXCHANGE_PEER_DIED)
         return fault_on_comm(comm, call_text(name), FAULT_PEER_DIED);
-    if (outcome.state == EXCHANGE_WITHDRAWN)
-        return error_on_comm(comm, MPI_ERR_OTHER,
-                             "%s: rank %d had a wrong argument, and sent nothing", call_text(name),
-                             outcome.sender);
     return error_on_comm(comm, settings.check ? MPI_ERR_COUNT : MPI_ERR_TRUNCATE,
                          "%s: %s: rank %d sends %zu bytes to rank %d, which expects %zu",
                          call_text(name),

@@ -14,9 +14,6 @@ struct exchange_plan {
     size_t layout_count;
     int error_class; /* if the arguments are refused, with the problem */
     const char *problem, *argument;
-    /* Refused for its buffers being the same. As in MPICH, the rank has then taken no part, and its
-     * next call meets the one that its peers are in. */
-    bool is_aliased;
 };
 
 /* The bytes of all a rank's blocks together, where MPI makes that the same on all ranks. Otherwise,
@@ -33,7 +30,8 @@ static inline size_t exchange_memory(size_t blocks)
 }
 
 /* `memory` is that much. The buffers point to the layouts of the types' records. It returns false,
- * and raises nothing yet, if it refuses the arguments. */
+ * and raises nothing yet, if it refuses the arguments. The caller then gives the exchange its
+ * context, so a call that is refused uses none up. */
 bool exchange_plan_make(struct exchange_plan *plan, const struct exchange_call *call,
                         struct comm *comm, void *memory, size_t blocks);
 int exchange_plan_refuse(const struct exchange_plan *plan, const struct exchange_call *call);

@@ -84,6 +84,7 @@ int exchange_make_request(const struct exchange_call *call, struct comm *comm)
         request_free(request);
         return exchange_plan_refuse(&plan, call);
     }
+    self->plan.exchange.context = comm_exchange_context(comm);
     exchange_plan_keep(&self->plan);
     self->planned = self->plan.exchange.outcome;
     if (!request->persistent)

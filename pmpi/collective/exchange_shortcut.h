@@ -38,20 +38,16 @@ ALWAYS_INLINE bool exchange_try_shortcut(enum pattern pattern, struct blocks sen
          !are_plain_sides(send, receive, (scatters - gathers) * own)))
         return false;
     const size_t total = bytes * (size_t)team->size;
-    if (!is_below_host_choice(known, collective_of(pattern), total))
+    if (!is_below_host_choice(known, collective_of(pattern), total) ||
+        team_has_just_skipped(team, collective_of(pattern)))
         return false;
     const enum algorithm algorithm = team_algorithm(team, collective_of(pattern), total, false);
     char *out = (char *)receive.buffer;
-    bool is_done = false;
     if (likely(algorithm == ALGORITHM_FLAT))
-        is_done = team_run_short_exchange(
+        return team_run_short_exchange(
             team, &(struct short_exchange){send.buffer, out, bytes, root, scatters, gathers});
-    else if (pattern == ALLGATHER && algorithm == ALGORITHM_TREE)
-        is_done = allgather_tree_run_short(team, send.buffer, out, bytes);
-    if (!is_done)
-        return false;
-    known->exchanges++; /* as comm_exchange_context does on the ranks that make a plan */
-    return true;
+    return pattern == ALLGATHER && algorithm == ALGORITHM_TREE &&
+           allgather_tree_run_short(team, send.buffer, out, bytes);
 }
 
 #endif

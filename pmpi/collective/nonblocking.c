@@ -222,35 +222,39 @@ static enum reason route_of(const struct call *call, const struct comm *comm)
     return route(SERVICE_NONBLOCKING, &comm->facts, total);
 }
 
+static enum reason reason_to_forward(const struct call *call, const struct comm *comm)
+{
+    const enum reason reason = route_of(call, comm);
+    return !reason && host_choice_holds(comm, call->collective, call->bytes) ? REASON_ALGORITHM
+                                                                             : reason;
+}
+
 static void prepare(struct nonblocking *self, struct call *call)
 {
     const struct comm *comm = self->request.comm;
-    const enum reason reason = route_of(call, comm);
-    if (reason && !plan_is_reproducible(&self->plan))
-        call->reason = reason;
-    else if (host_choice_holds(comm, call->collective, call->bytes) &&
-             !plan_is_reproducible(&self->plan))
-        call->reason = REASON_ALGORITHM;
-    else if (!keep(&self->kept_op, call->op) || !keep(&self->kept_type, call->type))
+    if (!plan_is_reproducible(&self->plan) && (call->reason = reason_to_forward(call, comm)))
+        return;
+    if (!keep(&self->kept_op, call->op) || !keep(&self->kept_type, call->type))
         call->result = out_of_memory(&self->request);
     else
-        call->result = reason ? prepare_gathering(self) : prepare_log(self, call);
+        call->result = route_of(call, comm) ? prepare_gathering(self) : prepare_log(self, call);
 }
 
-/* The log has the root copy everything before anybody reads it. Where lines move slowly, a long
- * broadcast to one rank does better as a message, whose two copies overlap or become one. */
-static bool goes_as_messages(const struct call *call, const struct comm *comm)
+/* The log has the root copy everything before anybody reads it. A broadcast to one rank does better
+ * as a message, whose two copies overlap or become one. The length has no say, so ranks that
+ * disagree about it still meet, and get an error. */
+static bool goes_as_a_message(const struct call *call, const struct comm *comm)
 {
-    enum { LEAST_BYTES = 128 << 10 };
-    return call->collective == COLLECTIVE_BCAST && call->bytes >= LEAST_BYTES && comm->size == 2 &&
-           node_header(0)->lines_move_slowly && !node.oversubscribed && world.has_channels &&
-           !settings.check && !comm->extensions && route_of(call, comm) == SERVED &&
-           !host_choice_holds(comm, COLLECTIVE_BCAST, call->bytes);
+    return call->collective == COLLECTIVE_BCAST && comm->size == 2 && !node.oversubscribed &&
+           world.has_channels && !settings.check && !comm->extensions;
 }
 
-static int broadcast_as_messages(const struct call *call, struct comm *comm)
+static void broadcast_as_a_message(struct call *call, struct comm *comm)
 {
-    return exchange_make_request(
+    struct plan checked; /* that of a broadcast holds nothing to free */
+    if (!plan_make(&checked, call, comm) || (call->reason = reason_to_forward(call, comm)))
+        return;
+    call->result = exchange_make_request(
         &(struct exchange_call){
             {.name = call->name, .mode = call->mode, .info = call->info, .request = call->request},
             CALL_Bcast,
@@ -271,18 +275,16 @@ void nonblocking_make(struct call *call, struct comm *comm)
     if (!settings.reproducible && !comm->extensions &&
         (call->reason = route(SERVICE_NONBLOCKING, &comm->facts, 0)))
         return;
+    if (goes_as_a_message(call, comm)) {
+        broadcast_as_a_message(call, comm);
+        return;
+    }
     struct request *request = request_new(&kind, call->name, comm, call->mode == PERSISTENT);
     if (!request) {
         call->result = fault_on_comm(call->comm, call_text(call->name), FAULT_NO_ROOM);
         return;
     }
-    const bool is_planned = plan_make(&self_of(request)->plan, call, comm);
-    if (is_planned && goes_as_messages(call, comm)) {
-        request_free(request);
-        call->result = broadcast_as_messages(call, comm);
-        return;
-    }
-    if (is_planned)
+    if (plan_make(&self_of(request)->plan, call, comm))
         prepare(self_of(request), call);
     if (call->reason == SERVED && call->result == MPI_SUCCESS && !request->persistent)
         request->active = (call->result = start(request)) == MPI_SUCCESS;

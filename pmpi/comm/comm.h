@@ -40,7 +40,7 @@ struct comm {
     size_t host_from[COLLECTIVE_COUNT];
 
     struct neighbours *neighbours; /* once a call has needed them; see neighbours.h */
-    uint64_t exchanges;            /* how many of the collectives that move data it has had */
+    uint64_t exchanges;            /* how many it has had that are not steps of its team */
     void *exchange_memory;         /* for the blocking ones, with room for so many blocks: */
     size_t exchange_blocks;
 
@@ -119,6 +119,12 @@ static inline uint64_t comm_child_context(struct comm *comm)
 static inline uint64_t comm_exchange_context(struct comm *comm)
 {
     return derived_context(comm, -++comm->exchanges);
+}
+
+/* That of an exchange which is the team's next step. These count upward from the middle. */
+static inline uint64_t comm_step_context(const struct comm *comm)
+{
+    return derived_context(comm, (uint64_t)1 << 63 | comm->team->sequence);
 }
 
 static inline const struct comm_facts *facts_of(const struct comm *comm)

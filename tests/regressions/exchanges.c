@@ -62,31 +62,64 @@ static void neighbours_on_short_periodic_axes_get_their_own_blocks(void)
     check_torus((int[]){2, 1});
 }
 
-static int gather_ranks(bool blocks, const int *own, int *all)
+enum mistake { NO_MISTAKE, SAME_BUFFERS, NULL_BUFFER, NEGATIVE_COUNT, NULL_TYPE, MISTAKES };
+static const int classes[MISTAKES] = {MPI_SUCCESS, MPI_ERR_BUFFER, MPI_ERR_BUFFER, MPI_ERR_COUNT,
+                                      MPI_ERR_TYPE};
+
+/* Rank 0 gathers a number from each. */
+static void gather_numbers(bool blocks, int first, enum mistake mistake)
 {
-    if (blocks)
-        return MPI_Gather(own, 1, MPI_INT, all, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    int own = first + world_rank, all[world_size];
+    const int *send = mistake == SAME_BUFFERS ? all : mistake == NULL_BUFFER ? NULL : &own;
+    const int count = mistake == NEGATIVE_COUNT ? -1 : 1;
+    MPI_Datatype type = mistake == NULL_TYPE ? MPI_DATATYPE_NULL : MPI_INT;
     MPI_Request request;
-    const int result = MPI_Igather(own, 1, MPI_INT, all, 1, MPI_INT, 0, MPI_COMM_WORLD, &request);
-    return result ? result : MPI_Wait(&request, MPI_STATUS_IGNORE);
+    test_context("blocking %d, mistake %d", blocks, mistake);
+    for (int rank = 0; rank < world_size; rank++)
+        all[rank] = -1;
+    int result = blocks
+                     ? MPI_Gather(send, count, type, all, 1, MPI_INT, 0, MPI_COMM_WORLD)
+                     : MPI_Igather(send, count, type, all, 1, MPI_INT, 0, MPI_COMM_WORLD, &request);
+    if (!blocks && result == MPI_SUCCESS)
+        result = MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_CLASS(result, classes[mistake]);
+    for (int rank = 0; world_rank == 0 && rank < world_size; rank++)
+        CHECK_EQUAL(all[rank], mistake ? -1 : first + rank);
 }
 
-/* Only the root learns of the mistake, and the others' blocks wait for its second try. */
-static void a_root_may_repeat_a_gather_whose_buffers_were_the_same(void)
+/* Only one rank learns of the mistake, and the others' call meets its last try. */
+static void a_rank_may_repeat_a_gather_that_was_refused(void)
 {
-    int all[world_size];
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    for (int blocks = 0; blocks <= 1; blocks++) {
-        for (int rank = 0; rank < world_size; rank++)
-            all[rank] = -1;
-        if (world_rank == 0)
-            CHECK_CLASS(gather_ranks(blocks, all, all), MPI_ERR_BUFFER);
-        CHECK_SUCCESS(gather_ranks(blocks, &world_rank, all));
-        for (int rank = 0; world_rank == 0 && rank < world_size; rank++)
-            CHECK_EQUAL(all[rank], rank);
+    for (int turn = 0; turn < 4; turn++) {
+        const int culprit = turn / 2;
+        for (enum mistake mistake = culprit ? NULL_BUFFER : SAME_BUFFERS; mistake < MISTAKES;
+             mistake++) {
+            for (int try = 0; try < 2 && world_rank == culprit; try++)
+                gather_numbers(turn % 2, 0, mistake);
+            gather_numbers(turn % 2, 10 * turn + (int)mistake, NO_MISTAKE);
+        }
     }
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
     CHECK_CALLS("MPI_Gather", getenv("SHMLANE_DISABLE") ? FORWARDED : SERVED);
+    CHECK_CALLS("MPI_Igather", getenv("SHMLANE_DISABLE") ? FORWARDED : SERVED);
+}
+
+/* Nobody waits for the root of a short gather. There are more turns than a team has cells. */
+static void a_root_may_go_on_to_another_collective_after_a_refused_gather(void)
+{
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    for (int turn = 0; turn < 40; turn++) {
+        int sum = 0;
+        CHECK_CLASS(MPI_Gather(&turn, 1, MPI_INT, NULL, 1, MPI_INT, 0, comm),
+                    world_rank == 0 ? MPI_ERR_BUFFER : MPI_SUCCESS);
+        MPI_Allreduce(&turn, &sum, 1, MPI_INT, MPI_SUM, comm);
+        CHECK_EQUAL(sum, turn * world_size);
+    }
+    MPI_Comm_free(&comm);
+    CHECK_CALLS("MPI_Gather", SERVED);
 }
 
 int main(int argc, char **argv)
@@ -95,6 +128,8 @@ int main(int argc, char **argv)
     RUN(alltoallw_in_place_swaps_blocks_of_different_types);
     if (!host_is("Intel(R) MPI")) /* which swaps the two blocks of such an axis in every form */
         RUN(neighbours_on_short_periodic_axes_get_their_own_blocks);
-    RUN(a_root_may_repeat_a_gather_whose_buffers_were_the_same);
+    RUN(a_rank_may_repeat_a_gather_that_was_refused);
+    if (!getenv("SHMLANE_DISABLE")) /* the host would be left with messages that nobody takes */
+        RUN(a_root_may_go_on_to_another_collective_after_a_refused_gather);
     return test_finalize();
 }

@@ -1,9 +1,10 @@
-/* Long vectors between two ranks, which on some processors go as messages or through the kernel. */
+/* Long vectors between two ranks, which may go as messages or through the kernel. */
 #include "collectives.h"
 #include "support/system.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 static const int lengths[] = {(128 << 10) / 8 - 1, (128 << 10) / 8, (1 << 20) / 8 + 1};
@@ -58,6 +59,29 @@ static void a_long_broadcast_needs_no_further_call_from_the_peer(void)
     }
 }
 
+static void ranks_that_disagree_on_the_length_of_a_broadcast_get_an_error(void)
+{
+    static const int bytes[] = {0, 8, 5000, 300000};
+    enum { GUARD = 64 };
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    for (int pair = 0; pair < LENGTH(bytes) * LENGTH(bytes); pair++) {
+        const int sent = bytes[pair / LENGTH(bytes)], expected = bytes[pair % LENGTH(bytes)];
+        const int own = world_rank == 0 ? sent : expected;
+        char *buffer = allocate((size_t)own + GUARD);
+        MPI_Request request;
+        test_context("%d bytes sent and %d expected", sent, expected);
+        memset(buffer, world_rank == 0, (size_t)own);
+        MPI_Ibcast(buffer, own, MPI_BYTE, 0, MPI_COMM_WORLD, &request);
+        const int result = MPI_Wait(&request, MPI_STATUS_IGNORE);
+        if (world_rank == 1)
+            CHECK_CLASS(result, sent == expected ? MPI_SUCCESS : MPI_ERR_TRUNCATE);
+        CHECK(all_bytes_are(buffer + own, GUARD, 0));
+        free(buffer);
+    }
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+    CHECK_CALLS("MPI_Ibcast", SERVED);
+}
+
 static void an_ordered_op_gets_long_operands_in_rank_order(void)
 {
     static const enum kind kinds[] = {ALLREDUCE, REDUCE_SCATTER, REDUCE_SCATTER_BLOCK};
@@ -83,6 +107,7 @@ void pair_cases(void)
 {
     CHECK_EQUAL(world_size, 2);
     RUN_SERVED(a_long_broadcast_needs_no_further_call_from_the_peer);
+    RUN_SERVED(ranks_that_disagree_on_the_length_of_a_broadcast_get_an_error);
     RUN_SERVED(an_ordered_op_gets_long_operands_in_rank_order);
     RUN_SERVED(both_work_if_one_rank_is_refused_cross_process_access);
 }
