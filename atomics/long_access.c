@@ -19,11 +19,13 @@ enum {
     /* A layout is sent if it is no longer than this, and so many times its access. */
     SHAPE_ALLOWANCE = 64 << 10,
     SHAPE_FACTOR = 32,
+    LONGEST_FED = 256 << 10, /* keeps its stripes closed for about 20 us */
     LONGEST_RING = 2 << 20,
     LISTS_BEFORE_THE_RING = 32, /* a program that has so few is spared the ring's page faults */
 };
 static_assert(CACHE_LINE + REMOTE_OP_DATA <= TRANSIT_BYTES / 3,
               "a piece that begins the ring again stays clear of the one before");
+static_assert(CACHE_LINE + LONGEST_FED <= UINT16_MAX * sizeof(uint64_t), "see words_of_piece");
 static_assert(CACHE_LINE + LONGEST_READ <= TRANSIT_BYTES, "any read fits a list");
 
 struct transit {
@@ -95,6 +97,12 @@ static size_t piece_length(size_t bytes)
     return CACHE_LINE + round_up(bytes, CACHE_LINE);
 }
 
+/* What follows its remote op, as a count of runs. */
+static uint16_t words_of_piece(size_t bytes)
+{
+    return (uint16_t)((piece_length(bytes) - sizeof(struct remote_op)) / sizeof(uint64_t));
+}
+
 static size_t ring_in_use(const struct transit *transit)
 {
     return transit->lists >= LISTS_BEFORE_THE_RING ? ring_bytes : TRANSIT_BYTES;
@@ -109,17 +117,8 @@ static struct remote_op *place_list(struct transit *transit, size_t length)
     return (struct remote_op *)(transit->buffers + at);
 }
 
-/* A hint while the last piece of an update travels: the next update is likely to be as long. That
- * takes an eighth off an accumulate of 32 KiB on Ice Lake. */
-static void expect_update(const struct transit *transit, size_t bytes)
-{
-    enum { MOST_OWNED = 16 << 10 };
-    if (!node.oversubscribed)
-        own_lines(transit->buffers + transit->ring_at,
-                  smaller(smaller(bytes / 2, MOST_OWNED), ring_in_use(transit) - transit->ring_at));
-}
-
-static struct remote_op *write_piece(const struct stream *stream, size_t at)
+/* Leaves the data to the caller. */
+static struct remote_op *describe_piece(const struct stream *stream, size_t at)
 {
     const struct access *access = stream->access;
     const struct layout *layout = access->target.layout;
@@ -128,8 +127,8 @@ static struct remote_op *write_piece(const struct stream *stream, size_t at)
     struct remote_op *remote_op = place_list(stream->transit, piece_length(bytes));
     struct piece *piece = (struct piece *)(remote_op + 1);
     *remote_op = (struct remote_op){.address = (uintptr_t)access->target.base,
-                                    .bytes = (uint16_t)(sizeof *piece + bytes),
-                                    .count = 1,
+                                    .bytes = sizeof(uint64_t),
+                                    .count = words_of_piece(bytes),
                                     .action = ACTION_PIECE,
                                     .element = (uint8_t)access->element,
                                     .op = (uint8_t)access->op};
@@ -139,8 +138,15 @@ static struct remote_op *write_piece(const struct stream *stream, size_t at)
                             .bytes = bytes,
                             .fetches = action_fetches(access->action),
                             .by_runs = !layout || (shape->walkable && layout->grain >= FINE_GRAIN)};
-    if (access->op != OP_NO_OP)
-        fill_shared(piece + 1, &access->origin, at, bytes);
+    return remote_op;
+}
+
+static struct remote_op *write_piece(const struct stream *stream, size_t at)
+{
+    struct remote_op *remote_op = describe_piece(stream, at);
+    struct piece *piece = (struct piece *)(remote_op + 1);
+    if (stream->access->op != OP_NO_OP)
+        fill_shared(piece + 1, &stream->access->origin, at, piece->bytes);
     return remote_op;
 }
 
@@ -184,7 +190,7 @@ static enum fault send_pieces(const struct stream *stream, size_t *position)
     for (; at < access->bytes; at += stream->step) {
         struct remote_op *remote_op = next;
         const size_t bytes = smaller(access->bytes - at, stream->step);
-        const size_t length = remote_op_length(ACTION_PIECE, sizeof(struct piece) + bytes);
+        const size_t length = piece_length(bytes);
         const uint64_t stripes =
             action_is_atomic(access->action) ? stripes_of_buffer(&access->target, at, bytes) : 0;
         if (!gate_close(gate, stripes))
@@ -194,8 +200,6 @@ static enum fault send_pieces(const struct stream *stream, size_t *position)
             take_fetched(&access->result, delivered, at - stream->step, &taken, at);
         if (delivery == DELIVERED && at + bytes < access->bytes)
             next = write_piece(stream, at + bytes);
-        else if (delivery == DELIVERED && !action_fetches(access->action))
-            expect_update(stream->transit, access->bytes);
         if (delivery == DELIVERED && access->op == OP_NO_OP &&
             (delivery = mailbox_await_pick_up(access->peer, &stream->insistence)) == DELIVERED &&
             !follow(access->peer, &access->result, remote_op, at, &taken))
@@ -217,6 +221,58 @@ static enum fault send_pieces(const struct stream *stream, size_t *position)
     return FAULT_NONE;
 }
 
+/* The first parts are short, so that the peer can begin early. Returns where the next begins. */
+static size_t feed_part(const struct access *access, struct piece *piece, size_t at, size_t from,
+                        size_t bytes)
+{
+    const size_t part = round_up(smaller(larger(from, 2 * KIB), 8 * KIB), access->unit);
+    const size_t end = smaller(from + part, bytes);
+    fill_shared((char *)(piece + 1) + from, &access->origin, at + from, end - from);
+    /* Pairs with drain_piece. */
+    atomic_store_explicit(&piece->filled, (uint32_t)end, memory_order_release);
+    return end;
+}
+
+/* A hint while the peer finishes a piece: the next is likely to be as long. */
+static void expect_piece(const struct transit *transit, size_t bytes)
+{
+    own_lines(transit->buffers + transit->ring_at,
+              smaller(smaller(bytes, OWNED_WHEN_IDLE), ring_in_use(transit) - transit->ring_at));
+}
+
+/* send_pieces for an access that only writes. The peer begins on a piece while this rank still
+ * fills it, so both copy at once without an exchange for each part. */
+static enum fault feed_pieces(const struct stream *stream, size_t *position)
+{
+    const struct access *access = stream->access;
+    struct gate *gate = gate_of(access->peer);
+    for (enum delivery delivery = DELIVERED; delivery == DELIVERED && *position < access->bytes;) {
+        const size_t at = *position;
+        struct remote_op *remote_op = describe_piece(stream, at);
+        struct piece *piece = (struct piece *)(remote_op + 1);
+        const size_t bytes = piece->bytes, length = piece_length(bytes);
+        const uint64_t stripes =
+            action_is_atomic(access->action) ? stripes_of_buffer(&access->target, at, bytes) : 0;
+        piece->is_fed = true;
+        size_t filled = feed_part(access, piece, at, 0, bytes);
+        if (!gate_close(gate, stripes))
+            return FAULT_PEER_DIED;
+        delivery = mailbox_post(access->peer, remote_op, length, &stream->insistence);
+        if (delivery == DELIVERED) {
+            while (filled < bytes)
+                filled = feed_part(access, piece, at, filled, bytes);
+            expect_piece(stream->transit, bytes);
+            delivery = mailbox_await(access->peer, remote_op, length, &stream->insistence);
+        }
+        if (delivery == RECIPIENT_DIED)
+            return FAULT_PEER_DIED;
+        gate_release(gate, stripes);
+        if (delivery == DELIVERED)
+            *position += piece->bytes;
+    }
+    return FAULT_NONE;
+}
+
 static enum fault in_turns(struct transit *transit, const struct access *access, enum way way,
                            bool for_helper)
 {
@@ -224,12 +280,15 @@ static enum fault in_turns(struct transit *transit, const struct access *access,
     const size_t share = way == WAY_IN_TURNS
                              ? round_up(round_up(access->bytes, PIECES) / PIECES, 4 * KIB)
                              : SIZE_MAX;
-    const size_t step = round_down(smaller(share, REMOTE_OP_DATA), access->unit);
+    const bool feeds = way == WAY_IN_TURNS && !for_helper && !action_fetches(access->action);
+    const size_t most =
+        feeds ? smaller(ring_in_use(transit) / 2, LONGEST_FED) : smaller(share, REMOTE_OP_DATA);
+    const size_t step = round_down(most, access->unit);
     const size_t pieces = cma_access_pieces(access, smaller(step, access->bytes));
     const struct stream stream = {transit, access, step,
                                   insistence_for(access->peer, pieces, for_helper)};
     for (size_t at = 0, end; at < access->bytes; at = end) {
-        enum fault fault = send_pieces(&stream, &at);
+        enum fault fault = feeds ? feed_pieces(&stream, &at) : send_pieces(&stream, &at);
         /* A helper that has lost its core will have it back. */
         end = for_helper ? smaller(at + step, access->bytes) : access->bytes;
         if (fault || (at < end && (fault = by_kernel(transit, access, at, end))))
@@ -284,13 +343,11 @@ static enum fault in_turns_if_possible(struct transit *transit, const struct acc
 static void write_reads(struct remote_op *remote_op, const struct read *reads, size_t count)
 {
     for (size_t i = 0; i < count; i++, remote_op = remote_op_after(remote_op)) {
-        *remote_op = (struct remote_op){
-            .address = (uintptr_t)reads[i].from,
-            .bytes = sizeof(uint64_t),
-            .count =
-                (uint16_t)((piece_length(reads[i].bytes) - sizeof *remote_op) / sizeof(uint64_t)),
-            .action = ACTION_PIECE,
-            .op = OP_NO_OP};
+        *remote_op = (struct remote_op){.address = (uintptr_t)reads[i].from,
+                                        .bytes = sizeof(uint64_t),
+                                        .count = words_of_piece(reads[i].bytes),
+                                        .action = ACTION_PIECE,
+                                        .op = OP_NO_OP};
         *(struct piece *)(remote_op + 1) = (struct piece){.bytes = reads[i].bytes, .fetches = true};
     }
 }

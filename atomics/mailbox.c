@@ -40,10 +40,13 @@ static bool change(struct mailbox *mailbox, uint16_t from, uint16_t to)
     return atomic_compare_exchange_strong(&mailbox->state, &from, to);
 }
 
-/* How much of a list to ask for at once. On AMD's processors a long one gains nothing by it. */
-static size_t fetched_ahead(size_t bytes)
+/* How much of a list to ask for at once. On AMD's processors a long one gains nothing by it. The
+ * lines of a piece that is fed go only one way, and may still be being written. */
+static size_t fetched_ahead(const void *list, size_t bytes)
 {
-    return bytes < LONG_ACCESS || lines_move_slowly() ? smaller(bytes, FETCHED_AHEAD) : 0;
+    return bytes < LONG_ACCESS || (lines_move_slowly() && !remote_op_is_fed(list))
+               ? smaller(bytes, FETCHED_AHEAD)
+               : 0;
 }
 
 enum finding { FOUND_NOTHING, FOUND_WORK, FOUND_WORK_FOR_HELPER };
@@ -60,7 +63,8 @@ static enum finding look(void)
     const enum finding finding = mailbox->keeps_helper ? FOUND_WORK_FOR_HELPER : FOUND_WORK;
     const unsigned char *list =
         mailbox->bytes <= sizeof mailbox->short_list ? mailbox->short_list : node_at(mailbox->list);
-    for (size_t at = CACHE_LINE; at < fetched_ahead(mailbox->bytes); at += CACHE_LINE)
+    for (size_t at = CACHE_LINE, ahead = fetched_ahead(list, mailbox->bytes); at < ahead;
+         at += CACHE_LINE)
         prefetch_for_writing(list + at);
     const struct remote_op *end = (const struct remote_op *)(list + mailbox->bytes);
     for (const struct remote_op *remote_op = (const struct remote_op *)list; remote_op < end;
@@ -164,7 +168,7 @@ static enum delivery collect(int peer, struct mailbox *mailbox, struct remote_op
     if (bytes <= sizeof mailbox->short_list)
         memcpy(list, mailbox->short_list, sizeof mailbox->short_list);
     else /* to read what was fetched, and to write the next list */
-        for (size_t at = 0; at < fetched_ahead(bytes); at += CACHE_LINE)
+        for (size_t at = 0, ahead = fetched_ahead(list, bytes); at < ahead; at += CACHE_LINE)
             prefetch_for_writing((char *)list + at);
     atomic_store_explicit(&mailbox->state, EMPTY, memory_order_release); /* pairs with the claim */
     return DELIVERED;

@@ -29,21 +29,62 @@ static void update_runs(void *context, const struct runs *runs)
     update->operands += runs->count * runs->bytes;
 }
 
-static NEVER_INLINE void apply_piece_staged(const struct remote_op *remote_op,
-                                            const struct piece *piece, const struct buffer *target)
+/* A part of a piece, of at most REMOTE_OP_DATA bytes. */
+struct portion {
+    char *data;
+    size_t position, bytes;
+};
+
+static NEVER_INLINE void apply_part_staged(const struct remote_op *remote_op, bool fetches,
+                                           const struct buffer *target, struct portion part)
 {
     alignas(CACHE_LINE) char old[REMOTE_OP_DATA];
-    char *data = (char *)(piece + 1);
-    buffer_read(old, target, piece->position, piece->bytes);
-    if (piece->fetches && remote_op->op == OP_REPLACE) {
-        buffer_write(target, piece->position, data, piece->bytes);
+    buffer_read(old, target, part.position, part.bytes);
+    if (fetches && remote_op->op == OP_REPLACE) {
+        buffer_write(target, part.position, part.data, part.bytes);
     } else {
-        char *combined = piece->fetches ? data : old;
-        kernels->of[remote_op->element][remote_op->op](combined, old, data, piece->bytes);
-        buffer_write(target, piece->position, combined, piece->bytes);
+        char *combined = fetches ? part.data : old;
+        kernels->of[remote_op->element][remote_op->op](combined, old, part.data, part.bytes);
+        buffer_write(target, part.position, combined, part.bytes);
     }
-    if (piece->fetches)
-        copy_bytes(data, old, piece->bytes);
+    if (fetches)
+        copy_bytes(part.data, old, part.bytes);
+}
+
+static void apply_part(const struct remote_op *remote_op, const struct piece *piece,
+                       const struct buffer *target, struct portion part)
+{
+    if (!piece->fetches && remote_op->op == OP_REPLACE)
+        buffer_write(target, part.position, part.data, part.bytes);
+    else if (!piece->fetches && piece->by_runs)
+        buffer_walk(target, part.position, part.bytes, update_runs,
+                    &(struct update){remote_op, part.data});
+    else
+        apply_part_staged(remote_op, piece->fetches, target, part);
+}
+
+/* The origin keeps writing the line that describes the piece, so this works from copies. */
+static void drain_piece(struct remote_op remote_op, struct piece *piece,
+                        const struct buffer *target)
+{
+    enum { MOST_IDLE_LOOKS = 128 }; /* a few microseconds */
+    const struct piece copy = {
+        .position = piece->position, .bytes = piece->bytes, .by_runs = piece->by_runs};
+    const size_t most = round_down(REMOTE_OP_DATA, larger(element_bytes(remote_op.element), 1));
+    size_t done = 0;
+    for (int looks = 0; done < copy.bytes && looks < MOST_IDLE_LOOKS; looks++) {
+        const size_t filled =
+            atomic_load_explicit(&piece->filled, memory_order_acquire); /* see feed_part */
+        if (done == filled)
+            cpu_relax();
+        for (size_t bytes; done < filled; done += bytes, looks = 0) {
+            bytes = smaller(filled - done, most);
+            apply_part(&remote_op, &copy, target,
+                       (struct portion){(char *)(piece + 1) + done, copy.position + done, bytes});
+        }
+    }
+    if (done < copy.bytes)
+        piece->bytes = done;
 }
 
 static void fill_piece(struct piece *piece, const struct buffer *target)
@@ -67,13 +108,11 @@ static NEVER_INLINE void apply_piece(const struct remote_op *remote_op)
                                   .layout = shape ? &layout : NULL};
     if (remote_op->op == OP_NO_OP)
         fill_piece(piece, &target);
-    else if (!piece->fetches && remote_op->op == OP_REPLACE)
-        buffer_write(&target, piece->position, piece + 1, piece->bytes);
-    else if (!piece->fetches && piece->by_runs)
-        buffer_walk(&target, piece->position, piece->bytes, update_runs,
-                    &(struct update){remote_op, (char *)(piece + 1)});
+    else if (piece->is_fed)
+        drain_piece(*remote_op, piece, &target);
     else
-        apply_piece_staged(remote_op, piece, &target);
+        apply_part(remote_op, piece, &target,
+                   (struct portion){(char *)(piece + 1), piece->position, piece->bytes});
 }
 
 bool remote_op_apply(const struct remote_op *remote_op, const struct runs *runs)

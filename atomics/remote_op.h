@@ -36,8 +36,10 @@ struct piece {
     uint64_t position, bytes;
     bool fetches;
     bool by_runs; /* an update is faster run by run than on a packed copy */
+    bool is_fed;  /* it only writes, and is posted before all its data is there */
     /* Of a piece that only reads: how many bytes the owner has written so far. The origin copies
-     * those out while the owner goes on. */
+     * those out while the owner goes on. Of one that is fed, it is the other way round. The owner
+     * does not wait long for more, and then lowers `bytes` to what it has carried out. */
     _Atomic uint32_t filled;
 };
 static_assert(sizeof(struct remote_op) + sizeof(struct piece) == CACHE_LINE,
@@ -69,6 +71,11 @@ static inline size_t action_operands(enum action action, enum op op)
 static inline char *remote_op_result(const struct remote_op *remote_op)
 {
     return (char *)(remote_op + 1);
+}
+
+static inline bool remote_op_is_fed(const struct remote_op *remote_op)
+{
+    return remote_op->action == ACTION_PIECE && ((const struct piece *)(remote_op + 1))->is_fed;
 }
 
 /* The bytes that a remote op takes in a list, with its operands. */

@@ -16,9 +16,9 @@ struct way_choice way_choose(struct way_histories *histories, enum action action
     const bool copies = !action_is_atomic(action);
     const uint32_t ways = copies ? WAYS : WAY_IN_HALVES;
     if (history->calls == 0)
-        history->best = action != ACTION_PUT  ? WAY_IN_LONG_TURNS
-                        : bytes < HALVES_FROM ? WAY_IN_TURNS
-                                              : WAY_IN_HALVES;
+        history->best = action_fetches(action)                         ? WAY_IN_LONG_TURNS
+                        : action == ACTION_PUT && bytes >= HALVES_FROM ? WAY_IN_HALVES
+                                                                       : WAY_IN_TURNS;
     const uint32_t trial = history->calls++ % PERIOD - FIRST_TRIAL;
     if (trial < ways * TRIALS) {
         const enum way way = (enum way)(trial / TRIALS);

@@ -9,7 +9,7 @@
 #include "atomics/access.h"
 
 enum way {
-    WAY_IN_TURNS,      /* in several pieces, so that both ranks copy at the same time */
+    WAY_IN_TURNS,      /* in several pieces or parts, so that both ranks copy at the same time */
     WAY_IN_LONG_TURNS, /* the same with as few pieces as fit, each of which costs an exchange */
     WAY_BY_KERNEL,     /* by the origin alone */
     WAY_IN_HALVES,     /* each rank has the kernel move half; only for puts and gets */

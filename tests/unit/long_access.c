@@ -9,6 +9,9 @@
 #include "shm/remote.h"
 
 #include <limits.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { OWNER, ORIGIN };
 enum { MOST = (9 << 20) / 4 + 3, MARGIN = 6, SPREAD = 8 }; /* words */
@@ -17,6 +20,8 @@ static const size_t lengths[] = {LONG_ACCESS / 4, LONG_ACCESS / 4 + 1, 12501, 16
 
 /* Ranks are processes here, so each has its own. */
 static uint32_t memory[MOST + 2 * MARGIN], operands[MOST], results[MOST + 1];
+
+static void *stalling_page; /* of the operands, which holds up the origin once in each access */
 
 /* Where the words of an access lie. */
 enum pattern { CONTIGUOUS, STRIDED, INDEXED, ROWS, RECORDS, PATTERNS };
@@ -98,6 +103,8 @@ static void issue(const struct rig *rig, const struct trial *trial)
     for (size_t i = 0; i < trial->words; i++)
         operands[i] = (uint32_t)i;
     memset(results, 0, 4 * (trial->words + 1));
+    if (stalling_page)
+        CHECK(mprotect(stalling_page, 1, PROT_NONE) == 0);
     meet();
     struct transit *transit = transit_take();
     CHECK((trial->way == CHOSEN ? long_access(transit, &access)
@@ -188,10 +195,53 @@ RANKS_TEST(a_waiting_owner_takes_every_piece_or_its_half, 2)
 {
     struct rig rig = rig_open(true);
     for (enum action action = ACTION_PUT; action <= ACTION_GET; action++) {
-        access_until_helped(&rig, (struct trial){action, CONTIGUOUS, 15 << 10, WAY_IN_TURNS, 0}, 4);
+        access_until_helped(&rig, (struct trial){action, CONTIGUOUS, 15 << 10, WAY_IN_TURNS, 0},
+                            action == ACTION_PUT ? 1 : 4);
         access_until_helped(&rig, (struct trial){action, CONTIGUOUS, 64 << 10, WAY_IN_HALVES, 0},
                             1);
     }
+}
+
+static void stall(int signal_number)
+{
+    (void)signal_number;
+    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    mprotect(stalling_page, 1, PROT_READ | PROT_WRITE);
+}
+
+/* These accesses fit one piece, so a second list is the rest of one that the owner has left. */
+RANKS_TEST(an_access_is_whole_if_its_origin_stalls_while_it_feeds_a_piece, 2)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    struct rig rig = rig_open(true);
+    if (page > 16 * KIB)
+        rank_skip("a page is longer than a piece");
+    signal(SIGSEGV, stall);
+    stalling_page = (void *)round_up((uintptr_t)operands + 20 * KIB, page);
+    for (enum pattern pattern = CONTIGUOUS; pattern <= ROWS; pattern += ROWS) {
+        const int way = pattern == CONTIGUOUS ? WAY_IN_TURNS : CHOSEN;
+        access_until_helped(&rig, (struct trial){ACTION_PUT, pattern, 15001, way, 0}, 2);
+        access_until_helped(&rig, (struct trial){ACTION_UPDATE, pattern, 15001, way, 0}, 2);
+    }
+}
+
+TEST(an_owner_takes_no_more_of_a_piece_than_has_been_fed)
+{
+    enum { WORDS = 20000, FED = 9001 };
+    static struct {
+        struct remote_op remote_op;
+        struct piece piece;
+        uint32_t data[WORDS];
+    } list = {{.action = ACTION_PIECE, .element = ELEMENT_UINT32, .op = OP_REPLACE},
+              {.bytes = sizeof list.data, .is_fed = true, .filled = 4 * FED},
+              {0}};
+    list.remote_op.address = (uintptr_t)memory;
+    for (uint32_t i = 0; i < WORDS; i++)
+        list.data[i] = i + 1;
+    remote_op_apply(&list.remote_op, NULL);
+    assert_int_equal(list.piece.bytes, 4 * FED);
+    for (uint32_t i = 0; i < WORDS; i++)
+        assert_int_equal(memory[i], i < FED ? i + 1 : 0);
 }
 
 RANKS_TEST(the_origin_copies_the_half_that_the_kernel_refuses_the_owner, 2)
@@ -274,6 +324,8 @@ TEST(the_way_that_is_fastest_in_its_trials_is_chosen_most)
 RUN_TESTS(cmocka_unit_test(a_contiguous_access_is_whole_wherever_the_owner_stops_helping),
           cmocka_unit_test(an_access_with_a_layout_is_whole_wherever_the_owner_stops_helping),
           cmocka_unit_test(a_waiting_owner_takes_every_piece_or_its_half),
+          cmocka_unit_test(an_access_is_whole_if_its_origin_stalls_while_it_feeds_a_piece),
+          cmocka_unit_test(an_owner_takes_no_more_of_a_piece_than_has_been_fed),
           cmocka_unit_test(the_origin_copies_the_half_that_the_kernel_refuses_the_owner),
           cmocka_unit_test(the_helper_does_what_the_kernel_refuses),
           cmocka_unit_test(without_the_kernel_or_room_for_a_layout_an_access_goes_run_by_run),
