@@ -327,6 +327,8 @@ INLINE_AT_LINK bool team_run_short_exchange(struct team *team,
     } else if (!exchange->gathers && !is_root) {
         sound = take_short(team, exchange->root, note, exchange->out);
     }
+    if (exchange->root == EVERYONE)
+        team_expect_short_slot(team, sequence, slot_bytes(note, team->size));
     if (unlikely(!sound))
         team->sequence--;
     else if (exchange->gathers && has_all)

@@ -144,6 +144,8 @@ INLINE_AT_LINK bool team_reduce_short(struct team *team, kernel *apply, const vo
         apply(out, sum, operand, bytes);
         sum = out;
     }
+    if (root == EVERYONE)
+        team_expect_short_slot(team, sequence, bytes);
     team_finish_with_all(team, sequence);
     return true;
 }

@@ -252,6 +252,15 @@ static inline void team_expect_next_step(const struct team *team, uint64_t seque
     prefetch_for_writing(&team->own->cells[cell_index(sequence + 1)]);
 }
 
+/* A hint, once this member has read the short slots of a step: the next is likely to be as long.
+ * Asking for more lines than these would hold up the return. */
+static inline void team_expect_short_slot(const struct team *team, uint64_t sequence, size_t bytes)
+{
+    enum { LEAST_BYTES = 256, MOST_OWNED = 1024 };
+    if (bytes > LEAST_BYTES && !node.oversubscribed)
+        own_lines(team_slot(team, team->own, sequence + 1, bytes), smaller(bytes, MOST_OWNED));
+}
+
 /* Tells the writers that this member has read all that it needs up to a step. */
 static inline void team_finish(struct team *team, uint64_t sequence)
 {
