@@ -56,6 +56,7 @@ void p2p_connect(void)
     receiver.least_pulled_if_busy = pulls ? EAGER_BYTES + 1 : SIZE_MAX;
     receiver.times_pulls = !node.oversubscribed;
     shuttles.are_made = (lines_migrate() || lines_move_slowly()) && !node.oversubscribed;
+    shuttles.carry_streams = pulls;
     channels_connect();
     biased_unlock(&engine.lock, as_owner);
     waiting.is_needed = is_needed;

@@ -130,6 +130,9 @@ static bool chooses_pull(int peer, uint64_t address, size_t bytes)
 {
     struct repeats *repeats = &receiver.inflows[peer].repeats;
     _Atomic bool *hint = &channels.all[peer].ours->pulls;
+    /* A program may not write to a buffer that it is still sending. */
+    if (receiver.inflows[peer].streams > 0 && repeats_match(repeats, address, bytes))
+        repeats_note_unchanged(repeats);
     if (repeats->pulls && owes_a_stream())
         repeats->pulls = false;
     const bool pulls =
@@ -435,6 +438,8 @@ bool receive_cells(struct channel *channel)
             break;
         if (kind == CELL_FIRST || kind == CELL_MORE)
             note_chunk(channel, cell);
+        else if (kind == CELL_STREAM)
+            shuttle_note_chunk(channel, cell);
         channel->received++;
         if (channel->received - first == RING_CELLS / 2 ||
             (was_awaited && receiver.posted.count == 0 &&

@@ -12,6 +12,12 @@ static uint64_t without_longest(struct intervals intervals)
     return intervals.sum - intervals.longest;
 }
 
+void repeats_note_unchanged(struct repeats *repeats)
+{
+    repeats->count = FIRST_TRIAL + 2 * SAMPLES + 1;
+    repeats->pulls = true;
+}
+
 bool repeats_choose_pull(struct repeats *repeats, uint64_t address, size_t bytes, uint64_t now)
 {
     if (!repeats_match(repeats, address, bytes))

@@ -26,6 +26,10 @@ static inline bool repeats_match(const struct repeats *repeats, uint64_t address
     return repeats->address == address && repeats->bytes == bytes;
 }
 
+/* Stands for a trial that pulling has won. A real one could not tell if the messages overlap, since
+ * streams are then asked for without delay. */
+void repeats_note_unchanged(struct repeats *repeats);
+
 /* Counts a message that has come at the time `now`, and returns whether to pull it. */
 bool repeats_choose_pull(struct repeats *repeats, uint64_t address, size_t bytes, uint64_t now);
 

@@ -7,6 +7,10 @@ enum {
     CHUNKS_PER_MESSAGE = 4,
     /* Cells in flight, past which a stream waits. It leaves most of the pool to other channels. */
     STREAM_WINDOW = 16,
+    /* Up to here a stream's source and destination stay in the caches of their cores. */
+    SHORT_STREAM = 384 << 10,
+    /* After these a stream gives way to what has come, whose shuttles keep it supplied. */
+    SHUTTLES_IN_A_ROUND = 2,
 };
 
 static_assert(EAGER_BYTES / CHUNKS_PER_MESSAGE <= LONGEST_SHUTTLE &&
@@ -91,17 +95,26 @@ static void publish_part(struct channel *channel, struct p2p_operation *send, en
     channel_publish(channel, cell);
 }
 
+static bool goes_in_shuttles(const struct p2p_operation *stream)
+{
+    return shuttles.carry_streams && stream->wanted <= SHORT_STREAM;
+}
+
 static bool push_chunk(struct channel *channel, struct p2p_operation *send, enum cell_kind kind)
 {
     const bool streams = kind == CELL_STREAM;
+    const bool may_shuttle = !streams || goes_in_shuttles(send);
     const size_t share =
         round_up((send->wanted + CHUNKS_PER_MESSAGE - 1) / CHUNKS_PER_MESSAGE, SHORT_CHUNK);
-    const size_t bytes = smaller(send->wanted - send->moved, smaller(share, POOL_BLOCK));
-    if (!channel_has_room(channel, streams ? STREAM_WINDOW : RING_CELLS))
+    const size_t bytes = smaller(send->wanted - send->moved,
+                                 smaller(share, may_shuttle ? LONGEST_SHUTTLE : POOL_BLOCK));
+    if (!channel_has_room(channel, !streams      ? RING_CELLS
+                                   : may_shuttle ? MOST_SHUTTLES
+                                                 : STREAM_WINDOW))
         return false;
     struct ring_cell *cell = channel_next_cell(channel);
     const bool in_cell = !streams && bytes <= sizeof cell->word;
-    void *shuttle = streams || in_cell ? NULL : shuttle_take(channel, bytes);
+    void *shuttle = may_shuttle && !in_cell ? shuttle_take(channel, bytes) : NULL;
     void *chunk = in_cell ? cell->word : shuttle ? shuttle : pool_take(channel, bytes);
     if (!chunk)
         return false;
@@ -225,7 +238,7 @@ void send_cancel(struct p2p_operation *send)
     }
 }
 
-/* Streams get one window a round, so that this rank also receives between their chunks. */
+/* Streams get at most one window a round, so that this rank also receives between their chunks. */
 static void push_backlog(struct channel *channel, struct backlog *backlog)
 {
     struct queued *first;
@@ -237,12 +250,14 @@ static void push_backlog(struct channel *channel, struct backlog *backlog)
         backlog->messages.first = first->next;
         operation_meet(send_of(first));
     }
-    for (int chunks = 0; chunks < STREAM_WINDOW && (first = backlog->streams.first) &&
-                         push_chunk(channel, send_of(first), CELL_STREAM);
-         chunks++) {
-        if (send_of(first)->moved == send_of(first)->wanted) {
+    for (int chunks = 0; chunks < STREAM_WINDOW && (first = backlog->streams.first); chunks++) {
+        struct p2p_operation *send = send_of(first);
+        if ((chunks >= SHUTTLES_IN_A_ROUND && goes_in_shuttles(send) && channel_peek(channel)) ||
+            !push_chunk(channel, send, CELL_STREAM))
+            break;
+        if (send->moved == send->wanted) {
             backlog->streams.first = first->next;
-            operation_meet(send_of(first));
+            operation_meet(send);
         }
     }
 }

@@ -8,7 +8,8 @@
  *
  * A rank makes shuttles only for a peer with which it has often traded chunks of about one length,
  * from blocks that its pool gives up. Whoever has none at hand uses the pool. So does all traffic
- * that flows one way, and so do streams, which measured no faster in shuttles.
+ * that flows one way. Streams use shuttles only on Intel's processors, and only while both ranks'
+ * data fits their own caches; otherwise they measured no faster.
  *
  * Everything here runs under the engine's lock. */
 #ifndef P2P_SHUTTLE_H
@@ -48,6 +49,7 @@ struct shuttles {
     size_t left;
     int partners;
     bool are_made; /* otherwise this rank only uses those that come */
+    bool carry_streams;
 };
 extern HIDDEN struct shuttles shuttles;
 
@@ -87,10 +89,10 @@ ALWAYS_INLINE void shuttle_fill(void *shuttle, struct buffer from, size_t positi
         move_in_pieces(shuttle, from.base + position, bytes);
 }
 
-/* Call for each chunk that has come unasked, once it has been read. */
+/* Call for each chunk that has come, once it has been read. */
 ALWAYS_INLINE void shuttle_note_chunk(const struct channel *channel, const struct ring_cell *cell)
 {
-    if (cell->header.bytes == 0)
+    if (cell->header.bytes == 0 || cell->header.bytes > LONGEST_SHUTTLE)
         return;
     struct dock *dock = dock_for(channel, cell->header.bytes);
     dock->heard = true;

@@ -583,7 +583,7 @@ ENGINE_TEST(one_probe_sees_past_messages_that_posted_receives_take, 2)
 static void make_shuttles(bool are_made)
 {
     const bool as_owner = biased_lock(&engine.lock);
-    shuttles.are_made = are_made;
+    shuttles.are_made = shuttles.carry_streams = are_made;
     biased_unlock(&engine.lock, as_owner);
 }
 
@@ -627,6 +627,21 @@ ENGINE_TEST(chunks_that_are_traded_often_travel_in_shuttles, 3)
         CHECK((shuttles_made(2, chunk) > 0) == (my_rank < 2));
     }
     trade(2 * MOST_SHUTTLES + 1, SHUTTLE_STEP, STANDARD);
+}
+
+/* The last length is too long for them. */
+ENGINE_TEST(streams_that_are_traded_often_travel_in_shuttles, 3)
+{
+    static const size_t traded[] = {EAGER_BYTES + 1, 200001, 384 << 10, (384 << 10) + 1};
+    make_shuttles(my_rank < 2);
+    for (size_t i = 0; i < LENGTH(traded); i++) {
+        describe("%zu bytes", traded[i]);
+        for (int round = 0; round < 2 * TURNS_BEFORE_SHUTTLES; round++)
+            trade(1 + round % 2, traded[i], STANDARD);
+        const uint64_t made = (uint64_t)shuttles_made(!my_rank, LONGEST_SHUTTLE);
+        const uint64_t by_first = value_of(0, made), by_second = value_of(1, made);
+        CHECK(by_first + by_second > 0);
+    }
 }
 
 ENGINE_TEST(chunks_that_flow_one_way_get_no_shuttles, 2)
@@ -805,6 +820,7 @@ RUN_TESTS(cmocka_unit_test(a_posted_receive_gets_as_much_as_it_has_room_for),
           cmocka_unit_test(a_ring_stays_short_until_it_is_full),
           cmocka_unit_test(sends_are_cancelled_anywhere_in_the_backlog),
           cmocka_unit_test(chunks_that_are_traded_often_travel_in_shuttles),
+          cmocka_unit_test(streams_that_are_traded_often_travel_in_shuttles),
           cmocka_unit_test(chunks_that_flow_one_way_get_no_shuttles),
           cmocka_unit_test(messages_flow_once_the_pool_has_given_up_all_that_it_can),
           cmocka_unit_test(one_probe_sees_past_messages_that_posted_receives_take),

@@ -36,5 +36,15 @@ TEST(messages_from_changing_buffers_are_never_tried)
         assert_false(repeats_choose_pull(&repeats, ADDRESS + i % 2 * 8, BYTES + i / 2 % 2, i));
 }
 
-RUN_TESTS(cmocka_unit_test(the_faster_way_takes_nearly_all_messages_and_may_change),
+TEST(a_buffer_that_cannot_have_changed_is_pulled_without_a_trial)
+{
+    struct repeats repeats = {0};
+    assert_false(repeats_choose_pull(&repeats, ADDRESS, BYTES, 0));
+    repeats_note_unchanged(&repeats);
+    for (uint64_t now = 1; now < 400; now++)
+        assert_true(repeats_choose_pull(&repeats, ADDRESS, BYTES, now));
+}
+
+RUN_TESTS(cmocka_unit_test(a_buffer_that_cannot_have_changed_is_pulled_without_a_trial),
+          cmocka_unit_test(the_faster_way_takes_nearly_all_messages_and_may_change),
           cmocka_unit_test(messages_from_changing_buffers_are_never_tried))
