@@ -35,29 +35,30 @@ struct short_exchange {
 bool team_run_short_exchange(struct team *team, const struct short_exchange *exchange);
 
 /* A rank whose arguments are refused takes no part, and peers that only send to it do not notice.
- * As in the hosts, it may then repeat the call, which meets the one that they have made, or go on
- * to a collective of another kind. So it passes over the step without finishing it, and takes that
- * back if its next step is of the same kind. */
-static inline void team_skip_step(struct team *team, enum collective collective)
-{
-    team_finish(team, team->sequence); /* that one may have been skipped too */
-    team->skipped = ++team->sequence;
-    team->skipped_for = collective;
-}
-
+ * As in the hosts, its next sound call meets the one that they have made if it is of the same kind,
+ * and otherwise their next. So it passes over the step without finishing it, and can take that
+ * back.
+ */
 static inline bool team_has_just_skipped(const struct team *team, enum collective collective)
 {
-    return unlikely(team->skipped == team->sequence) && team->skipped > 0 &&
-           team->skipped_for == collective;
+    return unlikely(team->skipped.to == team->sequence) && team->skipped.from < team->skipped.to &&
+           team->skipped.collective == collective;
+}
+
+static inline void team_skip_step(struct team *team, enum collective collective)
+{
+    if (!team_has_just_skipped(team, collective)) {
+        team_finish(team, team->sequence); /* steps of another kind may have been skipped */
+        team->skipped.from = team->sequence;
+        team->skipped.collective = collective;
+    }
+    team->skipped.to = ++team->sequence;
 }
 
 static inline void team_resume_skipped(struct team *team, enum collective collective)
 {
-    if (team_has_just_skipped(team, collective)) {
-        team->sequence--;
-        team->skipped = 0;
-        team->was_called = true;
-    }
+    if (team_has_just_skipped(team, collective))
+        team->sequence = team->skipped.to = team->skipped.from;
 }
 
 /* An allgather of plain structs. Returns false if a member has died. */

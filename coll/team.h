@@ -40,10 +40,12 @@ struct team {
     size_t chunk;      /* the length of a long slot */
     uint64_t sequence; /* the number of the last step that has begun */
     uint64_t settled;  /* every member has finished all steps up to this one */
-    uint64_t skipped;  /* the last step given to team_skip_step, or 0, and its kind */
-    enum collective skipped_for;
-    uint64_t stage; /* the control block's `stage` at the end of the ring's last round */
-    int migrations; /* how far round the ring the migrating slots have moved */
+    uint64_t stage;    /* the control block's `stage` at the end of the ring's last round */
+    int migrations;    /* how far round the ring the migrating slots have moved */
+    struct {
+        uint64_t from, to; /* `sequence` before and after */
+        enum collective collective;
+    } skipped; /* the last run of team_skip_step */
     struct use cell_uses[CELLS], long_uses[LONG_SLOTS];
     struct forced forced;
     struct {

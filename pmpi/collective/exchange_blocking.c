@@ -67,13 +67,13 @@ int exchange_run_blocking(const struct exchange_call *call, struct comm *comm)
     const size_t blocks = exchange_blocks(call, comm);
     if (unlikely(blocks > comm->exchange_blocks))
         grow_memory(comm, blocks);
-    if (team)
-        team_resume_skipped(team, collective_of(call->pattern));
     if (unlikely(!exchange_plan_make(&plan, call, comm, comm->exchange_memory, blocks))) {
         if (team && !settings.check) /* under which the others wait to compare their calls */
             team_skip_step(team, collective_of(call->pattern));
         return exchange_plan_refuse(&plan, call);
     }
+    if (team)
+        team_resume_skipped(team, collective_of(call->pattern));
     exchange->context = team ? comm_step_context(comm) : comm_exchange_context(comm);
     const int result = unlikely(settings.check) ? check(call, comm, &plan) : MPI_SUCCESS;
     if (result != MPI_SUCCESS)

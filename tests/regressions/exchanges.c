@@ -113,8 +113,9 @@ static void a_root_may_go_on_to_another_collective_after_a_refused_gather(void)
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     for (int turn = 0; turn < 40; turn++) {
         int sum = 0;
-        CHECK_CLASS(MPI_Gather(&turn, 1, MPI_INT, NULL, 1, MPI_INT, 0, comm),
-                    world_rank == 0 ? MPI_ERR_BUFFER : MPI_SUCCESS);
+        for (int call = 0; call <= turn % 3; call++)
+            CHECK_CLASS(MPI_Gather(&turn, 1, MPI_INT, NULL, 1, MPI_INT, 0, comm),
+                        world_rank == 0 ? MPI_ERR_BUFFER : MPI_SUCCESS);
         MPI_Allreduce(&turn, &sum, 1, MPI_INT, MPI_SUM, comm);
         CHECK_EQUAL(sum, turn * world_size);
     }
