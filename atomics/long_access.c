@@ -240,13 +240,14 @@ static void expect_piece(const struct transit *transit, size_t bytes)
               smaller(smaller(bytes, OWNED_WHEN_IDLE), ring_in_use(transit) - transit->ring_at));
 }
 
-/* send_pieces for an access that only writes. The peer begins on a piece while this rank still
- * fills it, so both copy at once without an exchange for each part. */
+/* For an access that only writes. The peer begins on a piece while this rank still fills it, so
+ * both copy at once without an exchange for each part. It stops at a piece that the peer has left
+ * lying or has not waited for. */
 static enum fault feed_pieces(const struct stream *stream, size_t *position)
 {
     const struct access *access = stream->access;
     struct gate *gate = gate_of(access->peer);
-    for (enum delivery delivery = DELIVERED; delivery == DELIVERED && *position < access->bytes;) {
+    while (*position < access->bytes) {
         const size_t at = *position;
         struct remote_op *remote_op = describe_piece(stream, at);
         struct piece *piece = (struct piece *)(remote_op + 1);
@@ -257,7 +258,7 @@ static enum fault feed_pieces(const struct stream *stream, size_t *position)
         size_t filled = feed_part(access, piece, at, 0, bytes);
         if (!gate_close(gate, stripes))
             return FAULT_PEER_DIED;
-        delivery = mailbox_post(access->peer, remote_op, length, &stream->insistence);
+        enum delivery delivery = mailbox_post(access->peer, remote_op, length, &stream->insistence);
         if (delivery == DELIVERED) {
             while (filled < bytes)
                 filled = feed_part(access, piece, at, filled, bytes);
@@ -267,8 +268,9 @@ static enum fault feed_pieces(const struct stream *stream, size_t *position)
         if (delivery == RECIPIENT_DIED)
             return FAULT_PEER_DIED;
         gate_release(gate, stripes);
-        if (delivery == DELIVERED)
-            *position += piece->bytes;
+        *position += delivery == DELIVERED ? piece->bytes : 0;
+        if (*position < at + bytes)
+            break;
     }
     return FAULT_NONE;
 }
@@ -280,15 +282,22 @@ static enum fault in_turns(struct transit *transit, const struct access *access,
     const size_t share = way == WAY_IN_TURNS
                              ? round_up(round_up(access->bytes, PIECES) / PIECES, 4 * KIB)
                              : SIZE_MAX;
-    const bool feeds = way == WAY_IN_TURNS && !for_helper && !action_fetches(access->action);
-    const size_t most =
-        feeds ? smaller(ring_in_use(transit) / 2, LONGEST_FED) : smaller(share, REMOTE_OP_DATA);
-    const size_t step = round_down(most, access->unit);
+    const size_t step = round_down(smaller(share, REMOTE_OP_DATA), access->unit);
     const size_t pieces = cma_access_pieces(access, smaller(step, access->bytes));
     const struct stream stream = {transit, access, step,
                                   insistence_for(access->peer, pieces, for_helper)};
-    for (size_t at = 0, end; at < access->bytes; at = end) {
-        enum fault fault = feeds ? feed_pieces(&stream, &at) : send_pieces(&stream, &at);
+    size_t at = 0;
+    /* A layout may be packed too slowly for the peer to wait. */
+    if (way == WAY_IN_TURNS && !for_helper && !action_fetches(access->action) &&
+        !access->origin.layout) {
+        struct stream fed = stream;
+        fed.step = round_down(smaller(ring_in_use(transit) / 2, LONGEST_FED), access->unit);
+        const enum fault fault = feed_pieces(&fed, &at);
+        if (fault)
+            return fault;
+    }
+    for (size_t end; at < access->bytes; at = end) {
+        enum fault fault = send_pieces(&stream, &at);
         /* A helper that has lost its core will have it back. */
         end = for_helper ? smaller(at + step, access->bytes) : access->bytes;
         if (fault || (at < end && (fault = by_kernel(transit, access, at, end))))

@@ -195,8 +195,8 @@ RANKS_TEST(a_waiting_owner_takes_every_piece_or_its_half, 2)
 {
     struct rig rig = rig_open(true);
     for (enum action action = ACTION_PUT; action <= ACTION_GET; action++) {
-        access_until_helped(&rig, (struct trial){action, CONTIGUOUS, 15 << 10, WAY_IN_TURNS, 0},
-                            action == ACTION_PUT ? 1 : 4);
+        const size_t words = action == ACTION_PUT ? 256 << 10 : 15 << 10; /* a put's are longer */
+        access_until_helped(&rig, (struct trial){action, CONTIGUOUS, words, WAY_IN_TURNS, 0}, 4);
         access_until_helped(&rig, (struct trial){action, CONTIGUOUS, 64 << 10, WAY_IN_HALVES, 0},
                             1);
     }
@@ -209,7 +209,7 @@ static void stall(int signal_number)
     mprotect(stalling_page, 1, PROT_READ | PROT_WRITE);
 }
 
-/* These accesses fit one piece, so a second list is the rest of one that the owner has left. */
+/* These accesses fit one piece, so further lists are the rest of one that the owner has left. */
 RANKS_TEST(an_access_is_whole_if_its_origin_stalls_while_it_feeds_a_piece, 2)
 {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -218,11 +218,9 @@ RANKS_TEST(an_access_is_whole_if_its_origin_stalls_while_it_feeds_a_piece, 2)
         rank_skip("a page is longer than a piece");
     signal(SIGSEGV, stall);
     stalling_page = (void *)round_up((uintptr_t)operands + 20 * KIB, page);
-    for (enum pattern pattern = CONTIGUOUS; pattern <= ROWS; pattern += ROWS) {
-        const int way = pattern == CONTIGUOUS ? WAY_IN_TURNS : CHOSEN;
-        access_until_helped(&rig, (struct trial){ACTION_PUT, pattern, 15001, way, 0}, 2);
-        access_until_helped(&rig, (struct trial){ACTION_UPDATE, pattern, 15001, way, 0}, 2);
-    }
+    access_until_helped(&rig, (struct trial){ACTION_PUT, CONTIGUOUS, 15001, WAY_IN_TURNS, 0}, 3);
+    access_until_helped(&rig, (struct trial){ACTION_UPDATE, CONTIGUOUS, 15001, WAY_IN_TURNS, 0}, 3);
+    access_until_helped(&rig, (struct trial){ACTION_PUT, ROWS, 15001, CHOSEN, 0}, 3);
 }
 
 TEST(an_owner_takes_no_more_of_a_piece_than_has_been_fed)

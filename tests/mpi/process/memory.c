@@ -302,6 +302,11 @@ static void cycle_objects(long round)
 
 enum { TYPES_IN_A_CYCLE = 50 };
 
+static void keep_right(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    (void)left, (void)right, (void)count, (void)type;
+}
+
 static void cycle_requests(long round)
 {
     for (int i = 0; i < TYPES_IN_A_CYCLE; i++) {
@@ -312,7 +317,13 @@ static void cycle_requests(long round)
         MPI_Bcast(values, 1, type, 0, WORLD);
         CHECK_EQUAL(values[0], 0);
         MPI_Request request;
-        MPI_Bcast_init(values, 1, type, 0, WORLD, MPI_INFO_NULL, &request);
+        MPI_Op op;
+        MPI_Op_create(keep_right, false, &op);
+        if (i % 2)
+            MPI_Bcast_init(values, 1, type, 0, WORLD, MPI_INFO_NULL, &request);
+        else
+            MPI_Allreduce_init(MPI_IN_PLACE, values, 1, type, op, WORLD, MPI_INFO_NULL, &request);
+        MPI_Op_free(&op);
         MPI_Type_free(&type);
         MPI_Start(&request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
