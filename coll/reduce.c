@@ -89,9 +89,20 @@ void fill_around_kept(unsigned char *to, const struct reduction *reduction, stru
     fill_shared(to + after, &reduction->in, piece.position + after, piece.bytes - after);
 }
 
+/* An op that must be given whole vectors gets here only with those that fit a chunk. */
+static size_t flowing_units(const struct team *team, const struct reduction *reduction)
+{
+    const size_t unit = reduction->combiner->unit;
+    const size_t most =
+        reduction->combiner->whole ? team->chunk : team_flowing_piece(team, reduction->bytes);
+    return larger(round_down(most, unit), unit);
+}
+
 void reduce_flat(struct team *team, const struct reduction *reduction)
 {
-    const size_t chunk = round_down(team->chunk, reduction->combiner->unit);
+    const size_t chunk = reduction->root == EVERYONE
+                             ? round_down(team->chunk, reduction->combiner->unit)
+                             : flowing_units(team, reduction);
     const bool is_scan = reduction->collective == COLLECTIVE_SCAN;
     const bool is_read = team->rank != (is_scan ? team->size - 1 : reduction->root);
     for (size_t position = 0; position < reduction->bytes && !team->failed; position += chunk) {
@@ -211,7 +222,7 @@ void reduce_slices(struct team *team, const struct reduction *reduction)
 
 void reduce_chain(struct team *team, const struct reduction *reduction)
 {
-    const size_t chunk = round_down(team->chunk, reduction->combiner->unit);
+    const size_t chunk = flowing_units(team, reduction);
     const bool is_last = team->rank == team->size - 1;
     for (size_t position = 0; position < reduction->bytes; position += chunk) {
         const struct piece piece = {position, smaller(reduction->bytes - position, chunk)};

@@ -45,8 +45,9 @@ bool team_bcast(struct team *team, const struct buffer *buffer, size_t bytes, in
         team_read_note(team_control_block(team, source), team->sequence + 1, &sent);
     }
 
-    for (size_t position = 0; position < sent && !team->failed; position += team->chunk) {
-        const size_t length = smaller(sent - position, team->chunk);
+    const size_t piece = team_flowing_piece(team, sent);
+    for (size_t position = 0; position < sent && !team->failed; position += piece) {
+        const size_t length = smaller(sent - position, piece);
         const uint64_t sequence = ++team->sequence;
         const void *data = team->rank == root
                                ? NULL

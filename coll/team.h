@@ -128,6 +128,19 @@ static inline unsigned char *team_slot(const struct team *team, struct control_b
     return slots_of(control_block)->long_slots + sequence % LONG_SLOTS * team->chunk;
 }
 
+/* How much a step carries of a vector that flows one way. With several steps, the writer and its
+ * readers copy at the same time, unless they share a core. */
+static inline size_t flowing_piece(size_t bytes, size_t chunk)
+{
+    enum { PIECES = 8, GRAIN = 8 << 10 };
+    return smaller(chunk, round_up(larger(bytes / PIECES, 1), GRAIN));
+}
+
+static inline size_t team_flowing_piece(const struct team *team, size_t bytes)
+{
+    return node.oversubscribed ? team->chunk : flowing_piece(bytes, team->chunk);
+}
+
 /* A chunk of memory for this member's own use. */
 static inline unsigned char *team_scratch(const struct team *team, size_t index)
 {

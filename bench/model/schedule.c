@@ -303,11 +303,15 @@ static void perform(struct actor *actor, struct call call)
     } else if (call.algorithm == ALGORITHM_RING) {
         ring(actor, &reduction);
     } else {
+        const bool flows =
+            call.collective == COLLECTIVE_BCAST || call.algorithm == ALGORITHM_CHAIN ||
+            (call.collective == COLLECTIVE_REDUCE && call.algorithm == ALGORITHM_FLAT);
+        const size_t most = flows ? flowing_piece(call.bytes, actor->chunk) : actor->chunk;
         size_t position = 0;
         do {
             pass_chunk(actor, call, &reduction,
-                       (struct piece){position, smaller(call.bytes - position, actor->chunk)});
-            position += actor->chunk;
+                       (struct piece){position, smaller(call.bytes - position, most)});
+            position += most;
         } while (position < call.bytes);
     }
 }
