@@ -130,11 +130,12 @@ static bool chooses_pull(int peer, uint64_t address, size_t bytes)
 {
     struct repeats *repeats = &receiver.inflows[peer].repeats;
     _Atomic bool *hint = &channels.all[peer].ours->pulls;
-    /* A program may not write to a buffer that it is still sending. */
-    if (receiver.inflows[peer].streams > 0 && repeats_match(repeats, address, bytes))
-        repeats_note_unchanged(repeats);
     if (repeats->pulls && owes_a_stream())
         repeats->pulls = false;
+    /* A program may not write to a buffer that it is still sending. This overrules the above, or
+     * two ranks that both send so would each wait for the other to begin pulling. */
+    if (receiver.inflows[peer].streams > 0 && repeats_match(repeats, address, bytes))
+        repeats_note_unchanged(repeats);
     const bool pulls =
         is_always_pulled(peer, address, bytes) ||
         (receiver.times_pulls && repeats_choose_pull(repeats, address, bytes, nanoseconds()));

@@ -352,9 +352,40 @@ ENGINE_TEST(a_buffer_that_is_sent_again_and_again_arrives_as_it_is_each_time, 2)
             CHECK(p2p_wait(&operations[i]));
             CHECK(*data == round + 1 && memcmp(data, data + 1, BYTES - 1) == 0);
         }
+        CHECK(my_rank == 0 || round != MESSAGES - 1 || receiver.inflows[0].unreadable ||
+              receiver.inflows[0].repeats.count >= MESSAGES);
     }
-    CHECK(my_rank == 0 || receiver.inflows[0].unreadable ||
-          receiver.inflows[0].repeats.count >= MESSAGES);
+}
+
+/* The first stream cannot end before its receiver has started both receives. */
+ENGINE_TEST(a_buffer_that_is_sent_twice_at_once_is_pulled_the_second_time, 2)
+{
+    static unsigned char data[LONG];
+    const int peer = 1 - my_rank;
+    struct p2p_operation sends[2];
+    struct transfer *receives[2];
+    if (remote_calls_are_filtered() || !remote_probe(peer))
+        rank_skip("needs cross-process access");
+    p2p_stop_helper();
+    receiver.times_pulls = true;
+    fill(data, LONG, scramble((uint64_t)my_rank));
+    for (int i = 0; i < 2; i++) {
+        sends[i] = (struct p2p_operation){.entry.envelope = {CONTEXT, my_rank, 0},
+                                          .buffer = buffer_packed(data),
+                                          .bytes = LONG,
+                                          .peer = peer};
+        p2p_send(&sends[i]);
+    }
+    while (receiver.unexpected.count < 2)
+        p2p_progress();
+    meet();
+    for (int i = 0; i < 2; i++)
+        receives[i] = start_receive(peer, 0, LONG);
+    for (int i = 0; i < 2; i++) {
+        expect(receives[i], peer, 0, LONG);
+        CHECK(p2p_wait(&sends[i]));
+    }
+    CHECK(sends[0].moved == LONG && sends[1].moved == 0);
 }
 
 ENGINE_TEST(a_stream_that_the_program_has_stopped_receiving_is_still_taken_in, 2)
@@ -820,6 +851,7 @@ RUN_TESTS(cmocka_unit_test(a_posted_receive_gets_as_much_as_it_has_room_for),
           cmocka_unit_test(a_pull_needs_no_waiting_call_and_may_race_with_a_cancel),
           cmocka_unit_test(a_cancel_that_races_with_the_match_ends_alike_on_both_sides),
           cmocka_unit_test(a_buffer_that_is_sent_again_and_again_arrives_as_it_is_each_time),
+          cmocka_unit_test(a_buffer_that_is_sent_twice_at_once_is_pulled_the_second_time),
           cmocka_unit_test(a_stream_that_the_program_has_stopped_receiving_is_still_taken_in),
           cmocka_unit_test(a_ring_stays_short_until_it_is_full),
           cmocka_unit_test(sends_are_cancelled_anywhere_in_the_backlog),
