@@ -202,6 +202,16 @@ int wrap_MPI_Reduce(const void *send, void *receive, MPI_Count count, MPI_Dataty
     struct short_call call;
     if (is_short(CALL_Reduce, COLLECTIVE_REDUCE, send, receive, count, type, op, root, comm, &call))
         return run_short(&call, comm);
+    if (blocks_alone(&(struct call){.family = CALL_Reduce,
+                                    .collective = COLLECTIVE_REDUCE,
+                                    .send = send,
+                                    .receive = receive,
+                                    .count = count,
+                                    .type = type,
+                                    .op = op,
+                                    .root = root,
+                                    .comm = comm}))
+        return progress_tick();
     return reduce(blocking(CALL_Reduce), send, receive, count, type, op, root, comm);
 }
 
@@ -319,6 +329,15 @@ int wrap_MPI_Allreduce_init(const void *send, void *receive, MPI_Count count, MP
 int wrap_MPI_Reduce_scatter_block(const void *send, void *receive, MPI_Count count,
                                   MPI_Datatype type, MPI_Op op, MPI_Comm comm)
 {
+    if (blocks_alone(&(struct call){.family = CALL_Reduce_scatter_block,
+                                    .collective = COLLECTIVE_REDUCE_SCATTER,
+                                    .send = send,
+                                    .receive = receive,
+                                    .count = count,
+                                    .type = type,
+                                    .op = op,
+                                    .comm = comm}))
+        return progress_tick();
     return rootless(blocking(CALL_Reduce_scatter_block), CALL_Reduce_scatter_block,
                     COLLECTIVE_REDUCE_SCATTER, send, receive, count, type, op, comm);
 }
