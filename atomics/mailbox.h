@@ -5,10 +5,9 @@
  *      origin's CAS   origin   owner's CAS  owner   origin
  *
  * An origin whose list is not taken in time takes it back, by a CAS from posted to empty, so
- * exactly one of the two carries it out. The owner needs no lock to do so, and waits for an
- * origin only briefly, in a piece that is fed (remote_op.h). An
- * origin rings after it has posted, and a helper looks after it has been rung, so one ring is
- * enough. */
+ * exactly one of the two carries it out. The owner needs no lock to do so, and waits for an origin
+ * only briefly, in a piece that is fed (remote_op.h). An origin rings after it has posted, and a
+ * helper looks after it has been rung, so one ring is enough. */
 #ifndef ATOMICS_MAILBOX_H
 #define ATOMICS_MAILBOX_H
 

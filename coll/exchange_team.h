@@ -36,9 +36,7 @@ bool team_run_short_exchange(struct team *team, const struct short_exchange *exc
 
 /* A rank whose arguments are refused takes no part, and peers that only send to it do not notice.
  * As in the hosts, its next sound call meets the one that they have made if it is of the same kind,
- * and otherwise their next. So it passes over the step without finishing it, and can take that
- * back.
- */
+ * and otherwise their next. So it passes over the step unfinished, and can take that back. */
 static inline bool team_has_just_skipped(const struct team *team, enum collective collective)
 {
     return unlikely(team->skipped.to == team->sequence) && team->skipped.from < team->skipped.to &&

@@ -96,7 +96,8 @@ struct message_area {
     alignas(2 * CACHE_LINE) struct eventcount doorbell; /* for every cell, and for room */
     _Atomic bool congested;                             /* it holds many unexpected bytes */
     alignas(2 * CACHE_LINE) _Atomic bool has_receives;  /* that are posted and not matched */
-    _Atomic bool is_fetching; /* it is busy with the one copy of a long message */
+    _Atomic bool is_fetching;                   /* it is busy with the one copy of a long message */
+    alignas(CACHE_LINE) _Atomic uint32_t pulse; /* counts its rounds while it awaits an answer */
     alignas(2 * CACHE_LINE) _Atomic uint64_t news[]; /* a bit for each peer, which sets it */
 };
 

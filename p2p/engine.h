@@ -11,6 +11,7 @@ struct engine {
     /* A wait has found a rank dead and has given up its operation, which may be gone. So no
      * operation is touched again. */
     _Atomic bool failed;
+    uint32_t rounds; /* for the pulse */
 };
 extern HIDDEN struct engine engine;
 
@@ -20,6 +21,8 @@ ALWAYS_INLINE bool engine_round(void)
     bool found = false;
     if (unlikely(atomic_load_explicit(&engine.failed, memory_order_relaxed)))
         return false;
+    if (unlikely(unanswered_sends > 0))
+        atomic_store_explicit(&channels.area->pulse, ++engine.rounds, memory_order_relaxed);
     for (int i = 0; i < channels.watched_count; i++)
         if (channel_peek(channels.watched[i]))
             found |= receive_cells(channels.watched[i]);
@@ -32,7 +35,14 @@ ALWAYS_INLINE bool engine_round(void)
     return found;
 }
 
-/* The same, but it also looks at the rings that have given no sign. */
+/* Under the lock. Whether any send or receive has yet to end. */
+static inline bool engine_has_pending(void)
+{
+    return receiver.posted.count > 0 || receiver.streams > 0 || first_backlog ||
+           unanswered_sends > 0;
+}
+
+/* A round that also looks at the rings that have given no sign. */
 bool engine_thorough_round(void);
 
 #endif

@@ -19,13 +19,16 @@ enum {
     PERIOD = 50000,
     PERIOD_PER_PEER = 1000,          /* keeps the looks at many peers to about 1% of the time */
     PERIOD_OVERSUBSCRIBED = 1000000, /* there the peer is most likely just waiting for a core */
-    IDLE = 20000,                    /* the helper stays this long for more work */
+    IDLE = 20000, /* the helper stays this long for more work, if it expects any */
 };
 
 static pthread_t thread;
 static bool running;
 static _Atomic bool stopping;
-static uint64_t *marks; /* by node rank: how far the channel had come when a step was last owed */
+static struct mark {
+    uint64_t progress; /* how far the channel had come when a step was last owed, or 0 */
+    uint64_t since;
+} * marks; /* by node rank */
 
 static bool (*_Atomic its_duty)(void);
 static void (*_Atomic its_errand)(void);
@@ -59,21 +62,40 @@ static bool do_duty(void)
     return duty && duty();
 }
 
-static bool owes_a_step(struct channel *channel)
+#define NOTHING_OWED UINT64_MAX
+
+/* A peer that has yet to send what this rank expects is most likely still making it. Its helper
+ * would hold that up for a whole copy, which the two ranks could otherwise make at the same time.
+ * So the offers wait about sixteen times as long as that copy. */
+static uint64_t patience_for_answers(const struct backlog *backlog)
+{
+    enum { NANOSECONDS_PER_BYTE = 2, MOST_PATIENCE = 20000000 };
+    return receiver.posted.count == 0
+               ? 0
+               : smaller(backlog->unanswered_bytes, MOST_PATIENCE / NANOSECONDS_PER_BYTE) *
+                     NANOSECONDS_PER_BYTE;
+}
+
+/* For how long the peer may owe a step before its helper is rung. That takes a period at least. */
+static uint64_t patience_with(struct channel *channel)
 {
     const struct backlog *backlog = &backlogs[channel->peer];
     /* Its helper could only take its core, and then wait for the engine. */
-    if (atomic_load_explicit(&channel->peer_area->is_fetching, memory_order_relaxed))
-        return false;
+    if (channel->peer == node.rank ||
+        atomic_load_explicit(&channel->peer_area->is_fetching, memory_order_relaxed))
+        return NOTHING_OWED;
     if (atomic_load_explicit(&channel->theirs->has_backlog, memory_order_relaxed))
-        return true;
+        return 0;
+    const bool is_stuck = backlog->listed || backlog->cancelling > 0 ||
+                          receiver.inflows[channel->peer].streams > 0 ||
+                          (first_backlog && pool_waits_for(channel));
     /* A message that no receive is posted for can wait until its receiver next calls. */
-    const bool needs_cells_taken =
-        backlog->listed || backlog->cancelling > 0 || receiver.inflows[channel->peer].streams > 0 ||
-        (first_backlog && pool_waits_for(channel)) ||
-        (backlog->unanswered > 0 &&
-         atomic_load_explicit(&channel->peer_area->has_receives, memory_order_relaxed));
-    return needs_cells_taken && !channel_has_room(channel, 1);
+    const bool may_be_matched =
+        backlog->unanswered > 0 &&
+        atomic_load_explicit(&channel->peer_area->has_receives, memory_order_relaxed);
+    if ((!is_stuck && !may_be_matched) || channel_has_room(channel, 1))
+        return NOTHING_OWED;
+    return is_stuck ? 0 : patience_for_answers(backlog);
 }
 
 bool helpers_ring_if_due(void)
@@ -87,11 +109,14 @@ bool helpers_ring_if_due(void)
     const bool found = engine_thorough_round();
     for (int i = 0; i < channels.known_count; i++) {
         struct channel *channel = &channels.all[channels.known[i]];
-        const bool owes = channel->peer != node.rank && owes_a_step(channel);
-        const uint64_t mark = owes ? (uint64_t)channel->acknowledged + channel->received + 1 : 0;
-        if (owes && mark == marks[channel->peer])
+        struct mark *mark = &marks[channel->peer];
+        const uint64_t patience = patience_with(channel);
+        const uint64_t progress =
+            patience == NOTHING_OWED ? 0 : (uint64_t)channel->acknowledged + channel->received + 1;
+        if (progress != mark->progress)
+            *mark = (struct mark){progress, now};
+        else if (progress != 0 && now - mark->since >= patience)
             ring(channel->peer, RUNG_FOR_ENGINE);
-        marks[channel->peer] = mark;
     }
     return found;
 }
@@ -107,13 +132,13 @@ static size_t visit(size_t *held)
         return 0;
     }
     receiver.sparing = nanoseconds() - receiver.relieved_at < STILL_RECEIVING;
-    engine_thorough_round();
+    bool found = engine_thorough_round();
     for (uint64_t worked = nanoseconds(), now = worked;
-         now - worked < IDLE && !biased_lock_is_wanted(&engine.lock) &&
-         receiver.held < before + MOST_GROWTH;
+         now - worked < IDLE && (found || engine_has_pending() || receiver.held != before) &&
+         !biased_lock_is_wanted(&engine.lock) && receiver.held < before + MOST_GROWTH;
          now = nanoseconds()) {
         /* This rank's backlog may in turn be waiting for a third rank to free the pool. */
-        const bool found = engine_round();
+        found = engine_round();
         do_duty();
         if (helpers_ring_if_due() || found)
             worked = nanoseconds();

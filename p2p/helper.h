@@ -5,9 +5,9 @@
  * faults.
  *
  * A peer rings for the engine when this rank has owed it a step for a whole period: to take cells
- * that the peer needs taken, or to send what it has in its backlog. The peer keeps ringing each
- * period, so a helper may go back to sleep whenever it likes. The duty runs at least once after
- * each ring.
+ * that the peer needs taken, or to send what it has in its backlog. It gives a long offer more time
+ * while it expects a message itself. The peer keeps ringing each period, so a helper may go back to
+ * sleep whenever it likes. The duty runs at least once after each ring.
  *
  * The helper's word in the segment's header is 0 while it sleeps. A peer sets the bit for its
  * reason, and wakes the helper if the word was 0. The helper exchanges the word for AWAKE, and

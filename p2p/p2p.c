@@ -54,7 +54,7 @@ void p2p_connect(void)
     /* Shorter data is still in its sender's cache, from where an idle sender streams it faster. */
     receiver.least_pulled = pulls ? MIB : SIZE_MAX;
     receiver.least_pulled_if_busy = pulls ? EAGER_BYTES + 1 : SIZE_MAX;
-    receiver.times_pulls = !node.oversubscribed;
+    receiver.times_pulls = receiver.pulls_if_absent = !node.oversubscribed;
     shuttles.are_made = (lines_migrate() || lines_move_slowly()) && !node.oversubscribed;
     shuttles.carry_streams = pulls;
     channels_connect();
@@ -152,8 +152,7 @@ ALWAYS_INLINE bool locked_round(void)
 bool p2p_has_pending(void)
 {
     const bool as_owner = biased_lock(&engine.lock);
-    const bool any =
-        receiver.posted.count > 0 || receiver.streams > 0 || first_backlog || unanswered_sends > 0;
+    const bool any = engine_has_pending();
     biased_unlock(&engine.lock, as_owner);
     return any;
 }

@@ -126,6 +126,20 @@ static bool owes_a_stream(void)
     return false;
 }
 
+/* A sender that has gone on to compute could stream only by its helper, late and on its own core.
+ * One that waits runs a round at least every microsecond or two. */
+static bool is_absent(int peer)
+{
+    enum { LONGEST_BETWEEN_ROUNDS = 4000 };
+    const _Atomic uint32_t *pulse = &channels.all[peer].peer_area->pulse;
+    const uint32_t before = atomic_load_explicit(pulse, memory_order_relaxed);
+    const uint64_t deadline = nanoseconds() + LONGEST_BETWEEN_ROUNDS;
+    while (atomic_load_explicit(pulse, memory_order_relaxed) == before)
+        if (nanoseconds() >= deadline)
+            return true;
+    return false;
+}
+
 static bool chooses_pull(int peer, uint64_t address, size_t bytes)
 {
     struct repeats *repeats = &receiver.inflows[peer].repeats;
@@ -141,7 +155,8 @@ static bool chooses_pull(int peer, uint64_t address, size_t bytes)
         (receiver.times_pulls && repeats_choose_pull(repeats, address, bytes, nanoseconds()));
     if (atomic_load_explicit(hint, memory_order_relaxed) != pulls)
         atomic_store_explicit(hint, pulls, memory_order_relaxed);
-    return pulls;
+    return pulls || (receiver.pulls_if_absent && !(address & OFFER_ATTENDED) &&
+                     unanswered_sends == 0 && !first_backlog && is_absent(peer));
 }
 
 /* Returns false if the data must be streamed. */

@@ -35,6 +35,7 @@ struct receiver {
     size_t least_pulled;           /* the shortest message that may be read through the kernel */
     size_t least_pulled_if_busy;   /* the same while data also flows the other way */
     bool times_pulls;              /* so may any that repeats, if that proves faster */
+    bool pulls_if_absent;          /* and any whose sender is not there to stream it */
     struct inflow {
         /* Where the chunks of CELL_MORE go; at most one is set. */
         struct p2p_operation *receive;

@@ -152,6 +152,7 @@ static bool push_envelope(struct channel *channel, struct p2p_operation *send)
         publish_part(channel, send, CELL_OFFER, place_in_segment(send), 0, false);
     send->conditions += send->awaits_answer;
     backlogs[channel->peer].unanswered += send->awaits_answer;
+    backlogs[channel->peer].unanswered_bytes += send->awaits_answer ? send->bytes : 0;
     unanswered_sends += send->awaits_answer;
     send->stage = STAGE_SENDING;
     return true;
@@ -206,6 +207,7 @@ void send_take_answer(struct channel *channel, const struct ring_cell *cell)
     struct p2p_operation *send = operation_of(cell->send_ticket);
     struct backlog *backlog = &backlogs[channel->peer];
     backlog->unanswered--;
+    backlog->unanswered_bytes -= send->bytes;
     unanswered_sends--;
     backlog->cancelling -= send->cancelling;
     send->awaits_answer = false;

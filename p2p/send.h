@@ -27,6 +27,7 @@ struct backlog { /* of one channel */
     struct backlog *next; /* among those that are not empty */
     bool listed;
     int unanswered, cancelling; /* how many sends wait for a notice, and for one of being dropped */
+    size_t unanswered_bytes;
 };
 extern HIDDEN struct backlog *backlogs, *first_backlog;
 extern HIDDEN int unanswered_sends; /* of all channels */

@@ -36,6 +36,7 @@ static void pull_from(size_t bytes)
 {
     const bool as_owner = biased_lock(&engine.lock);
     receiver.least_pulled = receiver.least_pulled_if_busy = bytes;
+    receiver.pulls_if_absent = false;
     biased_unlock(&engine.lock, as_owner);
     meet();
 }
@@ -52,8 +53,8 @@ static void run_with_engine(void (*body)(void))
     CHECK(receiver.posted.count == 0 && receiver.unexpected.count == 0 && receiver.held == 0);
     CHECK(!first_backlog);
     for (int peer = 0; peer < rank_count; peer++)
-        CHECK(!backlogs[peer].unanswered && !backlogs[peer].cancelling &&
-              !receiver.inflows[peer].streams);
+        CHECK(!backlogs[peer].unanswered && !backlogs[peer].unanswered_bytes &&
+              !backlogs[peer].cancelling && !receiver.inflows[peer].streams);
     meet();
 }
 
@@ -278,6 +279,37 @@ ENGINE_TEST(a_message_is_pulled_if_its_sender_expects_one_too, 2)
         expect(reply, 1, 5, 8);
     else
         CHECK(!finish(start_send(0, 5, 8, STANDARD)));
+}
+
+/* Without a helper, nothing but a pull could end the receive. */
+ENGINE_TEST(a_message_is_pulled_if_its_sender_has_gone_on, 2)
+{
+    if (remote_calls_are_filtered() || !remote_probe(!my_rank))
+        rank_skip("needs cross-process access");
+    p2p_stop_helper();
+    receiver.pulls_if_absent = true;
+    struct transfer *send = my_rank == 0 ? start_send(1, 0, LONG, STANDARD) : NULL;
+    if (my_rank == 1)
+        expect(start_receive(0, 0, LONG), 0, 0, LONG);
+    meet();
+    CHECK(!send || !finish(send));
+}
+
+/* Rank 1 stays away until the send has ended, so its helper must come in the end. */
+ENGINE_TEST(a_peer_that_has_yet_to_send_is_left_alone_for_longer_than_the_copy, 2)
+{
+    enum { BYTES = 4 << 20, PATIENCE = 2 * BYTES };
+    struct transfer *receive = start_receive(!my_rank, 0, BYTES);
+    meet();
+    if (my_rank == 0) {
+        struct transfer *send = start_send(1, 0, BYTES, STANDARD);
+        const uint64_t began = nanoseconds();
+        CHECK(!finish(send));
+        CHECK(nanoseconds() - began >= PATIENCE);
+    }
+    meet();
+    CHECK(my_rank == 0 || !finish(start_send(0, 0, BYTES, STANDARD)));
+    expect(receive, !my_rank, 0, BYTES);
 }
 
 ENGINE_TEST(a_rank_can_send_to_itself, 1)
@@ -840,6 +872,8 @@ RUN_TESTS(cmocka_unit_test(a_posted_receive_gets_as_much_as_it_has_room_for),
           cmocka_unit_test(an_unexpected_message_waits_for_its_receive),
           cmocka_unit_test(a_long_message_is_pulled_unless_the_kernel_refuses),
           cmocka_unit_test(a_message_is_pulled_if_its_sender_expects_one_too),
+          cmocka_unit_test(a_message_is_pulled_if_its_sender_has_gone_on),
+          cmocka_unit_test(a_peer_that_has_yet_to_send_is_left_alone_for_longer_than_the_copy),
           cmocka_unit_test(a_rank_can_send_to_itself),
           cmocka_unit_test(a_rank_that_awaits_nothing_holds_a_flood_back),
           cmocka_unit_test(a_flood_is_held_and_keeps_its_order),
