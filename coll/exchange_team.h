@@ -45,8 +45,10 @@ static inline bool team_has_just_skipped(const struct team *team, enum collectiv
 
 static inline void team_skip_step(struct team *team, enum collective collective)
 {
-    if (!team_has_just_skipped(team, collective)) {
-        team_finish(team, team->sequence); /* steps of another kind may have been skipped */
+    enum { LONGEST_RUN = CELLS / 2 }; /* or a peer's next claim could wait for one of them */
+    if (!team_has_just_skipped(team, collective) ||
+        team->skipped.to - team->skipped.from == LONGEST_RUN) {
+        team_finish(team, team->sequence); /* those skipped before can no longer be taken back */
         team->skipped.from = team->sequence;
         team->skipped.collective = collective;
     }

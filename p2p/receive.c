@@ -155,8 +155,9 @@ static bool chooses_pull(int peer, uint64_t address, size_t bytes)
         (receiver.times_pulls && repeats_choose_pull(repeats, address, bytes, nanoseconds()));
     if (atomic_load_explicit(hint, memory_order_relaxed) != pulls)
         atomic_store_explicit(hint, pulls, memory_order_relaxed);
-    return pulls || (receiver.pulls_if_absent && !(address & OFFER_ATTENDED) &&
-                     unanswered_sends == 0 && !first_backlog && is_absent(peer));
+    return pulls ||
+           (receiver.pulls_if_absent && !(address & OFFER_ATTENDED) && unanswered_sends == 0 &&
+            !first_backlog && receiver.inflows[peer].streams == 0 && is_absent(peer));
 }
 
 /* Returns false if the data must be streamed. */
@@ -164,9 +165,10 @@ static bool pull(int peer, const struct p2p_operation *receive, uint64_t address
 {
     struct inflow *inflow = &receiver.inflows[peer];
     if (!address || receive->buffer.layout || inflow->unreadable ||
-        !chooses_pull(peer, address, receive->wanted) || remote_calls_are_filtered())
+        !chooses_pull(peer, address, receive->wanted))
         return false;
     inflow->unreadable =
+        remote_calls_are_filtered() ||
         !remote_copy(peer, READING, receive->buffer.base,
                      (void *)(uintptr_t)(address & ~OFFER_ATTENDED), receive->wanted);
     return !inflow->unreadable;

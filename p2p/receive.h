@@ -46,7 +46,7 @@ struct receiver {
          * such rounds leave its unexpected messages in the ring. */
         bool is_flowing;
         uint64_t left_until;
-        bool unreadable; /* the kernel has once refused to read this peer's memory */
+        bool unreadable; /* reading this peer's memory has once been refused */
         struct repeats repeats;
     } * inflows; /* by node rank */
 };

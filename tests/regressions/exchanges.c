@@ -105,19 +105,22 @@ static void a_rank_may_repeat_a_gather_that_was_refused(void)
     CHECK_CALLS("MPI_Igather", getenv("SHMLANE_DISABLE") ? FORWARDED : SERVED);
 }
 
-/* Nobody waits for the root of a short gather. There are more turns than a team has cells. */
+/* Nobody waits for the root of a short gather. Later turns have more than a team has cells. */
 static void a_root_may_go_on_to_another_collective_after_a_refused_gather(void)
 {
     MPI_Comm comm;
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     for (int turn = 0; turn < 40; turn++) {
-        int sum = 0;
-        for (int call = 0; call <= turn % 3; call++)
+        static int values[100000];
+        const int count = turn % 3 == 1 ? LENGTH(values) : 1;
+        for (int call = 0; call <= turn; call++)
             CHECK_CLASS(MPI_Gather(&turn, 1, MPI_INT, NULL, 1, MPI_INT, 0, comm),
                         world_rank == 0 ? MPI_ERR_BUFFER : MPI_SUCCESS);
-        MPI_Allreduce(&turn, &sum, 1, MPI_INT, MPI_SUM, comm);
-        CHECK_EQUAL(sum, turn * world_size);
+        for (int i = 0; i < count; i++)
+            values[i] = turn;
+        MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_SUM, comm);
+        CHECK_EQUAL(values[count - 1], turn * world_size);
     }
     MPI_Comm_free(&comm);
     CHECK_CALLS("MPI_Gather", SERVED);
