@@ -216,7 +216,7 @@ RANKS_TEST(an_access_is_whole_if_its_origin_stalls_while_it_feeds_a_piece, 2)
     struct rig rig = rig_open(true);
     if (page > 16 * KIB)
         rank_skip("a page is longer than a piece");
-    signal(SIGSEGV, stall);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = stall}, NULL);
     stalling_page = (void *)round_up((uintptr_t)operands + 20 * KIB, page);
     access_until_helped(&rig, (struct trial){ACTION_PUT, CONTIGUOUS, 15001, WAY_IN_TURNS, 0}, 3);
     access_until_helped(&rig, (struct trial){ACTION_UPDATE, CONTIGUOUS, 15001, WAY_IN_TURNS, 0}, 3);

@@ -4,6 +4,7 @@
 #include "support/system.h"
 #include "support/workload.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -302,11 +303,6 @@ static void cycle_objects(long round)
 
 enum { TYPES_IN_A_CYCLE = 50 };
 
-static void keep_right(void *left, void *right, int *count, MPI_Datatype *type)
-{
-    (void)left, (void)right, (void)count, (void)type;
-}
-
 static void cycle_requests(long round)
 {
     for (int i = 0; i < TYPES_IN_A_CYCLE; i++) {
@@ -316,18 +312,7 @@ static void cycle_requests(long round)
         MPI_Type_commit(&type);
         MPI_Bcast(values, 1, type, 0, WORLD);
         CHECK_EQUAL(values[0], 0);
-        MPI_Request request;
-        MPI_Op op;
-        MPI_Op_create(keep_right, false, &op);
-        if (i % 2)
-            MPI_Bcast_init(values, 1, type, 0, WORLD, MPI_INFO_NULL, &request);
-        else
-            MPI_Allreduce_init(MPI_IN_PLACE, values, 1, type, op, WORLD, MPI_INFO_NULL, &request);
-        MPI_Op_free(&op);
         MPI_Type_free(&type);
-        MPI_Start(&request);
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
-        MPI_Request_free(&request);
         sum_ranks_nonblocking(WORLD);
     }
 }
@@ -411,6 +396,50 @@ static void types_and_requests_leave_nothing_behind(void)
     CHECK_CALLS("MPI_Iallreduce", SERVED);
 }
 
+static void keep_right(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    (void)left, (void)right, (void)count, (void)type;
+}
+
+/* Returns by how much the heap's blocks in use have grown. */
+static long long outlive_types(long types, bool with_requests)
+{
+    const long long before = (long long)mallinfo2().uordblks;
+    for (long i = 0; i < types; i++) {
+        int values[3] = {0};
+        MPI_Request request;
+        MPI_Datatype type;
+        MPI_Op op;
+        MPI_Type_vector(2, 1, 2, MPI_INT, &type);
+        MPI_Type_commit(&type);
+        MPI_Op_create(keep_right, false, &op);
+        if (with_requests && i % 2)
+            MPI_Bcast_init(values, 1, type, 0, WORLD, MPI_INFO_NULL, &request);
+        else if (with_requests)
+            MPI_Allreduce_init(MPI_IN_PLACE, values, 1, type, op, WORLD, MPI_INFO_NULL, &request);
+        MPI_Op_free(&op);
+        MPI_Type_free(&type);
+        if (with_requests) {
+            MPI_Start(&request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+            MPI_Request_free(&request);
+        }
+    }
+    return (long long)mallinfo2().uordblks - before;
+}
+
+/* The host's leak fragments the heap here, so resident memory would prove nothing. */
+static void requests_that_outlive_their_types_leave_nothing_behind(void)
+{
+    const long types = scaled(40000);
+    outlive_types(1000, true);
+    const long long growth = outlive_types(types, true), hosts = outlive_types(types, false);
+    CHECK_THAT(growth <= hosts + 512LL * KIB, "the heap grew by %lld, of which %lld is the host's",
+               growth, hosts);
+    CHECK_CALLS("MPI_Allreduce_init", SERVED);
+    CHECK_CALLS("MPI_Bcast_init", SERVED);
+}
+
 static void hundreds_of_live_windows_need_no_descriptors(void)
 {
     enum { WINDOWS = 300 };
@@ -451,6 +480,7 @@ static void growth_cases(void)
 {
     RUN(communicators_and_windows_leave_nothing_behind);
     RUN(types_and_requests_leave_nothing_behind);
+    RUN_SERVED(requests_that_outlive_their_types_leave_nothing_behind);
     RUN_SERVED(hundreds_of_live_windows_need_no_descriptors);
     RUN(two_thousand_communicators_may_be_alive);
 }
