@@ -344,8 +344,9 @@ static void write_every_slot(void)
     free(data);
 }
 
-/* In about half of all processes, MPICH 4.0 leaks a block of UCX's in every commit. The library
- * never sees these types, so whatever they leave behind is the host's. */
+/* MPICH 4.0 leaks a block of UCX's in every commit if bit 31 of its address is set. That can change
+ * as the heap grows, so the leak is measured before and after. The library never sees these types,
+ * so whatever they leave behind is the host's. */
 static long long leaked_by_the_host(long types)
 {
     const long long before = usage_now().resident;
@@ -362,6 +363,7 @@ static void check_flat(void (*cycle)(long), int types_in_a_cycle)
 {
     make_every_rank_sleep();
     write_every_slot();
+    const long long hosts_before = leaked_by_the_host(types_in_a_cycle * scaled(1000));
     for (long round = 0; round < 100; round++)
         cycle(round);
     struct usage before = usage_now();
@@ -375,7 +377,8 @@ static void check_flat(void (*cycle)(long), int types_in_a_cycle)
         return;
     CHECK_THAT(after.mappings <= before.mappings + 8, "mappings grew from %d to %d",
                before.mappings, after.mappings);
-    const long long hosts = leaked_by_the_host(types_in_a_cycle * scaled(1000));
+    const long long hosts_after = leaked_by_the_host(types_in_a_cycle * scaled(1000));
+    const long long hosts = hosts_before > hosts_after ? hosts_before : hosts_after;
     CHECK_THAT(after.resident <= before.resident + hosts + MIB,
                "memory grew from %lld to %lld, of which %lld is the host's", before.resident,
                after.resident, hosts);
@@ -433,7 +436,10 @@ static void requests_that_outlive_their_types_leave_nothing_behind(void)
 {
     const long types = scaled(40000);
     outlive_types(1000, true);
-    const long long growth = outlive_types(types, true), hosts = outlive_types(types, false);
+    const long long hosts_before = outlive_types(types, false);
+    const long long growth = outlive_types(types, true);
+    const long long hosts_after = outlive_types(types, false);
+    const long long hosts = hosts_before > hosts_after ? hosts_before : hosts_after;
     CHECK_THAT(growth <= hosts + 512LL * KIB, "the heap grew by %lld, of which %lld is the host's",
                growth, hosts);
     CHECK_CALLS("MPI_Allreduce_init", SERVED);
