@@ -68,7 +68,10 @@ int exchange_run_blocking(const struct exchange_call *call, struct comm *comm)
     if (unlikely(blocks > comm->exchange_blocks))
         grow_memory(comm, blocks);
     if (unlikely(!exchange_plan_make(&plan, call, comm, comm->exchange_memory, blocks))) {
-        if (team && !settings.check) /* under which the others wait to compare their calls */
+        /* This rank cannot tell whether its peers have made the call. Other mistakes are passed by
+         * all ranks and seen only by the root, but programs try out an alias on the root alone.
+         * Under SHMLANE_CHECK the peers wait to compare their calls. */
+        if (team && !plan.is_aliased && !settings.check)
             team_skip_step(team, collective_of(call->pattern));
         return exchange_plan_refuse(&plan, call);
     }

@@ -132,7 +132,8 @@ ALWAYS_INLINE void add_own_copy(struct exchange *exchange, const struct block *t
  * differ. */
 static NEVER_INLINE void check_alias(struct exchange_plan *plan)
 {
-    if (host_refuses_aliases())
+    plan->is_aliased = host_refuses_aliases();
+    if (plan->is_aliased)
         refuse(plan, MPI_ERR_BUFFER, "sendbuf", "lies in recvbuf; use MPI_IN_PLACE");
 }
 
@@ -320,6 +321,7 @@ INLINE_AT_LINK bool exchange_plan_make(struct exchange_plan *plan, const struct 
     exchange->exact = settings.check;
     exchange->outcome.state = EXCHANGE_SOUND;
     plan->error_class = MPI_SUCCESS;
+    plan->is_aliased = false;
     if (call->pattern == ALLTOALL)
         plan_alltoall(plan, &send, &receive);
     else if (call->pattern == ALLGATHER)

@@ -14,6 +14,7 @@ struct exchange_plan {
     size_t layout_count;
     int error_class; /* if the arguments are refused, with the problem */
     const char *problem, *argument;
+    bool is_aliased; /* it is refused for its buffers being the same */
 };
 
 /* The bytes of all a rank's blocks together, where MPI makes that the same on all ranks. Otherwise,

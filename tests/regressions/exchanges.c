@@ -105,6 +105,19 @@ static void a_rank_may_repeat_a_gather_that_was_refused(void)
     CHECK_CALLS("MPI_Igather", getenv("SHMLANE_DISABLE") ? FORWARDED : SERVED);
 }
 
+static void a_root_may_try_out_aliased_buffers_alone(void)
+{
+    int sum = 0;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    for (int blocks = 0; blocks <= 1 && world_rank == 0; blocks++)
+        gather_numbers(blocks, 0, SAME_BUFFERS);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+    MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    CHECK_EQUAL(sum, world_size);
+    gather_numbers(false, 5, NO_MISTAKE);
+    CHECK_CALLS("MPI_Igather", getenv("SHMLANE_DISABLE") ? FORWARDED : SERVED);
+}
+
 /* Nobody waits for the root of a short gather. Later turns have more than a team has cells. */
 static void a_root_may_go_on_to_another_collective_after_a_refused_gather(void)
 {
@@ -132,6 +145,7 @@ int main(int argc, char **argv)
     RUN(alltoallw_in_place_swaps_blocks_of_different_types);
     if (!host_is("Intel(R) MPI")) /* which swaps the two blocks of such an axis in every form */
         RUN(neighbours_on_short_periodic_axes_get_their_own_blocks);
+    RUN(a_root_may_try_out_aliased_buffers_alone);
     RUN(a_rank_may_repeat_a_gather_that_was_refused);
     if (!getenv("SHMLANE_DISABLE")) /* the host would be left with messages that nobody takes */
         RUN(a_root_may_go_on_to_another_collective_after_a_refused_gather);
